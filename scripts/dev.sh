@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# Builds tdext and runs its tests on a private instance.  workspace.sh lists the settings.
+#
+#   build                  compile and install into the private server
+#   start [LINE...]        build, then (re)start a scratch instance; lines go to postgresql.conf
+#   stop                   stop the scratch instance
+#   psql [ARG...]          psql on the scratch instance
+#   run COMMAND...         any command, with PATH and PG* set for the scratch instance
+#   regress [NAME...]      sql/NAME.sql against expected/NAME.out
+#   isolation [NAME...]    test/isolation/specs/NAME.spec
+#   tap [NAME...]          test/tap/NAME.pl
+#   property               the programs in test/property
+#   test                   all four
+#   long [NAME...]         test/long/NAME.sh
+set -euo pipefail
+# shellcheck source=scripts/workspace.sh
+. "$(dirname "$0")/workspace.sh"
+
+start_test_instance() {
+	use_instance test
+	create_instance 'fsync = off' 'max_prepared_transactions = 10' 'max_worker_processes = 16'
+	trap stop_instance EXIT
+	start_instance
+}
+
+# Runs pg_regress or pg_isolation_regress through PGXS; $1 is the file with the differences.
+installcheck() {
+	local diffs=$build/$1
+	shift
+	private_make installcheck "$@" || {
+		[ ! -f "$diffs" ] || head -n 200 "$diffs"
+		die "tests failed: see $diffs and $instance/log"
+	}
+}
+
+run_regress() {
+	installcheck regression.diffs ISOLATION= ${1:+REGRESS="setup $*"}
+}
+
+run_isolation() {
+	compgen -G "$repo/test/isolation/specs/*.spec" >/dev/null || return 0
+	installcheck output_iso/regression.diffs REGRESS= ${1:+ISOLATION="$*"}
+}
+
+# The tests run from a copy, since the server's user may not be able to read the checkout.
+# conda-forge ships no PostgreSQL::Test modules, so every server uses the distribution's.
+run_tap() {
+	compgen -G "$repo/test/tap/*.pl" >/dev/null || return 0
+	need_packages perl libipc-run-perl openssl libpostgresql-jdbc-java default-jdk-headless
+	need_system_server
+	local dir=$work/tap files=("${@/%/.pl}")
+	server_dir "$dir"
+	cp -r "$repo/test" "$dir/"
+	(
+		cd "$dir/test/tap"
+		[ $# -gt 0 ] || files=(*.pl)
+		unset PGHOST PGPORT PGUSER PGDATABASE
+		as_server env HOME="$dir" TESTDIR="$dir" \
+			PG_REGRESS="$(dirname "$(pg_config --pgxs)")/../test/regress/pg_regress" \
+			prove -j"${TDEXT_JOBS:-$(nproc)}" --timer -I lib \
+			-I "$TDEXT_CACHE/system/bin/../lib/pgxs/src/test/perl" "${files[@]}"
+	) || die "TAP tests failed: see $dir/tmp_check/log"
+}
+
+run_property() {
+	[ -f "$repo/test/property/Makefile" ] || return 0
+	mkdir -p "$work/property"
+	env -u MAKEFLAGS -u MAKELEVEL make -s -C "$work/property" -f "$repo/test/property/Makefile" \
+		REPO="$repo" PG_CONFIG="$bindir/pg_config" ${TDEXT_CC:+CC="$TDEXT_CC"} check
+}
+
+run_long() {
+	local scripts=("$repo"/test/long/*.sh) script
+	[ $# -eq 0 ] || scripts=("${@/#/$repo/test/long/}")
+	for script in "${scripts[@]}"; do
+		"${script%.sh}.sh"
+	done
+}
+
+start_scratch() {
+	if [ ! -d "$instance/data" ] || [ $# -gt 0 ]; then
+		create_instance "$@"
+	fi
+	start_instance
+	psql -Xq -c 'SET client_min_messages = warning' -c 'CREATE EXTENSION IF NOT EXISTS tdext'
+	echo "psql -h $PGHOST -d $PGDATABASE    (log: $instance/log)"
+}
+
+command=${1:-}
+shift || true
+prepare
+use_instance scratch
+case $command in
+build) build_extension ;;
+start)
+	build_extension
+	start_scratch "$@"
+	;;
+stop) stop_instance ;;
+psql) exec psql -X "$@" ;;
+run) exec "$@" ;;
+regress | isolation)
+	build_extension
+	start_test_instance
+	"run_$command" "$@"
+	;;
+tap | long)
+	build_extension
+	"run_$command" "$@"
+	;;
+property) run_property ;;
+test)
+	build_extension
+	run_property
+	start_test_instance
+	run_regress
+	run_isolation
+	stop_instance
+	run_tap
+	;;
+*) sed -n '2,/^set /s/^# \?//p' "$0" >&2 && exit 2 ;;
+esac

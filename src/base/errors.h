@@ -1,0 +1,15 @@
+/*
+ * Teradata's error numbers, carried in the detail of an error beside its SQLSTATE.
+ */
+#ifndef TD_BASE_ERRORS_H
+#define TD_BASE_ERRORS_H
+
+/*
+ * Use these in ereport() in place of errdetail().  The detail always opens with
+ * "Teradata error NNNN.", which clients may parse.
+ */
+#define td_errnumber(number) errdetail("Teradata error %d.", (number))
+#define td_errnumber_detail(number, format, ...)                                                   \
+	errdetail("Teradata error %d. " format, (number), ##__VA_ARGS__)
+
+#endif

@@ -1,0 +1,58 @@
+/*
+ * The entry point of the library: registers every module, lowest layer first.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "src/base/settings.h"
+#include "src/types/types.h"
+#include "src/catalog/catalog.h"
+#include "src/wal/wal.h"
+#include "src/store/store.h"
+#include "src/exec/exec.h"
+#include "src/am/am.h"
+#include "src/write/upkeep.h"
+#include "src/planner/planner.h"
+#include "src/planner/rowscan.h"
+#include "src/dialect/dialect.h"
+#include "src/commands/load.h"
+#include "src/commands/ddl.h"
+#include "src/commands/dictionary.h"
+#include "src/session/session.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("tdext must be loaded through shared_preload_libraries"),
+			 errhint(
+				 "Add tdext to shared_preload_libraries in postgresql.conf and restart the server.")));
+
+	td_settings_init();
+	td_types_init();
+	td_catalog_init();
+	td_wal_init();
+	td_store_init();
+	td_exec_init();
+	td_am_init();
+	td_upkeep_init();
+	td_planner_init();
+	td_rowscan_init();
+	td_dialect_init();
+	td_load_init();
+	td_ddl_init();
+	td_dictionary_init();
+	td_session_init();
+
+	MarkGUCPrefixReserved("tdext");
+}
