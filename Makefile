@@ -52,7 +52,9 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-# A server built by conda-forge names a cross compiler that only its builders have.
+# A server built by conda-forge names a cross compiler that only its builders have, and a warning
+# that gcc knows only from release 14.
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 ifeq (,$(shell command -v $(firstword $(CC))))
 CC = cc
 endif
