@@ -1,0 +1,210 @@
+/*
+ * Copying, comparing, writing and reading step plan nodes, all driven by one table of fields.
+ *
+ * The text form is nodeToString's and only travels to workers of the same server.
+ */
+#include "postgres.h"
+
+#include "nodes/readfuncs.h"
+
+#include "src/step/step.h"
+
+#define MAX_FIELDS 8
+
+typedef enum FieldType
+{
+	FIELD_END,
+	FIELD_BOOL,
+	FIELD_INT, /* also enums and OIDs */
+	FIELD_NODE /* any node or list */
+} FieldType;
+
+typedef struct Field
+{
+	FieldType type;
+	size_t offset;
+} Field;
+
+typedef struct NodeLayout
+{
+	const char *name;
+	size_t size;
+	Field fields[MAX_FIELDS];
+} NodeLayout;
+
+/* clang-format off */
+#define BOOL(type, field) {FIELD_BOOL, offsetof(type, field)}
+#define INT(type, field) {FIELD_INT, offsetof(type, field)}
+#define NODE(type, field) {FIELD_NODE, offsetof(type, field)}
+#define INPUTS NODE(TdSpool, inputs)
+#define LAYOUT(type, ...) [TD_##type] = {"tdext." #type, sizeof(type), {__VA_ARGS__}}
+/* clang-format on */
+
+#define FIELD_OF(type, node, field) (*(type *) ((char *) (node) + (field)->offset))
+
+static const NodeLayout layouts[TD_NODE_KINDS] = {
+	LAYOUT(TdPlan, NODE(TdPlan, steps), NODE(TdPlan, spools), INT(TdPlan, result),
+		   BOOL(TdPlan, serial), BOOL(TdPlan, partial)),
+	LAYOUT(TdStep, NODE(TdStep, source), NODE(TdStep, operators), INT(TdStep, spool)),
+	LAYOUT(TdKey, NODE(TdKey, expr), INT(TdKey, equality), INT(TdKey, collation),
+		   BOOL(TdKey, nulls_equal)),
+	LAYOUT(TdSortKey, INT(TdSortKey, column), INT(TdSortKey, sort_operator),
+		   INT(TdSortKey, equality), INT(TdSortKey, collation), BOOL(TdSortKey, nulls_first)),
+	LAYOUT(TdJoinFilter, INT(TdJoinFilter, spool), INT(TdJoinFilter, key),
+		   NODE(TdJoinFilter, expr)),
+	LAYOUT(TdTableScan, INT(TdTableScan, relid), NODE(TdTableScan, columns),
+		   NODE(TdTableScan, quals), NODE(TdTableScan, join_filters), NODE(TdTableScan, outputs)),
+	LAYOUT(TdSpoolScan, INT(TdSpoolScan, spool)),
+	LAYOUT(TdFeed, INT(TdFeed, feed), NODE(TdFeed, columns)),
+	LAYOUT(TdFilter, NODE(TdFilter, quals)),
+	LAYOUT(TdProject, NODE(TdProject, exprs)),
+	LAYOUT(TdProbe, INT(TdProbe, join), INT(TdProbe, spool), NODE(TdProbe, keys),
+		   NODE(TdProbe, residual), NODE(TdProbe, outputs), BOOL(TdProbe, null_aware)),
+	LAYOUT(TdRepeat, NODE(TdRepeat, count)),
+	LAYOUT(TdRowSpool, INPUTS),
+	LAYOUT(TdScalarSpool, INPUTS),
+	LAYOUT(TdJoinSpool, INPUTS, NODE(TdJoinSpool, keys)),
+	LAYOUT(TdGroupSpool, INPUTS, NODE(TdGroupSpool, keys), NODE(TdGroupSpool, aggregates),
+		   NODE(TdGroupSpool, sets)),
+	LAYOUT(TdSortSpool, INPUTS, NODE(TdSortSpool, keys), NODE(TdSortSpool, offset),
+		   NODE(TdSortSpool, count)),
+	LAYOUT(TdWindowSpool, INPUTS, NODE(TdWindowSpool, partition_keys),
+		   NODE(TdWindowSpool, order_keys), NODE(TdWindowSpool, clause),
+		   NODE(TdWindowSpool, functions)),
+};
+
+static ExtensibleNodeMethods methods[TD_NODE_KINDS];
+
+static const Field *
+fields_of(const void *node)
+{
+	return layouts[((const TdNode *) node)->kind].fields;
+}
+
+TdNode *
+td_step_make_node(TdNodeKind kind)
+{
+	TdNode *node = palloc0(layouts[kind].size);
+
+	node->node.type = T_ExtensibleNode;
+	node->node.extnodename = layouts[kind].name;
+	node->kind = kind;
+	return node;
+}
+
+static void
+copy_node(ExtensibleNode *to, const ExtensibleNode *from)
+{
+	memcpy(to + 1, from + 1, layouts[((const TdNode *) from)->kind].size - sizeof(ExtensibleNode));
+	for (const Field *field = fields_of(from); field->type != FIELD_END; field++)
+		if (field->type == FIELD_NODE)
+			FIELD_OF(void *, to, field) = copyObjectImpl(FIELD_OF(void *, from, field));
+}
+
+static bool
+equal_field(const void *a, const void *b, const Field *field)
+{
+	if (field->type == FIELD_BOOL)
+		return FIELD_OF(bool, a, field) == FIELD_OF(bool, b, field);
+	if (field->type == FIELD_INT)
+		return FIELD_OF(int, a, field) == FIELD_OF(int, b, field);
+	return equal(FIELD_OF(void *, a, field), FIELD_OF(void *, b, field));
+}
+
+/* Estimates do not count. */
+static bool
+equal_nodes(const ExtensibleNode *a, const ExtensibleNode *b)
+{
+	for (const Field *field = fields_of(a); field->type != FIELD_END; field++)
+		if (!equal_field(a, b, field))
+			return false;
+	return true;
+}
+
+static void
+write_node(StringInfo out, const ExtensibleNode *node)
+{
+	appendStringInfo(out, " %d %.17g", ((const TdNode *) node)->kind,
+					 ((const TdNode *) node)->rows);
+	for (const Field *field = fields_of(node); field->type != FIELD_END; field++)
+	{
+		appendStringInfoChar(out, ' ');
+		if (field->type == FIELD_BOOL)
+			appendStringInfo(out, "%d", FIELD_OF(bool, node, field));
+		else if (field->type == FIELD_INT)
+			appendStringInfo(out, "%d", FIELD_OF(int, node, field));
+		else
+			outNode(out, FIELD_OF(void *, node, field));
+	}
+}
+
+static double
+read_number(void)
+{
+	int length;
+
+	return strtod(pg_strtok(&length), NULL);
+}
+
+static void
+read_node(ExtensibleNode *node)
+{
+	((TdNode *) node)->kind = (TdNodeKind) read_number();
+	((TdNode *) node)->rows = read_number();
+	for (const Field *field = fields_of(node); field->type != FIELD_END; field++)
+	{
+		if (field->type == FIELD_BOOL)
+			FIELD_OF(bool, node, field) = read_number() != 0;
+		else if (field->type == FIELD_INT)
+			FIELD_OF(int, node, field) = (int) read_number();
+		else
+			FIELD_OF(void *, node, field) = nodeRead(NULL, 0);
+	}
+}
+
+static Node *
+mutate_field(Node *value, Node *(*mutator)(Node *, void *), void *context)
+{
+	if (value == NULL || IsA(value, IntList))
+		return value;
+	if (IsA(value, ExtensibleNode))
+		return (Node *) td_step_mutate((TdNode *) value, mutator, context);
+	if (IsA(value, List))
+	{
+		List *result = NIL;
+		ListCell *cell;
+
+		foreach(cell, (List *) value)
+			result = lappend(result, mutate_field(lfirst(cell), mutator, context));
+		return (Node *) result;
+	}
+	return mutator(value, context);
+}
+
+TdNode *
+td_step_mutate(const TdNode *node, Node *(*mutator)(Node *, void *), void *context)
+{
+	TdNode *result = palloc(layouts[node->kind].size);
+
+	memcpy(result, node, layouts[node->kind].size);
+	for (const Field *field = fields_of(node); field->type != FIELD_END; field++)
+		if (field->type == FIELD_NODE)
+			FIELD_OF(Node *, result, field) =
+				mutate_field(FIELD_OF(Node *, node, field), mutator, context);
+	return result;
+}
+
+void
+td_step_init(void)
+{
+	for (int kind = 0; kind < TD_NODE_KINDS; kind++)
+	{
+		methods[kind] = (ExtensibleNodeMethods){.extnodename = layouts[kind].name,
+												.node_size = layouts[kind].size,
+												.nodeCopy = copy_node,
+												.nodeEqual = equal_nodes,
+												.nodeOut = write_node,
+												.nodeRead = read_node};
+		RegisterExtensibleNodeMethods(&methods[kind]);
+	}
+}

@@ -1,0 +1,278 @@
+/*
+ * The step plan: what the planner hands to the AMPs.
+ *
+ * A step is a pipeline, source -> operators -> spool.  A spool is whatever a step fills: plain
+ * rows, a join table, groups, sorted rows.  Several steps may fill one spool of any kind
+ * (UNION ALL); it is complete when the last of them ends.  A step starts once every spool that it
+ * reads, probes or names in a filter or Param is complete, so independent steps overlap.
+ *
+ * Steps, spools, columns and keys are numbered from 1.  Expressions are PostgreSQL Expr trees, with
+ * operator functions filled in, over the columns that enter the operator:
+ *
+ *	Var					column varattno; varno is ignored
+ *	Param, PARAM_EXTERN	the paramid-th value given when the run starts
+ *	Param, PARAM_EXEC	the value of spool paramid, a TdScalarSpool
+ *
+ * Every struct here is an ExtensibleNode, so copyObject, equal and nodeToString work on plans.
+ * Running a plan never changes it.
+ */
+#ifndef TD_STEP_STEP_H
+#define TD_STEP_STEP_H
+
+#include "nodes/extensible.h"
+#include "nodes/pg_list.h"
+#include "nodes/primnodes.h"
+
+typedef enum TdNodeKind
+{
+	TD_TdPlan,
+	TD_TdStep,
+	TD_TdKey,
+	TD_TdSortKey,
+	TD_TdJoinFilter,
+
+	/* Sources */
+	TD_TdTableScan,
+	TD_TdSpoolScan,
+	TD_TdFeed,
+
+	/* Operators */
+	TD_TdFilter,
+	TD_TdProject,
+	TD_TdProbe,
+	TD_TdRepeat,
+
+	/* Spools */
+	TD_TdRowSpool,
+	TD_TdScalarSpool,
+	TD_TdJoinSpool,
+	TD_TdGroupSpool,
+	TD_TdSortSpool,
+	TD_TdWindowSpool
+} TdNodeKind;
+
+#define TD_NODE_KINDS (TD_TdWindowSpool + 1)
+
+typedef struct TdNode
+{
+	ExtensibleNode node;
+	TdNodeKind kind;
+	double rows; /* estimate of the rows that a source, operator or spool gives */
+} TdNode;
+
+#define td_step_make(type) ((type *) td_step_make_node(TD_##type))
+#define td_step_is(pointer, type) (((const TdNode *) (pointer))->kind == TD_##type)
+
+/* A key of a join or of groups. */
+typedef struct TdKey
+{
+	TdNode base;
+	Expr *expr;
+	Oid equality; /* a hashable operator whose two inputs have one type */
+	Oid collation;
+	bool nulls_equal; /* joins only: IS NOT DISTINCT FROM.  NULLs always group together */
+} TdKey;
+
+typedef struct TdSortKey
+{
+	TdNode base;
+	int column;
+	Oid sort_operator;
+	Oid equality;
+	Oid collation;
+	bool nulls_first;
+} TdSortKey;
+
+/* Lets a scan drop rows whose value cannot be among the values of one key of a join spool. */
+typedef struct TdJoinFilter
+{
+	TdNode base;
+	int spool;
+	int key;
+	Expr *expr; /* over the scan's columns; it must not be able to raise an error */
+} TdJoinFilter;
+
+/* Reads a tdext or heap table.  The caller holds the lock and has checked privileges. */
+typedef struct TdTableScan
+{
+	TdNode base;
+	Oid relid;
+	List *columns;		/* Vars whose varattno is the table's attribute number */
+	List *quals;		/* implicitly ANDed, over positions in columns */
+	List *join_filters; /* TdJoinFilter */
+	List *outputs;		/* integers: the positions in columns that leave the scan */
+} TdTableScan;
+
+/*
+ * Reads a row, group, sort or window spool.  Only a row spool may be read by several steps.  Rows
+ * keep the order of a sort spool through filters, projections and row spools, but not through
+ * joins.
+ */
+typedef struct TdSpoolScan
+{
+	TdNode base;
+	int spool;
+} TdSpoolScan;
+
+/*
+ * Rows that the leader takes from a core plan.  Such steps run first, before parallel mode; one
+ * that needs another spool makes the whole plan serial.
+ */
+typedef struct TdFeed
+{
+	TdNode base;
+	int feed;	   /* passed to TdRunInput.fetch */
+	List *columns; /* Vars whose varattno is the position in the fetched slot */
+} TdFeed;
+
+typedef struct TdFilter
+{
+	TdNode base;
+	List *quals; /* implicitly ANDed */
+} TdFilter;
+
+typedef struct TdProject
+{
+	TdNode base;
+	List *exprs;
+} TdProject;
+
+/* The left side is the stream of rows that probes; the right side is the join spool. */
+typedef enum TdJoinKind
+{
+	TD_JOIN_INNER,
+	TD_JOIN_LEFT,
+	TD_JOIN_RIGHT,
+	TD_JOIN_FULL,
+	TD_JOIN_SEMI,		/* left rows that have a match */
+	TD_JOIN_ANTI,		/* left rows that have none */
+	TD_JOIN_RIGHT_SEMI, /* right rows that have a match */
+	TD_JOIN_RIGHT_ANTI, /* right rows that have none */
+	TD_JOIN_MARK,		/* every left row, and a boolean that says whether it has a match */
+	TD_JOIN_SINGLE		/* as LEFT, but a second match raises a cardinality violation */
+} TdJoinKind;
+
+/*
+ * Joins the stream to a join spool, which no other probe uses.  The residual and outputs see the
+ * left columns, then the spool's columns, then (outputs only) the mark.
+ */
+typedef struct TdProbe
+{
+	TdNode base;
+	TdJoinKind join;
+	int spool;
+
+	/*
+	 * One Expr for each key of the spool, of that key's type; integers of different widths may
+	 * meet without a cast.  With no keys, every pair of rows is tested.
+	 */
+	List *keys;
+	List *residual; /* implicitly ANDed; part of the join condition */
+	List *outputs;	/* integers: the columns that leave the join */
+
+	/*
+	 * For ANTI and MARK with one key and no residual: NULLs count as in NOT IN and IN.  Other
+	 * NOT IN joins put "(a = b) IS NOT FALSE" in the residual.
+	 */
+	bool null_aware;
+} TdProbe;
+
+/* Gives each row as many times as a bigint says: INTERSECT ALL and EXCEPT ALL, above counts. */
+typedef struct TdRepeat
+{
+	TdNode base;
+	Expr *count;
+} TdRepeat;
+
+/* What all spools have. */
+typedef struct TdSpool
+{
+	TdNode base;
+	List *inputs; /* an Expr, usually a Var, with the type of each column that enters */
+} TdSpool;
+
+typedef struct TdRowSpool
+{
+	TdSpool spool;
+} TdRowSpool;
+
+/* One column.  Its value is NULL without rows; a second row raises a cardinality violation. */
+typedef struct TdScalarSpool
+{
+	TdSpool spool;
+} TdScalarSpool;
+
+typedef struct TdJoinSpool
+{
+	TdSpool spool; /* its columns are those that enter; it stores only those that the probe uses */
+	List *keys;	   /* TdKey */
+} TdJoinSpool;
+
+/*
+ * Gives the keys, then the aggregates, then, if there are sets, the number of the row's set as an
+ * integer.  Without keys and sets it gives exactly one row.
+ */
+typedef struct TdGroupSpool
+{
+	TdSpool spool;
+	List *keys;		  /* TdKey */
+	List *aggregates; /* Aggref as parsed, each accepted by td_aggregate_supported() */
+	List *sets;		  /* grouping sets: for each, a list of integers that number keys */
+} TdGroupSpool;
+
+/* Gives its input in order.  With a count it is a top-N, and with no keys a plain limit. */
+typedef struct TdSortSpool
+{
+	TdSpool spool;
+	List *keys;	  /* TdSortKey */
+	Expr *offset; /* bigint expressions without Vars, or NULL */
+	Expr *count;
+} TdSortSpool;
+
+/* Gives its input columns, then the functions, which share one window. */
+typedef struct TdWindowSpool
+{
+	TdSpool spool;
+	List *partition_keys; /* TdSortKey */
+	List *order_keys;	  /* TdSortKey */
+	Node *clause;		  /* the WindowClause, for its frame; offsets hold no Vars */
+	List *functions;	  /* WindowFunc */
+} TdWindowSpool;
+
+typedef struct TdStep
+{
+	TdNode base;
+	TdNode *source;
+	List *operators;
+	int spool; /* the spool that it fills */
+} TdStep;
+
+typedef struct TdPlan
+{
+	TdNode base;
+	List *steps;  /* TdStep; each comes after the steps whose spools it needs */
+	List *spools; /* TdSpool */
+	int result;	  /* a row spool that no step reads; it is bypassed when streaming is faster */
+	bool serial;  /* some expression or table is not for workers */
+	bool partial; /* the caller may well stop early, as under LIMIT or EXISTS */
+} TdPlan;
+
+/* Registers the node types; called once, when the library is loaded. */
+extern void td_step_init(void);
+
+/* A zeroed node; use td_step_make(). */
+extern TdNode *td_step_make_node(TdNodeKind kind);
+
+/*
+ * A copy of a step plan node and of the nodes under it, with each expression replaced by
+ * what the mutator returns for it.
+ */
+extern TdNode *td_step_mutate(const TdNode *node, Node *(*mutator)(Node *, void *), void *context);
+
+static inline TdSpool *
+td_step_spool(const TdPlan *plan, int number)
+{
+	return (TdSpool *) list_nth(plan->spools, number - 1);
+}
+
+#endif
