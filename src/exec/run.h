@@ -70,7 +70,10 @@ extern TdRunStats *td_run_stats(TdRun *run);
 
 extern void td_run_end(TdRun *run);
 
-/* Whether a TdGroupSpool can compute this aggregate, given that its arguments can be evaluated. */
+/*
+ * Whether a TdGroupSpool can compute this aggregate, given that its arguments can be evaluated.
+ * FILTER is accepted; DISTINCT and ORDER BY are not.
+ */
 extern bool td_aggregate_supported(const Aggref *aggref);
 
 #endif

@@ -34,12 +34,14 @@ typedef enum TdNodeKind
 	/* Sources */
 	TD_TdTableScan,
 	TD_TdSpoolScan,
+	TD_TdValues,
 	TD_TdFeed,
 
 	/* Operators */
 	TD_TdFilter,
 	TD_TdProject,
 	TD_TdProbe,
+	TD_TdExpand,
 	TD_TdRepeat,
 
 	/* Spools */
@@ -114,6 +116,12 @@ typedef struct TdSpoolScan
 	int spool;
 } TdSpoolScan;
 
+typedef struct TdValues
+{
+	TdNode base;
+	List *rows; /* for each row, a list of Expr without Vars; NIL is a row without columns */
+} TdValues;
+
 /*
  * Rows that the leader takes from a core plan.  Such steps run first, before parallel mode; one
  * that needs another spool makes the whole plan serial.
@@ -177,6 +185,13 @@ typedef struct TdProbe
 	bool null_aware;
 } TdProbe;
 
+/* Gives each row once for each projection: grouping sets, and several DISTINCT aggregates. */
+typedef struct TdExpand
+{
+	TdNode base;
+	List *projections; /* lists of Expr, alike in length and types */
+} TdExpand;
+
 /* Gives each row as many times as a bigint says: INTERSECT ALL and EXCEPT ALL, above counts. */
 typedef struct TdRepeat
 {
@@ -208,16 +223,12 @@ typedef struct TdJoinSpool
 	List *keys;	   /* TdKey */
 } TdJoinSpool;
 
-/*
- * Gives the keys, then the aggregates, then, if there are sets, the number of the row's set as an
- * integer.  Without keys and sets it gives exactly one row.
- */
+/* Gives the keys, then the aggregates.  Without keys it gives exactly one row. */
 typedef struct TdGroupSpool
 {
 	TdSpool spool;
 	List *keys;		  /* TdKey */
 	List *aggregates; /* Aggref as parsed, each accepted by td_aggregate_supported() */
-	List *sets;		  /* grouping sets: for each, a list of integers that number keys */
 } TdGroupSpool;
 
 /* Gives its input in order.  With a count it is a top-N, and with no keys a plain limit. */
