@@ -1,10 +1,53 @@
 /*
- * Entry points of the dialect module.
+ * What a session needs to run Teradata SQL: split a request, then translate each statement.
  */
 #ifndef TD_DIALECT_DIALECT_H
 #define TD_DIALECT_DIALECT_H
 
+#include "src/dialect/statement.h"
+
+/* tdext.session_mode */
+typedef enum TdSessionMode
+{
+	TD_MODE_TERADATA,
+	TD_MODE_ANSI
+} TdSessionMode;
+
+extern int td_dialect_session_mode;
+
+/* tdext.dateform = 'ansidate': the default FORMAT of a DATE is YYYY-MM-DD, not YY/MM/DD. */
+extern int td_dialect_ansi_dates;
+
 /* Registers hooks and settings; called once, when the server preloads the library. */
 extern void td_dialect_init(void);
+
+/*
+ * Parses a whole request into a list of TdStatement, NIL if it is empty.  Needs no transaction.
+ * Raises 42601, 0A000 or a limit, with a position in the request, which must outlive the list.
+ */
+extern List *td_dialect_parse(const char *request);
+
+typedef struct TdTranslation
+{
+	char *sql;	 /* exactly one PostgreSQL statement; ? has become $n */
+	List *marks; /* private */
+} TdTranslation;
+
+/*
+ * Translates a statement of any kind; needs a transaction.  Parameters past the count, or of type
+ * InvalidOid or UNKNOWNOID, are left to inference.  Errors raised here point into the request.
+ */
+extern TdTranslation *td_dialect_translate(const TdStatement *statement, const Oid *parameter_types,
+										   int parameter_count);
+
+/* Maps an error position in the translation to one in the request (characters from 1; 0: none). */
+extern int td_dialect_request_position(const TdStatement *statement,
+									   const TdTranslation *translation, int position);
+
+/*
+ * Teradata's number for an error that PostgreSQL raised, or 0 if there is none or the detail
+ * already has it.
+ */
+extern int td_dialect_error_number(const ErrorData *error);
 
 #endif
