@@ -2,9 +2,8 @@
  * Running PostgreSQL expressions over batches.
  *
  * A Var stands for batch column varattno - 1, whatever its varno; its type and typmod must be the
- * column's.  Params are read from the ExprContext: PARAM_EXTERN from ecxt_param_list_info and
- * PARAM_EXEC from ecxt_param_exec_vals.  A part without Vars or volatile functions is computed when
- * the first row needs it, and then kept: compile again when a Param changes.
+ * column's.  Params must have been replaced by Consts.  A part without Vars or volatile functions
+ * is computed when the first row needs it, and then kept.
  *
  * Results and errors are those of core's executor, and no error comes from a row that CASE, AND,
  * OR, COALESCE or an earlier qual keeps from the failing part.  What has no kernel runs through
@@ -14,22 +13,23 @@
 #ifndef TD_VECTOR_EXPR_H
 #define TD_VECTOR_EXPR_H
 
-#include "nodes/execnodes.h"
+#include "nodes/primnodes.h"
 
 #include "src/vector/vector.h"
 
 typedef struct TdProjection TdProjection;
-typedef struct TdFilter TdFilter;
+typedef struct TdPredicate TdPredicate;
 
 /*
- * Whether an expression that has been through eval_const_expressions() can be compiled: all can but
- * those with subqueries, aggregates, window or set-returning functions, and whole-row or system
- * Vars.  Parallel safety and volatility are the caller's concern.
+ * Whether an expression that has been through eval_const_expressions() can be compiled once its
+ * Params are replaced: all can but those with subqueries, aggregates, window or set-returning
+ * functions, and whole-row or system Vars.  Parallel safety and volatility are the caller's
+ * concern.
  */
 extern bool td_expr_supported(Node *expr);
 
 /* A list of Exprs, not TargetEntries.  What they have in common is computed once. */
-extern TdProjection *td_projection_compile(List *exprs, ExprContext *econtext);
+extern TdProjection *td_projection_compile(List *exprs);
 
 /* The type of output column `column`, counted from 0. */
 extern const TdType *td_projection_type(const TdProjection *projection, int column);
@@ -38,13 +38,13 @@ extern const TdType *td_projection_type(const TdProjection *projection, int colu
 extern TdBatch *td_projection_run(TdProjection *projection, const TdBatch *input, TdArena *arena);
 
 /* A list of boolean Exprs that must all be true. */
-extern TdFilter *td_filter_compile(List *quals, ExprContext *econtext);
+extern TdPredicate *td_predicate_compile(List *quals);
 
 /* Returns how many rows pass, and sets *rows to their ascending numbers, in the arena. */
-extern int td_filter_run(TdFilter *filter, const TdBatch *input, const TdRow **rows,
-						 TdArena *arena);
+extern int td_predicate_run(TdPredicate *predicate, const TdBatch *input, const TdRow **rows,
+							TdArena *arena);
 
 /* One flag per input row: whether it passes.  For FILTER clauses and residual join conditions. */
-extern const bool *td_filter_flags(TdFilter *filter, const TdBatch *input, TdArena *arena);
+extern const bool *td_predicate_flags(TdPredicate *predicate, const TdBatch *input, TdArena *arena);
 
 #endif

@@ -9,32 +9,33 @@
 
 #include "src/vector/cell.h"
 
-typedef struct TdKey
+typedef struct TdKeyOps
 {
 	TdType type;  /* make the cells of both sides with this */
 	bool bitwise; /* values are equal only when their cells are identical */
 	bool integer; /* bitwise, and the cells are int64s: ranges and direct addressing work */
 	struct TdKeyMethod *method;
-} TdKey;
+} TdKeyOps;
 
 /* Whether td_key_create() takes this equality operator: it must be hashable. */
 extern bool td_key_supported(Oid equality, Oid left_type, Oid right_type);
 
 /* For grouping, pass the same type twice. */
-extern TdKey *td_key_create(Oid equality, Oid collation, const TdType *left, const TdType *right);
+extern TdKeyOps *td_key_create(Oid equality, Oid collation, const TdType *left,
+							   const TdType *right);
 
 /*
  * Hashes a vector of either side into hashes[], or with `combine` mixes it into what is there.  All
  * 64 bits are good.  Nulls hash alike.  Each dictionary entry is hashed once.
  */
-extern void td_key_hash(TdKey *key, const TdVector *vector, bool combine, uint64 *hashes,
+extern void td_key_hash(TdKeyOps *key, const TdVector *vector, bool combine, uint64 *hashes,
 						TdArena *arena);
 
-extern bool td_key_equal_slow(const TdKey *key, const void *a, const void *b);
+extern bool td_key_equal_slow(const TdKeyOps *key, const void *a, const void *b);
 
 /* Compares two non-null cells.  Unless key->bitwise a mismatch is slow: compare hashes first. */
 static inline bool
-td_key_equal(const TdKey *key, const void *a, const void *b)
+td_key_equal(const TdKeyOps *key, const void *a, const void *b)
 {
 	if (key->type.cell_size == 8 ? *(const uint64 *) a == *(const uint64 *) b
 								 : td_text_identical(a, b))

@@ -2,7 +2,7 @@
  * A sieve summarizes the keys of a join's build side, so that a scan can drop rows that cannot
  * match, and whole containers and partitions, before it decodes anything else.
  *
- * It holds words: the cells of an integer key (TdKey.integer), or else td_key_hash() of that one
+ * It holds words: the cells of an integer key (TdKeyOps.integer), or else td_key_hash() of that one
  * key column.  Integers in a narrow range get an exact bitmap, anything else a Bloom filter.  A
  * sieve is one piece of memory without pointers, so it can be shared.  Null keys never pass.
  */
