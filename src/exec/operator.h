@@ -12,8 +12,8 @@
 
 #include "src/exec/memory.h"
 #include "src/exec/run.h"
-
-struct TdBatch;
+#include "src/vector/key.h"
+#include "src/vector/sieve.h"
 
 /* One process's view of one source, operator or spool; it outlives the calls that receive it. */
 typedef struct TdSite
@@ -22,9 +22,10 @@ typedef struct TdSite
 	const TdNode *node; /* for a spool's reader, the TdSpool */
 	TdMemory *memory;	/* a source's is freed after its step, a spool's after its last reader */
 	Snapshot snapshot;
-	int processes; /* the most that can take part */
-	int process;   /* this one: 0 is the leader */
-	void *shared;  /* what prepare or create returned */
+	struct ExprContext *econtext; /* for compiling expressions */
+	int processes;				  /* the most that can take part */
+	int process;				  /* this one: 0 is the leader */
+	void *shared;				  /* what prepare or create returned */
 } TdSite;
 
 /*
@@ -44,10 +45,10 @@ typedef struct TdSourceMethods
 	void (*begin_morsel)(void *local, int64 morsel);
 
 	/*
-	 * The next batch of the morsel, or NULL at its end.  The batch is valid until the next call;
-	 * the caller may narrow its selection.  A morsel may be abandoned.
+	 * The next batch of the morsel, or NULL at its end.  The batch is valid until the next call,
+	 * and may be empty.  A morsel may be abandoned.
 	 */
-	struct TdBatch *(*next)(void *local);
+	const TdBatch *(*next)(void *local);
 
 	/* Optional.  Adds this process's counts since the last call; called before close too. */
 	void (*count)(void *local, TdScanStats *stats);
@@ -65,10 +66,10 @@ typedef struct TdSpoolMethods
 	void *(*open)(TdSite *site);
 
 	/*
-	 * Takes a copy of the selected rows, of which there is at least one.  Returns false if the
+	 * Takes a copy of the rows, of which there is at least one.  Returns false if the
 	 * spool wants no more rows from anyone.  The position rises with the source's morsels.
 	 */
-	bool (*put)(void *local, struct TdBatch *batch, int64 position);
+	bool (*put)(void *local, const TdBatch *batch, int64 position);
 	void (*close)(void *local);
 
 	/*
@@ -87,11 +88,11 @@ typedef struct TdOperatorMethods
 {
 	void *(*open)(TdSite *site);
 
-	/* The batch has a selected row, and stays valid until next returns NULL. */
-	void (*put)(void *local, struct TdBatch *batch);
+	/* The batch has a row, and stays valid until next returns NULL. */
+	void (*put)(void *local, const TdBatch *batch);
 
 	/* The next batch of output, or NULL when it needs more input. */
-	struct TdBatch *(*next)(void *local);
+	const TdBatch *(*next)(void *local);
 	void (*close)(void *local); /* optional */
 
 	/*
@@ -109,5 +110,11 @@ extern const TdSpoolMethods td_window_spool_methods;
 
 /* The site of another spool, which must be complete. */
 extern TdSite *td_run_spool_site(TdRun *run, int spool);
+
+/*
+ * The sieve for a scan's join filter, or NULL if it is not worth testing.  *key, made in the
+ * current memory context, says how to turn values of filter->expr into its words.
+ */
+extern const TdSieve *td_join_sieve(TdRun *run, const TdJoinFilter *filter, TdKey **key);
 
 #endif

@@ -27,7 +27,7 @@ typedef enum TdNodeKind
 {
 	TD_TdPlan,
 	TD_TdStep,
-	TD_TdKey,
+	TD_TdHashKey,
 	TD_TdSortKey,
 	TD_TdJoinFilter,
 
@@ -38,7 +38,7 @@ typedef enum TdNodeKind
 	TD_TdFeed,
 
 	/* Operators */
-	TD_TdFilter,
+	TD_TdSelect,
 	TD_TdProject,
 	TD_TdProbe,
 	TD_TdExpand,
@@ -66,14 +66,14 @@ typedef struct TdNode
 #define td_step_is(pointer, type) (((const TdNode *) (pointer))->kind == TD_##type)
 
 /* A key of a join or of groups. */
-typedef struct TdKey
+typedef struct TdHashKey
 {
 	TdNode base;
 	Expr *expr;
 	Oid equality; /* a hashable operator whose two inputs have one type */
 	Oid collation;
 	bool nulls_equal; /* joins only: IS NOT DISTINCT FROM.  NULLs always group together */
-} TdKey;
+} TdHashKey;
 
 typedef struct TdSortKey
 {
@@ -133,11 +133,11 @@ typedef struct TdFeed
 	List *columns; /* Vars whose varattno is the position in the fetched slot */
 } TdFeed;
 
-typedef struct TdFilter
+typedef struct TdSelect
 {
 	TdNode base;
 	List *quals; /* implicitly ANDed */
-} TdFilter;
+} TdSelect;
 
 typedef struct TdProject
 {
@@ -220,14 +220,14 @@ typedef struct TdScalarSpool
 typedef struct TdJoinSpool
 {
 	TdSpool spool; /* its columns are those that enter; it stores only those that the probe uses */
-	List *keys;	   /* TdKey */
+	List *keys;	   /* TdHashKey */
 } TdJoinSpool;
 
 /* Gives the keys, then the aggregates.  Without keys it gives exactly one row. */
 typedef struct TdGroupSpool
 {
 	TdSpool spool;
-	List *keys;		  /* TdKey */
+	List *keys;		  /* TdHashKey */
 	List *aggregates; /* Aggref as parsed, each accepted by td_aggregate_supported() */
 } TdGroupSpool;
 
