@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "catalog/pg_collation.h"
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "port/pg_bswap.h"
 #include "utils/date.h"
