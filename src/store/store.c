@@ -5,6 +5,8 @@
 
 #include "src/store/store.h"
 
+const TableAmRoutine *td_store_routine;
+
 void
 td_store_init(void)
 {

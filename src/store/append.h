@@ -1,0 +1,25 @@
+/*
+ * Adding containers to a table.  Not in parallel mode; the caller holds at least RowExclusiveLock.
+ */
+#ifndef TD_STORE_APPEND_H
+#define TD_STORE_APPEND_H
+
+#include "src/store/container_builder.h"
+#include "src/store/tid.h"
+
+/*
+ * Whether containers can be added now.  They lie in the TOAST relation, which a table lacks only
+ * while it is being created.
+ */
+extern bool td_append_possible(Relation rel);
+
+/*
+ * Inserts the image's rows as the given command, and returns the container's id: row i has the TID
+ * td_tid_make(id, i).  *run is 0 at first and is kept up to date from call to call.  This reports
+ * the rows to the statistics, to SERIALIZABLE and to logical decoding; index entries are left to
+ * the caller, who adds them afterwards.
+ */
+extern uint32 td_append_load(Relation rel, const TdContainerImage *image, CommandId cid,
+							 uint32 *run);
+
+#endif
