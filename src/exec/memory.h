@@ -18,6 +18,9 @@ extern void *td_memory_alloc(TdMemory *memory, size_t size);
 extern void *td_memory_alloc_zero(TdMemory *memory, size_t size);
 extern void td_memory_free(TdMemory *memory, void *pointer);
 
+/* A few zeroed bytes, aligned to 16, that stay until the account is freed. */
+extern void *td_memory_alloc_small(TdMemory *memory, size_t size);
+
 /* Counts (or, if negative, stops counting) a process's private memory against the budget. */
 extern void td_memory_charge(TdMemory *memory, int64 bytes);
 

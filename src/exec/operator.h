@@ -22,10 +22,9 @@ typedef struct TdSite
 	const TdNode *node; /* for a spool's reader, the TdSpool */
 	TdMemory *memory;	/* a source's is freed after its step, a spool's after its last reader */
 	Snapshot snapshot;
-	struct ExprContext *econtext; /* for compiling expressions */
-	int processes;				  /* the most that can take part */
-	int process;				  /* this one: 0 is the leader */
-	void *shared;				  /* what prepare or create returned */
+	int processes; /* the most that can take part */
+	int process;   /* this one: 0 is the leader */
+	void *shared;  /* what prepare or create returned */
 } TdSite;
 
 /*
@@ -115,6 +114,6 @@ extern TdSite *td_run_spool_site(TdRun *run, int spool);
  * The sieve for a scan's join filter, or NULL if it is not worth testing.  *key, made in the
  * current memory context, says how to turn values of filter->expr into its words.
  */
-extern const TdSieve *td_join_sieve(TdRun *run, const TdJoinFilter *filter, TdKey **key);
+extern const TdSieve *td_join_sieve(TdRun *run, const TdJoinFilter *filter, TdKeyOps **key);
 
 #endif

@@ -15,8 +15,9 @@ typedef enum FieldType
 {
 	FIELD_END,
 	FIELD_BOOL,
-	FIELD_INT, /* also enums and OIDs */
-	FIELD_NODE /* any node or list */
+	FIELD_INT,		/* also enums and OIDs */
+	FIELD_ESTIMATE, /* a double, which does not count in comparisons */
+	FIELD_NODE		/* any node or list */
 } FieldType;
 
 typedef struct Field
@@ -35,6 +36,7 @@ typedef struct NodeLayout
 /* clang-format off */
 #define BOOL(type, field) {FIELD_BOOL, offsetof(type, field)}
 #define INT(type, field) {FIELD_INT, offsetof(type, field)}
+#define ESTIMATE(type, field) {FIELD_ESTIMATE, offsetof(type, field)}
 #define NODE(type, field) {FIELD_NODE, offsetof(type, field)}
 #define INPUTS NODE(TdSpool, inputs)
 #define LAYOUT(type, ...) [TD_##type] = {"tdext." #type, sizeof(type), {__VA_ARGS__}}
@@ -52,8 +54,9 @@ static const NodeLayout layouts[TD_NODE_KINDS] = {
 		   INT(TdSortKey, equality), INT(TdSortKey, collation), BOOL(TdSortKey, nulls_first)),
 	LAYOUT(TdJoinFilter, INT(TdJoinFilter, spool), INT(TdJoinFilter, key),
 		   NODE(TdJoinFilter, expr)),
-	LAYOUT(TdTableScan, INT(TdTableScan, relid), NODE(TdTableScan, columns),
-		   NODE(TdTableScan, quals), NODE(TdTableScan, join_filters), NODE(TdTableScan, outputs)),
+	LAYOUT(TdTableScan, INT(TdTableScan, relid), ESTIMATE(TdTableScan, table_rows),
+		   NODE(TdTableScan, columns), NODE(TdTableScan, quals), NODE(TdTableScan, join_filters),
+		   NODE(TdTableScan, outputs)),
 	LAYOUT(TdSpoolScan, INT(TdSpoolScan, spool)),
 	LAYOUT(TdValues, NODE(TdValues, rows)),
 	LAYOUT(TdFeed, INT(TdFeed, feed), NODE(TdFeed, columns)),
@@ -109,10 +112,10 @@ equal_field(const void *a, const void *b, const Field *field)
 		return FIELD_OF(bool, a, field) == FIELD_OF(bool, b, field);
 	if (field->type == FIELD_INT)
 		return FIELD_OF(int, a, field) == FIELD_OF(int, b, field);
-	return equal(FIELD_OF(void *, a, field), FIELD_OF(void *, b, field));
+	return field->type == FIELD_ESTIMATE ||
+		   equal(FIELD_OF(void *, a, field), FIELD_OF(void *, b, field));
 }
 
-/* Estimates do not count. */
 static bool
 equal_nodes(const ExtensibleNode *a, const ExtensibleNode *b)
 {
@@ -134,6 +137,8 @@ write_node(StringInfo out, const ExtensibleNode *node)
 			appendStringInfo(out, "%d", FIELD_OF(bool, node, field));
 		else if (field->type == FIELD_INT)
 			appendStringInfo(out, "%d", FIELD_OF(int, node, field));
+		else if (field->type == FIELD_ESTIMATE)
+			appendStringInfo(out, "%.17g", FIELD_OF(double, node, field));
 		else
 			outNode(out, FIELD_OF(void *, node, field));
 	}
@@ -158,6 +163,8 @@ read_node(ExtensibleNode *node)
 			FIELD_OF(bool, node, field) = read_number() != 0;
 		else if (field->type == FIELD_INT)
 			FIELD_OF(int, node, field) = (int) read_number();
+		else if (field->type == FIELD_ESTIMATE)
+			FIELD_OF(double, node, field) = read_number();
 		else
 			FIELD_OF(void *, node, field) = nodeRead(NULL, 0);
 	}

@@ -99,6 +99,7 @@ typedef struct TdTableScan
 {
 	TdNode base;
 	Oid relid;
+	double table_rows;	/* estimate, before quals */
 	List *columns;		/* Vars whose varattno is the table's attribute number */
 	List *quals;		/* implicitly ANDed, over positions in columns */
 	List *join_filters; /* TdJoinFilter */
