@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "fmgr.h"
+#include "varatt.h"
 
 #include "src/base/decimal.h"
 

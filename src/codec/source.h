@@ -66,6 +66,16 @@ td_rows_at(TdRows rows, uint32 i)
 	return rows.first + (rows.selection ? rows.selection[i] : i);
 }
 
+/* At most `limit` of the rows, after the first `skip`. */
+static inline TdRows
+td_rows_part(TdRows rows, uint32 skip, uint32 limit)
+{
+	uint32 count = Min(rows.count - skip, limit);
+
+	return rows.selection ? td_rows_selected(rows.first, rows.selection + skip, count)
+						  : td_rows_range(rows.first + skip, count);
+}
+
 extern void td_source_from_memory(TdMemorySource *memory, const void *data, uint32 size);
 extern void td_source_corrupt(TdSource *source, const char *problem) __attribute__((noreturn));
 

@@ -44,6 +44,16 @@ typedef struct TdDictionary
 	const Datum *datums;   /* if it is */
 } TdDictionary;
 
+/* For display. */
+typedef struct TdColumnStorage
+{
+	const char *encoding;
+	bool zstd;			  /* over that encoding */
+	AttrNumber row_group; /* the first column of its ROW group, or 0 */
+	uint32 raw_size;
+	uint32 stored_size; /* of the whole ROW group, if it is in one */
+} TdColumnStorage;
+
 typedef struct TdColumn TdColumn;
 
 /* The first 8 bytes, zero-padded, as an integer that orders as memcmp() does. */
@@ -60,6 +70,7 @@ td_column_prefix(const void *bytes, size_t size)
 /* Returns the container's reader of a column.  Reads only the container's header. */
 extern TdColumn *td_column_open(TdContainer *container, AttrNumber attnum);
 extern const TdColumnStats *td_column_stats(TdColumn *column);
+extern TdColumnStorage td_column_storage(TdColumn *column);
 
 extern void td_column_nulls(TdColumn *column, TdRows rows, bool *out);
 
@@ -86,7 +97,8 @@ extern void td_column_codes(TdColumn *column, TdRows rows, uint16 *out);
 
 /*
  * For any kind.  Values passed by reference are aligned for their type and have plain 4-byte
- * headers.  They lie in one allocation in the current context, or in the container's dictionary.
+ * headers.  They lie in the current context, where they cannot be freed one by one, or in the
+ * container's dictionary.
  */
 extern void td_column_datums(TdColumn *column, TdRows rows, Datum *out);
 

@@ -7,21 +7,7 @@
 
 #include "utils/relcache.h"
 
-#include "src/store/container.h"
-
-/* A row whose values, detoasted, are larger than this stays in the delta. */
-#define TD_BUILDER_MAX_ROW_SIZE (1000 * 1024 * 1024)
-
-typedef struct TdContainerImage
-{
-	TdContainerSummary summary;
-	const uint8 *data;	/* summary.size bytes */
-	const uint64 *tags; /* for each row, what td_builder_add() was given */
-	bool starts_run;	/* a very large input makes several runs */
-} TdContainerImage;
-
-/* Receives the images in order.  The image and the current context are reset afterwards. */
-typedef void (*TdImageCallback)(const TdContainerImage *image, void *arg);
+#include "src/store/container_layout.h"
 
 typedef struct TdBuilder TdBuilder;
 
@@ -34,8 +20,7 @@ extern TdBuilder *td_builder_begin(Relation rel, TdImageCallback callback, void 
 
 /*
  * Copies a row, detoasting it, or returns false if it is too large for a container.  Raises an
- * error if it fits no partition.  Rows of equal partition and hash are ordered by their tags, so
- * in a table without a primary index ascending tags keep the order of arrival.
+ * error if it fits no partition.  Rows of equal partition and hash keep their order of arrival.
  */
 extern bool td_builder_add(TdBuilder *builder, const Datum *values, const bool *isnull, uint64 tag);
 
