@@ -56,6 +56,7 @@ run_tap() {
 		[ $# -gt 0 ] || files=(*.pl)
 		unset PGHOST PGPORT PGUSER PGDATABASE
 		as_server env HOME="$dir" TESTDIR="$dir" \
+			TDEXT_JDBC_JAR="$(package_file /usr/share/java/postgresql.jar)" \
 			PG_REGRESS="$(dirname "$(pg_config --pgxs)")/../test/regress/pg_regress" \
 			prove -j"${TDEXT_JOBS:-$(nproc)}" --timer -I lib \
 			-I "$TDEXT_CACHE/system/bin/../lib/pgxs/src/test/perl" "${files[@]}"
@@ -110,13 +111,14 @@ tap | long)
 	;;
 property) run_property ;;
 test)
+	set --
 	build_extension
 	run_property
 	start_test_instance
-	run_regress
-	run_isolation
+	run_regress "$@"
+	run_isolation "$@"
 	stop_instance
-	run_tap
+	run_tap "$@"
 	;;
 *) sed -n '2,/^set /s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

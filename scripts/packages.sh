@@ -49,6 +49,17 @@ closure() {
 	private_apt apt-get install -s --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }'
 }
 
+# A link in an unpacked package may lead to another one by an absolute path, or to an installed one
+# by a relative path.
+mend_links() {
+	local link target
+	find "$debs" -xtype l | while read -r link; do
+		target=$(cd / && realpath -ms --relative-to=/ "$(dirname "${link#"$debs"}")/$(readlink "$link")")
+		[[ $(readlink "$link") != /* ]] || target=$(readlink "$link")
+		ln -sfn "$(package_file "/${target#/}")" "$link"
+	done
+}
+
 # Makes the named Debian packages usable.
 need_packages() {
 	local missing=() package
@@ -65,14 +76,16 @@ need_packages() {
 	fi
 	mapfile -t missing < <(closure "${missing[@]}")
 	unpack_debs "$debs" "${missing[@]}"
-	# A -dev package links to its library by a relative name; the library may be installed.
-	find "$debs" -name '*.so' -xtype l | while read -r link; do
-		ln -sf "$(dirname "${link#"$debs"}")/$(readlink "$link")" "$link"
-	done
+	mend_links
 	for package in "${missing[@]}"; do
 		touch "$debs/.have-$package"
 	done
 	use_unpacked_packages
+}
+
+# Where a package's file is: at its own path, or among the unpacked ones.
+package_file() {
+	if [ -e "$1" ]; then echo "$1"; else echo "$debs$1"; fi
 }
 
 use_unpacked_packages() {
@@ -80,12 +93,15 @@ use_unpacked_packages() {
 	local triplet
 	triplet=$(uname -m)-linux-gnu
 	local libraries=$debs/usr/lib/$triplet:$debs/lib/$triplet
-	export TDEXT_UNPACKED=$debs PATH=$PATH:$debs/usr/bin
+	export TDEXT_UNPACKED=$debs PATH=$PATH:$debs/usr/bin:$debs/usr/lib/jvm/default-java/bin
 	export C_INCLUDE_PATH=$debs/usr/include:$debs/usr/include/$triplet${C_INCLUDE_PATH:+:$C_INCLUDE_PATH}
 	export LIBRARY_PATH=$libraries${LIBRARY_PATH:+:$LIBRARY_PATH}
 	export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-	export PERL5LIB=$debs/usr/share/perl5:$debs/usr/lib/$triplet/perl5/$(perl -e 'printf "%vd", $^V' |
-		cut -d. -f1,2)${PERL5LIB:+:$PERL5LIB}
+	local perl
+	perl=$(perl -e 'printf "%d.%d", @{ $^V->{version} }[0, 1]')
+	local modules=$debs/usr/share/perl5:$debs/usr/share/perl/$perl
+	modules+=:$debs/usr/lib/$triplet/perl5/$perl:$debs/usr/lib/$triplet/perl/$perl
+	export PERL5LIB=$modules${PERL5LIB:+:$PERL5LIB}
 }
 
 # Makes the conda-forge environment in directory $1 with the packages that follow.
@@ -177,4 +193,9 @@ copy_server() {
 	*) die "TDEXT_PG is '$TDEXT_PG'; it can be system, 16, 17, 18 or assert" ;;
 	esac
 	ln -sfn root/bin "$work/bin"
+}
+
+# The benchmarks' Python, with DuckDB, and its linters, which need the same libraries.
+need_python_tools() {
+	need_conda "$TDEXT_CACHE/bench" python=3.12 'python-duckdb>=1.3' psycopg matplotlib-base ruff mypy
 }
