@@ -13,6 +13,7 @@
 #include "utils/syscache.h"
 
 #include "src/catalog/catalog.h"
+#include "src/catalog/table.h"
 
 static bool am_known;
 static Oid am_oid;
@@ -27,6 +28,7 @@ void
 td_catalog_init(void)
 {
 	CacheRegisterSyscacheCallback(AMOID, forget_am, 0);
+	td_table_init();
 }
 
 Oid

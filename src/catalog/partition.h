@@ -11,6 +11,7 @@
 #include "access/tupdesc.h"
 #include "nodes/primnodes.h"
 
+#include "src/catalog/ranges.h"
 #include "src/catalog/table.h"
 
 #define TD_MAX_LEVELS 62
@@ -24,16 +25,16 @@ typedef enum TdLevelKind
 	TD_LEVEL_COLUMN /* every row is in its partition 1 */
 } TdLevelKind;
 
-typedef struct TdRanges TdRanges;
-
 /* Expressions read the table as range table entry 1. */
 typedef struct TdLevel
 {
 	TdLevelKind kind;
-	int64 defined;	  /* partitions, NO RANGE and UNKNOWN included */
-	int64 maximum;	  /* defined + ADD */
-	int64 add;		  /* ADD as stated, or -1 */
-	int64 ordinary;	  /* partitions before NO RANGE and UNKNOWN */
+	int64 defined;	/* partitions, NO RANGE and UNKNOWN included */
+	int64 maximum;	/* defined + ADD */
+	int64 add;		/* ADD as stated, or -1 */
+	int64 ordinary; /* partitions before NO RANGE and UNKNOWN */
+	TdOverflow overflow;
+	int64 stride;	  /* the product of the later levels' maxima */
 	int64 rotation;	  /* internal position of the first range */
 	Expr *number;	  /* the external number, as stored */
 	Expr *source;	  /* the same before CURRENT_DATE was resolved, or NULL */
@@ -74,5 +75,21 @@ extern int64 td_partition_try_row(TdPartitioner *partitioner, const Datum *value
 
 /* The external number of an internal one. */
 extern int64 td_partition_external(const TdTable *table, int64 internal);
+
+/* A level's part, from 0, of the internal number of its partition number; and the reverse. */
+extern int64 td_partition_digit(const TdLevel *level, int64 number);
+extern int64 td_partition_number(const TdLevel *level, int64 digit);
+
+/* Interprets a row_level or column_level marker. */
+extern TdLevel td_partition_read_level(const FuncExpr *marker);
+
+/* Combines levels; returns NULL if none of them partitions rows. */
+extern TdPartitioning *td_partition_combine(TdLevel *levels, int nlevels);
+
+/* PARTITION (level 0) or PARTITION#Ln as a simplified bigint expression of range table entry 1. */
+extern Expr *td_partition_expression(const TdTable *table, int level);
+
+/* A copy of one of the expressions above that reads the same relation as the given Var. */
+extern Expr *td_partition_rebind(const Expr *expression, const Var *like);
 
 #endif

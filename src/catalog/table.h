@@ -55,6 +55,7 @@ typedef struct TdTable
 	bool multiset;
 	bool fallback;
 	char *map;
+	bool zstd; /* compression = zstd: compress whole chunks, giving up random access */
 
 	TdPartitioning *partitioning; /* row partitioning (partition.h), or NULL */
 
@@ -66,6 +67,7 @@ typedef struct TdTable
 
 	Bitmapset *placement_columns; /* attribute numbers read by the row hash and the partitioning */
 	List *markers;				  /* the stored form (definition.h) */
+	List *delta_indexes;		  /* of TdDeltaIndex; two while one is rebuilt concurrently */
 } TdTable;
 
 /*
@@ -74,6 +76,12 @@ typedef struct TdTable
  * the table that it will replace.  Works in parallel workers.
  */
 extern const TdTable *td_table_get(Relation rel);
+
+/* Checks and interprets markers that need not be stored yet, in the current memory context. */
+extern TdTable *td_table_build(Relation rel, List *markers);
+
+/* Sets up the cache; part of td_catalog_init(). */
+extern void td_table_init(void);
 
 /* The row hash; 0 without a primary index.  The arrays are indexed by attribute number - 1. */
 static inline uint32
