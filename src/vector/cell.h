@@ -15,9 +15,31 @@
 #ifndef TD_VECTOR_CELL_H
 #define TD_VECTOR_CELL_H
 
+#include "src/base/decimal.h"
 #include "src/vector/vector.h"
 
 #define TD_CELL_NAN PG_INT64_MAX
+
+/* The inline cell of a numeric: words[1] is its value, scaled by the dscale in bytes[0]. */
+static inline TdText
+td_cell_make_decimal(int64 value, int dscale)
+{
+	TdText cell = {.words = {0, (uint64) value}};
+
+	cell.length = TD_TEXT_INLINE;
+	cell.bytes[0] = (char) dscale;
+	return cell;
+}
+
+/* A three-way comparison of two inline cells of numerics. */
+static inline int
+td_cell_compare_decimals(const TdText *a, const TdText *b)
+{
+	int128 left = (int128) (int64) a->words[1] * td_decimal_powers64[(int) b->bytes[0]];
+	int128 right = (int128) (int64) b->words[1] * td_decimal_powers64[(int) a->bytes[0]];
+
+	return (left > right) - (left < right);
+}
 
 /* An array of vector->count cells.  Often it is the vector's own array, at no cost. */
 extern const void *td_cells_from_vector(const TdType *type, const TdVector *vector, TdArena *arena);

@@ -23,10 +23,13 @@ typedef struct TdPredicate TdPredicate;
 /*
  * Whether an expression that has been through eval_const_expressions() can be compiled once its
  * Params are replaced: all can but those with subqueries, aggregates, window or set-returning
- * functions, and whole-row or system Vars.  Parallel safety and volatility are the caller's
+ * functions, and whole-row Vars.  Parallel safety and volatility are the caller's
  * concern.
  */
 extern bool td_expr_supported(Node *expr);
+
+/* A Const for each element of a non-null array. */
+extern List *td_expr_array_elements(const Const *array);
 
 /* A list of Exprs, not TargetEntries.  What they have in common is computed once. */
 extern TdProjection *td_projection_compile(List *exprs);
@@ -39,6 +42,10 @@ extern TdBatch *td_projection_run(TdProjection *projection, const TdBatch *input
 
 /* A list of boolean Exprs that must all be true. */
 extern TdPredicate *td_predicate_compile(List *quals);
+
+/* Whether some row could make it raise an error, and its rough cost for a row. */
+extern bool td_predicate_can_fail(const TdPredicate *predicate);
+extern double td_predicate_cost(const TdPredicate *predicate);
 
 /* Returns how many rows pass, and sets *rows to their ascending numbers, in the arena. */
 extern int td_predicate_run(TdPredicate *predicate, const TdBatch *input, const TdRow **rows,

@@ -75,10 +75,15 @@ extern TdOrder *td_order_create(Oid ordering, Oid collation, const TdType *type)
 /* Negative when non-null cell a comes before b under the operator, zero when they tie. */
 extern int td_order_compare(const TdOrder *order, const void *a, const void *b);
 
+#define TD_ORDER_DEPTH 8
+
 /*
- * A normalized key for each cell: a value with a smaller prefix comes earlier.  Equal prefixes
- * decide nothing unless order->exact.
+ * A word of the normalized key of each cell.  Of two values whose words agree at all lesser depths,
+ * the one with the smaller word comes earlier.  Equal words decide nothing unless order->exact.
+ * Where td_order_has_prefix() is false, all words are zero.
  */
-extern void td_order_prefixes(const TdOrder *order, const void *cells, int count, uint64 *prefixes);
+extern void td_order_prefixes(const TdOrder *order, const void *cells, int count, int depth,
+							  uint64 *prefixes);
+extern bool td_order_has_prefix(const TdOrder *order, int depth);
 
 #endif

@@ -123,6 +123,13 @@ td_kind_size(TdKind kind)
 	return kind == TD_KIND_BOOL ? sizeof(bool) : kind == TD_KIND_TEXT ? sizeof(TdText) : 8;
 }
 
+/* How many digits of a TD_KIND_DECIMAL value print after the point. */
+static inline int
+td_vector_dscale(const TdVector *vector, int index)
+{
+	return vector->dscales != NULL ? vector->dscales[index] : vector->scale;
+}
+
 /* A flat vector over the caller's values, with no nulls, scale 0 and the widest bounds. */
 extern TdVector *td_vector_wrap(TdKind kind, const void *values, int count, TdArena *arena);
 
@@ -130,6 +137,12 @@ extern TdVector *td_vector_wrap(TdKind kind, const void *values, int count, TdAr
 extern const TdVector *td_vector_constant(const TdType *type, Datum value, bool is_null, int count,
 										  TdArena *arena);
 extern const TdVector *td_vector_null(const TdType *type, int count, TdArena *arena);
+
+/* A copy of the struct alone, to be changed. */
+extern TdVector *td_vector_copy(const TdVector *vector, TdArena *arena);
+
+/* A constant vector of the first row. */
+extern const TdVector *td_vector_repeat(const TdVector *vector, int count, TdArena *arena);
 
 /* The same rows in flat form; the vector itself when it is flat already. */
 extern const TdVector *td_vector_flatten(const TdVector *vector, TdArena *arena);
@@ -159,6 +172,14 @@ extern const Datum *td_vector_to_datums(const TdType *type, const TdVector *vect
 /* One row, which must not be null.  Allocates in CurrentMemoryContext if it has to. */
 extern Datum td_vector_datum(const TdType *type, const TdVector *vector, int row);
 
+/*
+ * Interleaves vectors of one type: row i of parts[p] becomes row rows[p][i] of the result.  Every
+ * row of the result must come from exactly one part.
+ */
+extern const TdVector *td_vector_merge(const TdType *type, const TdVector *const *parts,
+									   const TdRow *const *rows, int part_count, int count,
+									   TdArena *arena);
+
 /* A batch whose columns the caller fills in. */
 extern TdBatch *td_batch_create(int width, int count, TdArena *arena);
 
@@ -170,6 +191,20 @@ extern TdBatch *td_batch_take(const TdBatch *batch, const TdRow *rows, int count
  * count + 8.
  */
 extern int td_rows_from_flags(const bool *flags, int count, TdRow *rows);
+
+/* The same for a bitmap, whose lowest bit stands for position `first`. */
+extern int td_rows_from_bits(const uint64 *bits, int words, int first, TdRow *rows);
+
+/* Elements of an array whose elements have 1, 2, 8 or 16 bytes. */
+extern void *td_values_take(const void *restrict values, Size size, const TdRow *restrict rows,
+							int count, TdArena *arena);
+
+/* NULL stands for all false, in the arguments and in the result. */
+extern const bool *td_flags_or(const bool *a, const bool *b, int count, TdArena *arena);
+
+extern const bool *td_flags_and(const bool *a, const bool *b, int count, TdArena *arena);
+extern const bool *td_flags_not(const bool *flags, int count, TdArena *arena);
+extern int td_flags_count(const bool *flags, int count);
 
 /* TD_BATCH_ROWS times true, and false. */
 extern const bool *const td_all_true;

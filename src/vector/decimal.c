@@ -1,0 +1,323 @@
+/*
+ * Kernels for numerics held as scaled integers.  A batch whose results do not fit goes to core's
+ * numeric code, so nothing overflows and every value prints as core's would.
+ */
+#include "postgres.h"
+
+#include "utils/fmgroids.h"
+
+#include "src/vector/term.h"
+
+/* Integers up to this size convert to double exactly. */
+#define EXACT_IN_DOUBLE (INT64CONST(1) << 53)
+
+/* The constants of core's select_div_scale(). */
+#define QUOTIENT_DIGITS 16
+#define DIGITS_PER_WORD 4
+
+const TdVector *
+td_decimal_upscale(const TdCall *call, const TdVector *vector, int scale)
+{
+	TdVector factor = {.kind = TD_KIND_INT, .form = TD_FORM_CONSTANT, .count = call->count};
+	TdCall own = *call;
+	TdVector *scaled;
+
+	if (vector->scale == scale)
+		return vector;
+	factor.ints = &td_decimal_powers64[scale - vector->scale];
+	factor.min = factor.max = factor.ints[0];
+	if (vector->form == TD_FORM_CONSTANT)
+	{
+		own.count = 1;
+		own.nulls = NULL;
+	}
+	scaled = td_integer_arithmetic(&own, '*', vector, &factor, -PG_INT64_MAX, PG_INT64_MAX);
+	if (scaled != NULL)
+	{
+		scaled->form = vector->form;
+		scaled->count = vector->count;
+		scaled->scale = scale;
+	}
+	return scaled;
+}
+
+/* A product prints as many decimals as both operands together, the rest as many as either. */
+static const uint8 *
+result_dscales(const TdCall *call, bool product)
+{
+	uint8 *dscales;
+
+	if (call->args[0]->dscales == NULL && call->args[1]->dscales == NULL)
+		return NULL;
+	dscales = td_arena_array(call->arena, uint8, call->count);
+	for (int i = 0; i < call->count; i++)
+	{
+		int a = td_vector_dscale(call->args[0], td_call_index(call, 0, i));
+		int b = td_vector_dscale(call->args[1], td_call_index(call, 1, i));
+
+		dscales[i] = product ? a + b : Max(a, b);
+	}
+	return dscales;
+}
+
+static TdVector *
+remainders(const TdCall *call, const TdVector *left, const TdVector *right)
+{
+	int64 *out;
+	TdVector *result = td_call_result(call, &out);
+
+	TD_FOR_PAIRS(int64, left, right, call->count, {
+		if (b == 0 && !td_call_is_null(call, i))
+			return NULL;
+		out[i] = b == 0 || b == -1 ? 0 : a % b;
+	});
+	return result;
+}
+
+static TdVector *
+arithmetic_kernel(const TdCall *call)
+{
+	char op = (char) call->term->variant;
+	const TdVector *a = call->args[0];
+	const TdVector *b = call->args[1];
+	int scale = op == '*' ? a->scale + b->scale : Max(a->scale, b->scale);
+	TdVector *result;
+
+	if (op != '*')
+	{
+		a = td_decimal_upscale(call, a, scale);
+		b = td_decimal_upscale(call, b, scale);
+	}
+	if (a == NULL || b == NULL || scale > TD_DECIMAL_SCALE_LIMIT)
+		return NULL;
+	result = op == '%' ? remainders(call, a, b)
+					   : td_integer_arithmetic(call, op, a, b, -PG_INT64_MAX, PG_INT64_MAX);
+	if (result == NULL)
+		return NULL;
+	result->scale = scale;
+	result->dscales = result_dscales(call, op == '*');
+	return result;
+}
+
+/* The weight and first digit, in core's base of 10000, of a non-negative scaled integer. */
+static void
+leading_word(uint128 value, int scale, int *weight, int *word)
+{
+	int padding = (DIGITS_PER_WORD - scale % DIGITS_PER_WORD) % DIGITS_PER_WORD;
+	int words = 0;
+
+	value *= td_decimal_powers64[padding];
+	while (value >= (uint128) td_decimal_powers128[(Size) (words + 1) * DIGITS_PER_WORD])
+		words++;
+	*weight = value == 0 ? 0 : words - (scale + padding) / DIGITS_PER_WORD;
+	*word = (int) (value / td_decimal_powers128[(Size) words * DIGITS_PER_WORD]);
+}
+
+/* Core's quotient, digit for digit; false if that needs more than 128 bits. */
+static bool
+divide(int64 a, int a_scale, int64 b, int b_scale, void *space, Datum *quotient)
+{
+	uint128 dividend = a < 0 ? -(int128) a : a;
+	uint128 divisor = b < 0 ? -(int128) b : b;
+	int weights[2];
+	int words[2];
+	int scale;
+	int shift;
+	int128 value;
+
+	leading_word(dividend, a_scale, &weights[0], &words[0]);
+	leading_word(divisor, b_scale, &weights[1], &words[1]);
+	scale = QUOTIENT_DIGITS - (weights[0] - weights[1] - (words[0] <= words[1])) * DIGITS_PER_WORD;
+	scale = Max(scale, Max(a_scale, b_scale));
+	shift = scale - a_scale + b_scale;
+	if (scale > TD_DECIMAL_MAX_SCALE || shift > TD_DECIMAL_MAX_DIGITS128 ||
+		dividend >= (uint128) td_decimal_powers128[TD_DECIMAL_MAX_DIGITS128 - shift])
+		return false;
+	value = (int128) ((dividend * td_decimal_powers128[shift] + divisor / 2) / divisor);
+	*quotient = td_decimal_write_int128((a < 0) != (b < 0) ? -value : value, scale, space);
+	return true;
+}
+
+/* Quotients have 16 to 20 digits and scales of their own, so they are made as Datums. */
+static TdVector *
+divide_kernel(const TdCall *call)
+{
+	Datum *out = td_arena_array(call->arena, Datum, call->count);
+	char *space = td_arena_alloc(call->arena, (Size) call->count * TD_DECIMAL_SIZE128);
+
+	for (int i = 0; i < call->count; i++, space += TD_DECIMAL_SIZE128)
+	{
+		int left = td_call_index(call, 0, i);
+		int right = td_call_index(call, 1, i);
+
+		if (td_call_is_null(call, i))
+			out[i] = 0;
+		else if (call->args[1]->ints[right] == 0)
+			return NULL;
+		else if (!divide(td_decimal_displayed(call->args[0], left),
+						 td_vector_dscale(call->args[0], left),
+						 td_decimal_displayed(call->args[1], right),
+						 td_vector_dscale(call->args[1], right), space, &out[i]))
+			out[i] = td_call_row(call, i);
+	}
+	return td_vector_copy(
+		td_vector_from_datums(&call->term->type, out, call->nulls, call->count, call->arena),
+		call->arena);
+}
+
+/* What to add to a quotient that was cut toward zero. */
+static inline int64
+rounding_step(int64 quotient, int64 remainder, int64 divisor, TdRounding rounding)
+{
+	int64 sign = (remainder > 0) - (remainder < 0);
+	int64 twice = 2 * remainder * sign;
+
+	switch (rounding)
+	{
+		case TD_ROUND_HALF_AWAY:
+			return twice >= divisor ? sign : 0;
+		case TD_ROUND_HALF_EVEN:
+			return twice + (quotient & 1) > divisor ? sign : 0;
+		case TD_ROUND_DOWN:
+			return Min(sign, 0);
+		case TD_ROUND_UP:
+			return Max(sign, 0);
+		case TD_ROUND_TOWARD_ZERO:
+			break;
+	}
+	return 0;
+}
+
+TdVector *
+td_decimal_rescale(const TdCall *call, int scale, TdRounding rounding)
+{
+	const TdVector *vector = call->args[0];
+	int64 divisor;
+	int64 *out;
+	TdVector *result;
+
+	if (scale < 0 || scale > TD_DECIMAL_SCALE_LIMIT ||
+		(vector->form != TD_FORM_FLAT && call->count > 1))
+		return NULL;
+	if (scale >= vector->scale)
+	{
+		vector = td_decimal_upscale(call, vector, scale);
+		if (vector == NULL)
+			return NULL;
+		result = td_vector_copy(vector, call->arena);
+		result->kind = call->term->type.kind;
+		result->dscales = NULL;
+		return result;
+	}
+	divisor = td_decimal_powers64[vector->scale - scale];
+	result = td_call_result(call, &out);
+	for (int i = 0; i < call->count; i++)
+	{
+		int64 quotient = vector->ints[i] / divisor;
+
+		out[i] = quotient + rounding_step(quotient, vector->ints[i] % divisor, divisor, rounding);
+	}
+	result->nulls = call->nulls;
+	result->scale = scale;
+	result->min = vector->min / divisor - 1;
+	result->max = vector->max / divisor + 1;
+	return result;
+}
+
+/* round, trunc, floor and ceil; the variant is a TdRounding. */
+static TdVector *
+round_kernel(const TdCall *call)
+{
+	if (call->term->arg_count == 1)
+		return td_decimal_rescale(call, 0, call->term->variant);
+	if (call->args[1]->form != TD_FORM_CONSTANT)
+		return NULL;
+	return td_decimal_rescale(call, (int) call->args[1]->ints[0], call->term->variant);
+}
+
+TdVector *
+td_decimal_confine(const TdCall *call, TdVector *vector, int precision)
+{
+	int64 max;
+
+	if (vector == NULL || precision > TD_DECIMAL_MAX_DIGITS64)
+		return vector;
+	max = td_decimal_powers64[precision] - 1;
+	return td_integer_confine(call, vector, -max, max);
+}
+
+static TdVector *
+typmod_kernel(const TdCall *call)
+{
+	int64 typmod = call->args[1]->ints[0] - VARHDRSZ;
+
+	if (call->args[1]->form != TD_FORM_CONSTANT || typmod < 0)
+		return NULL;
+	return td_decimal_confine(call,
+							  td_decimal_rescale(call, (int) (typmod & 0xffff), TD_ROUND_HALF_AWAY),
+							  (int) (typmod >> 16));
+}
+
+static TdVector *
+to_integer_kernel(const TdCall *call)
+{
+	TdVector *rounded = td_decimal_rescale(call, 0, TD_ROUND_HALF_AWAY);
+	int64 min;
+	int64 max;
+
+	td_integer_limits(&call->term->type, &min, &max);
+	return td_integer_confine(call, rounded, min, max);
+}
+
+static TdVector *
+from_integer_kernel(const TdCall *call)
+{
+	TdVector *result = td_vector_copy(call->args[0], call->arena);
+
+	result->kind = TD_KIND_DECIMAL;
+	return result;
+}
+
+/* One division of exact operands is correctly rounded, as core's reading of the digits is. */
+static TdVector *
+to_float_kernel(const TdCall *call)
+{
+	const TdVector *vector =
+		td_integer_confine(call, call->args[0], -EXACT_IN_DOUBLE, EXACT_IN_DOUBLE);
+	double *out;
+	TdVector *result = td_call_result(call, &out);
+	double divisor;
+
+	if (vector == NULL)
+		return NULL;
+	divisor = (double) td_decimal_powers64[vector->scale];
+	for (int i = 0; i < call->count; i++)
+		out[i] = (double) vector->ints[i] / divisor;
+	return result;
+}
+
+const TdKernelEntry td_decimal_kernels[] = {
+	{F_NUMERIC_ADD, arithmetic_kernel, '+', 1, true},
+	{F_NUMERIC_SUB, arithmetic_kernel, '-', 1, true},
+	{F_NUMERIC_MUL, arithmetic_kernel, '*', 1, true},
+	{F_NUMERIC_MOD, arithmetic_kernel, '%', 5, true},
+	{F_MOD_NUMERIC_NUMERIC, arithmetic_kernel, '%', 5, true},
+	{F_NUMERIC_DIV, divide_kernel, 0, TD_COST_FMGR, true},
+	{F_NUMERIC_UMINUS, td_integer_sign_kernel, '-', 1, false},
+	{F_NUMERIC_ABS, td_integer_sign_kernel, '+', 1, false},
+	{F_ABS_NUMERIC, td_integer_sign_kernel, '+', 1, false},
+	{F_ROUND_NUMERIC_INT4, round_kernel, TD_ROUND_HALF_AWAY, 5, true},
+	{F_TRUNC_NUMERIC_INT4, round_kernel, TD_ROUND_TOWARD_ZERO, 5, true},
+	{F_FLOOR_NUMERIC, round_kernel, TD_ROUND_DOWN, 5, true},
+	{F_CEIL_NUMERIC, round_kernel, TD_ROUND_UP, 5, true},
+	{F_CEILING_NUMERIC, round_kernel, TD_ROUND_UP, 5, true},
+	{F_NUMERIC_NUMERIC_INT4, typmod_kernel, 0, 3, true},
+	{F_INT2_NUMERIC, to_integer_kernel, 0, 3, true},
+	{F_INT4_NUMERIC, to_integer_kernel, 0, 3, true},
+	{F_INT8_NUMERIC, to_integer_kernel, 0, 3, true},
+	{F_NUMERIC_INT2, from_integer_kernel, 0, 0, false},
+	{F_NUMERIC_INT4, from_integer_kernel, 0, 0, false},
+	{F_NUMERIC_INT8, from_integer_kernel, 0, 0, false},
+	{F_FLOAT8_NUMERIC, to_float_kernel, 0, 3, true},
+	{InvalidOid},
+};

@@ -1,0 +1,188 @@
+/*
+ * x IN (constants), and ANY or ALL of another operator over a constant array.
+ *
+ * A short list becomes the OR or AND of its comparisons, and a long IN list a hash set.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "port/pg_bitutils.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+
+#include "src/vector/expr.h"
+#include "src/vector/key.h"
+#include "src/vector/term.h"
+
+/* Longer lists are hashed if they can be. */
+#define SHORT_LIST 6
+
+/* Longer lists that cannot be hashed go to core, which needs no memory for each element. */
+#define LONGEST_EXPANDED_LIST 256
+
+typedef struct ValueSet
+{
+	TdKeyOps *key;
+	bool has_null;
+	uint64 mask;
+	uint64 *hashes; /* with the low bit set; zero for a free slot */
+	char *cells;
+} ValueSet;
+
+/* The slot that holds the value, or the free one where it would go. */
+static inline uint64
+find_slot(const ValueSet *set, uint64 hash, const void *cell)
+{
+	Size size = set->key->type.cell_size;
+	uint64 slot = (hash >> 32) & set->mask;
+
+	while (set->hashes[slot] != 0 && (set->hashes[slot] != (hash | 1) ||
+									  !td_key_equal(set->key, set->cells + slot * size, cell)))
+		slot = (slot + 1) & set->mask;
+	return slot;
+}
+
+static ValueSet *
+build_set(TdKeyOps *key, const TdType *element_type, List *elements)
+{
+	ValueSet *set = palloc0(sizeof(ValueSet));
+	Size size = key->type.cell_size;
+	uint64 slots = pg_nextpower2_64(Max((uint64) list_length(elements) * 4, 256));
+	TdArena *arena = td_arena_create();
+	ListCell *item;
+
+	set->key = key;
+	set->mask = slots - 1;
+	set->hashes = palloc_extended(slots * sizeof(uint64), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	set->cells = palloc_extended(slots * size, MCXT_ALLOC_HUGE);
+	foreach(item, elements)
+	{
+		const Const *element = lfirst(item);
+		const TdVector *vector;
+		uint64 hash;
+		uint64 slot;
+		TdText cell;
+
+		CHECK_FOR_INTERRUPTS();
+		set->has_null |= element->constisnull;
+		if (element->constisnull)
+			continue;
+		td_arena_reset(arena);
+		vector = td_vector_constant(element_type, element->constvalue, false, 1, arena);
+		td_key_hash(key, vector, false, &hash, arena);
+		td_cell_from_datum(element_type, element->constvalue, &cell);
+		slot = find_slot(set, hash, &cell);
+		set->hashes[slot] = hash | 1;
+		memcpy(set->cells + slot * size, &cell, size);
+	}
+	return set;
+}
+
+/* The variant is true for IN and false for NOT IN. */
+static const TdVector *
+run_set(TdTerm *term, const TdFrame *frame)
+{
+	const ValueSet *set = term->state;
+	TdArena *arena = frame->arena;
+	const TdVector *arg = td_term_eval(term->args[0], frame);
+	const char *cells = td_cells_from_vector(&set->key->type, arg, arena);
+	Size size = set->key->type.cell_size;
+	uint64 *hashes = td_arena_array(arena, uint64, frame->count);
+	bool *found = td_arena_array(arena, bool, frame->count);
+	const bool *missing;
+	TdVector *result;
+
+	td_key_hash(set->key, arg, false, hashes, arena);
+	for (int i = 0; i < frame->count; i++)
+		found[i] =
+			!td_vector_is_null(arg, i) && set->hashes[find_slot(set, hashes[i], cells + i * size)];
+	missing = td_flags_not(found, frame->count, arena);
+	result = td_vector_wrap(TD_KIND_BOOL, term->variant ? found : missing, frame->count, arena);
+	result->nulls = set->has_null ? missing : arg->nulls;
+	return result;
+}
+
+static TdTerm *
+compile_set(TdCompiler *compiler, ScalarArrayOpExpr *expr, TdTerm *left, List *elements)
+{
+	Oid equality = expr->useOr ? expr->opno : get_negator(expr->opno);
+	Oid element_oid = linitial_node(Const, elements)->consttype;
+	TdComparison comparison;
+	TdType element_type;
+	TdTerm *term;
+
+	td_type_init(&element_type, element_oid, -1);
+	if (!OidIsValid(equality))
+		return NULL;
+	if (!td_comparison_find(equality, expr->inputcollid, &comparison))
+	{
+		if (left->type.oid != element_type.oid ||
+			!td_key_supported(equality, element_oid, element_oid))
+			return NULL;
+	}
+	else if (comparison.op != TD_COMPARE_EQ || !comparison.direct)
+		return NULL;
+	td_check_function_access(get_opcode(expr->opno));
+	term = td_term_begin(run_set, (Expr *) expr, list_make1(left));
+	term->variant = expr->useOr;
+	term->compares_expr = true;
+	term->cost += TD_COST_CALENDAR;
+	term->can_fail |= element_type.kind == TD_KIND_DATUM;
+	term->state = build_set(td_key_create(equality, expr->inputcollid, &left->type, &element_type),
+							&element_type, elements);
+	return td_term_finish(compiler, term);
+}
+
+List *
+td_expr_array_elements(const Const *array)
+{
+	ArrayType *values = DatumGetArrayTypeP(array->constvalue);
+	List *elements = NIL;
+	int16 length;
+	bool by_value;
+	char align;
+	Datum *datums;
+	bool *nulls;
+	int count;
+
+	get_typlenbyvalalign(ARR_ELEMTYPE(values), &length, &by_value, &align);
+	deconstruct_array(values, ARR_ELEMTYPE(values), length, by_value, align, &datums, &nulls,
+					  &count);
+	for (int i = 0; i < count; i++)
+		elements = lappend(elements, makeConst(ARR_ELEMTYPE(values), -1, array->constcollid, length,
+											   datums[i], nulls[i], by_value));
+	return elements;
+}
+
+TdTerm *
+td_compile_in_list(TdCompiler *compiler, ScalarArrayOpExpr *expr)
+{
+	const Const *array = lsecond(expr->args);
+	List *tests = NIL;
+	List *elements;
+	ListCell *item;
+	TdTerm *left;
+	TdTerm *set;
+
+	if (!IsA(array, Const) || array->constisnull || !op_strict(expr->opno))
+		return NULL;
+	elements = td_expr_array_elements(array);
+	left = td_compile(compiler, linitial(expr->args));
+	if (elements == NIL || left->is_volatile)
+		return NULL;
+	set = list_length(elements) > SHORT_LIST ? compile_set(compiler, expr, left, elements) : NULL;
+	if (set != NULL || list_length(elements) > LONGEST_EXPANDED_LIST)
+		return set;
+	foreach(item, elements)
+	{
+		Expr *test = make_opclause(expr->opno, BOOLOID, false, linitial(expr->args), lfirst(item),
+								   InvalidOid, expr->inputcollid);
+
+		tests = lappend(tests,
+						td_compile_operator(compiler, (OpExpr *) test,
+											list_make2(left, td_compile(compiler, lfirst(item)))));
+	}
+	return td_compile_junction(compiler, (Expr *) expr, expr->useOr, tests);
+}

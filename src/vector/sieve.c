@@ -1,0 +1,155 @@
+/*
+ * Bitmaps and register-blocked Bloom filters of join keys.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+
+#include "src/vector/key.h"
+#include "src/vector/sieve.h"
+#include "src/codec/simd.h"
+
+/* A bitmap of this many blocks is used however few words it holds. */
+#define SMALL_BITMAP_BLOCKS (UINT64CONST(1024) * 1024 / sizeof(uint64))
+
+/* A Bloom filter has at most this many words in a block, and at least half as many. */
+#define BLOOM_WORDS_PER_BLOCK 4
+
+/* Testing a longer stretch of a bitmap would cost more than the skipping that it may bring. */
+#define OVERLAP_BLOCKS 4096
+
+static void
+choose_shape(TdSieve *sieve, uint64 count, int64 min, int64 max)
+{
+	uint64 bitmap_blocks = min > max ? 1 : ((uint64) max - (uint64) min) / 64 + 1;
+
+	sieve->min = min;
+	sieve->max = max;
+	sieve->exact = bitmap_blocks <= Max(SMALL_BITMAP_BLOCKS, count / 2);
+	sieve->blocks =
+		sieve->exact ? bitmap_blocks : pg_nextpower2_64(Max(count / BLOOM_WORDS_PER_BLOCK, 64));
+	sieve->shift = 64 - pg_leftmost_one_pos64(sieve->blocks);
+}
+
+Size
+td_sieve_size(uint64 count, int64 min, int64 max)
+{
+	TdSieve shape;
+
+	choose_shape(&shape, count, min, max);
+	return offsetof(TdSieve, bits) + shape.blocks * sizeof(pg_atomic_uint64);
+}
+
+void
+td_sieve_init(TdSieve *sieve, uint64 count, int64 min, int64 max)
+{
+	choose_shape(sieve, count, min, max);
+	for (uint64 i = 0; i < sieve->blocks; i++)
+		pg_atomic_init_u64(&sieve->bits[i], 0);
+}
+
+static inline uint64
+bloom_bits(uint64 hash)
+{
+	return UINT64CONST(1) << (hash & 63) | UINT64CONST(1) << (hash >> 6 & 63) |
+		   UINT64CONST(1) << (hash >> 12 & 63) | UINT64CONST(1) << (hash >> 18 & 63);
+}
+
+/* Nothing is added once tests begin, so they read the blocks as plain memory. */
+static inline const uint64 *
+plain_blocks(const TdSieve *sieve)
+{
+	StaticAssertStmt(sizeof(pg_atomic_uint64) == sizeof(uint64), "sieves need native atomics");
+	return (const uint64 *) sieve->bits;
+}
+
+static inline void
+set_bits(TdSieve *sieve, uint64 block, uint64 bits)
+{
+	if ((pg_atomic_read_u64(&sieve->bits[block]) & bits) != bits)
+		pg_atomic_fetch_or_u64(&sieve->bits[block], bits);
+}
+
+void
+td_sieve_add(TdSieve *sieve, const int64 *words, const bool *nulls, int count)
+{
+	uint64 block = 0;
+	uint64 bits = 0;
+
+	/* Neighbouring keys often share a block, and then share one atomic operation. */
+	for (int i = 0; i < count; i++)
+	{
+		uint64 key;
+		uint64 next;
+
+		if (nulls != NULL && nulls[i])
+			continue;
+		Assert(words[i] >= sieve->min && words[i] <= sieve->max);
+		key = sieve->exact ? (uint64) words[i] - (uint64) sieve->min : td_hash_word(words[i]);
+		next = sieve->exact ? key / 64 : key >> sieve->shift;
+		if (next != block)
+		{
+			set_bits(sieve, block, bits);
+			block = next;
+			bits = 0;
+		}
+		bits |= sieve->exact ? UINT64CONST(1) << (key % 64) : bloom_bits(key);
+	}
+	set_bits(sieve, block, bits);
+}
+
+TD_KERNEL void
+td_sieve_test(const TdSieve *sieve, const int64 *words, int count, bool *passes)
+{
+	const uint64 *restrict blocks = plain_blocks(sieve);
+	uint8 *restrict out = (uint8 *) passes;
+	uint64 min = sieve->min;
+	uint64 span = sieve->max - min;
+	int shift = sieve->shift;
+
+	if (sieve->min > sieve->max)
+		memset(passes, false, count);
+	else if (sieve->exact)
+		for (int i = 0; i < count; i++)
+		{
+			uint64 offset = words[i] - min;
+			uint64 clamped = Min(offset, span);
+
+			out[i] = (blocks[clamped / 64] >> (clamped % 64)) & (offset <= span);
+		}
+	else
+		for (int i = 0; i < count; i++)
+		{
+			uint64 hash = td_hash_word(words[i]);
+
+			out[i] = (bloom_bits(hash) & ~blocks[hash >> shift]) == 0;
+		}
+}
+
+bool
+td_sieve_overlaps(const TdSieve *sieve, int64 min, int64 max)
+{
+	uint64 first;
+	uint64 last;
+
+	min = Max(min, sieve->min);
+	max = Min(max, sieve->max);
+	if (min > max)
+		return false;
+	first = (uint64) min - (uint64) sieve->min;
+	last = (uint64) max - (uint64) sieve->min;
+	if (!sieve->exact || (last - first) / 64 > OVERLAP_BLOCKS)
+		return true;
+	for (uint64 block = first / 64; block <= last / 64; block++)
+	{
+		uint64 bits = plain_blocks(sieve)[block];
+
+		if (block == first / 64)
+			bits &= PG_UINT64_MAX << (first % 64);
+		if (block == last / 64)
+			bits &= PG_UINT64_MAX >> (63 - last % 64);
+		if (bits != 0)
+			return true;
+	}
+	return false;
+}
