@@ -15,7 +15,6 @@ typedef struct TdRunInput
 {
 	Snapshot snapshot; /* must outlive the run */
 	List *params;	   /* a Const for each PARAM_EXTERN of the plan */
-	bool timing;	   /* measure the time of each step */
 
 	/* The next row of a TdFeed; NULL or an empty slot at its end. */
 	TupleTableSlot *(*fetch)(void *fetch_arg, int feed);

@@ -1,0 +1,322 @@
+/*
+ * The simple accumulators: counts, sums and moments of floats, minimum and maximum.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/float.h"
+
+#include "src/codec/simd.h"
+#include "src/exec/group/accumulator.h"
+
+static void
+add_counts(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *const *args,
+		   TdArena *arena)
+{
+	const TdTargets targets = *shared;
+	char *states = targets.rows + accumulator->offset;
+
+	if (targets.few > 0)
+		for (int group = 0; group < targets.few; group++)
+			*(int64 *) (states + group * targets.width) += targets.sizes[group];
+	else
+		for (int i = 0; i < targets.count; i++)
+			++*(int64 *) (states + targets.groups[i] * targets.width);
+}
+
+static void
+merge_counts(TdAccumulator *accumulator, const TdTargets *shared, const char *rows, TdArena *arena)
+{
+	const TdTargets targets = *shared;
+	char *states = targets.rows + accumulator->offset;
+	const char *partials = rows + accumulator->offset;
+
+	for (int i = 0; i < targets.count; i++)
+		*(int64 *) (states + targets.groups[i] * targets.width) +=
+			*(const int64 *) (partials + i * targets.width);
+}
+
+const TdAccumulatorMethods td_count_methods = {
+	.size = sizeof(int64),
+	.add = add_counts,
+	.merge = merge_counts,
+};
+
+/* Unlike zero, minus zero leaves every first value as it is. */
+static void
+init_float_sum(TdAccumulator *accumulator, void *state)
+{
+	*(double *) state = -0.0;
+}
+
+static void
+add_floats_at(TdAccumulator *accumulator, const TdTargets *shared, const char *values,
+			  size_t stride)
+{
+	const TdTargets targets = *shared;
+	char *states = targets.rows + accumulator->offset;
+	bool single = accumulator->type.oid == FLOAT4OID;
+
+	if (targets.few == 1 && !single)
+	{
+		double sum = *(double *) states;
+
+		for (int i = 0; i < targets.count; i++)
+			sum = float8_pl(sum, *(const double *) (values + i * stride));
+		*(double *) states = sum;
+		return;
+	}
+	for (int i = 0; i < targets.count; i++)
+	{
+		double *sum = (double *) (states + targets.groups[i] * targets.width);
+		double value = *(const double *) (values + i * stride);
+
+		*sum = single ? float4_pl((float4) *sum, (float4) value) : float8_pl(*sum, value);
+	}
+}
+
+static void
+add_floats(TdAccumulator *accumulator, const TdTargets *targets, const TdVector *const *args,
+		   TdArena *arena)
+{
+	add_floats_at(accumulator, targets, td_vector_flatten(args[0], arena)->values, sizeof(double));
+}
+
+static void
+merge_floats(TdAccumulator *accumulator, const TdTargets *targets, const char *rows, TdArena *arena)
+{
+	add_floats_at(accumulator, targets, rows + accumulator->offset, targets->width);
+}
+
+const TdAccumulatorMethods td_float_sum_methods = {
+	.size = sizeof(double),
+	.init = init_float_sum,
+	.add = add_floats,
+	.merge = merge_floats,
+};
+
+typedef struct Moments
+{
+	double count;
+	double sum;
+	double deviations;
+} Moments;
+
+/* The method of Youngs and Cramer, with the same operations and errors as in core. */
+static inline Moments
+add_moment(Moments old, double value)
+{
+	Moments new = {old.count + 1, old.sum + value, old.deviations};
+
+	if (unlikely(old.count == 0))
+	{
+		new.deviations = isfinite(value) ? 0 : get_float8_nan();
+		return new;
+	}
+
+	double distance = value * new.count - new.sum;
+
+	new.deviations += distance *distance / (new.count *old.count);
+	if (unlikely(isinf(new.sum) || isinf(new.deviations)))
+	{
+		if (!isinf(old.sum) && !isinf(value))
+			float_overflow_error();
+		new.deviations = get_float8_nan();
+	}
+	return new;
+}
+
+static void
+add_moments(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *const *args,
+			TdArena *arena)
+{
+	const TdTargets targets = *shared;
+	char *states = targets.rows + accumulator->offset;
+	const double *values = td_vector_flatten(args[0], arena)->floats;
+
+	if (targets.few == 1)
+	{
+		Moments moments = *(Moments *) states;
+
+		for (int i = 0; i < targets.count; i++)
+			moments = add_moment(moments, values[i]);
+		*(Moments *) states = moments;
+		return;
+	}
+	for (int i = 0; i < targets.count; i++)
+	{
+		Moments *moments = (Moments *) (states + targets.groups[i] * targets.width);
+
+		*moments = add_moment(*moments, values[i]);
+	}
+}
+
+static Moments
+combine_moments(Moments a, Moments b)
+{
+	if (a.count == 0 || b.count == 0)
+		return a.count == 0 ? b : a;
+
+	double count = a.count + b.count;
+	double distance = a.sum / a.count - b.sum / b.count;
+	double deviations =
+		a.deviations + b.deviations + a.count * b.count * distance * distance / count;
+
+	if (isinf(deviations) && !isinf(a.deviations) && !isinf(b.deviations))
+		float_overflow_error();
+	return (Moments){count, float8_pl(a.sum, b.sum), deviations};
+}
+
+static void
+merge_moments(TdAccumulator *accumulator, const TdTargets *targets, const char *rows,
+			  TdArena *arena)
+{
+	for (int i = 0; i < targets->count; i++)
+	{
+		Moments *moments = td_accumulator_state(accumulator, targets, targets->groups[i]);
+
+		*moments = combine_moments(
+			*moments, *(const Moments *) (rows + i * targets->width + accumulator->offset));
+	}
+}
+
+const TdAccumulatorMethods td_moments_methods = {
+	.size = sizeof(Moments),
+	.add = add_moments,
+	.merge = merge_moments,
+};
+
+typedef struct ExtremeWord
+{
+	int64 cell;
+	bool set;
+} ExtremeWord;
+
+typedef struct ExtremeText
+{
+	TdText cell;
+	bool set;
+} ExtremeText;
+
+/* Integers then need no test for an empty group. */
+static void
+init_extreme_word(TdAccumulator *accumulator, void *state)
+{
+	const TdOrder *order = accumulator->detail;
+
+	if (order->integer)
+		((ExtremeWord *) state)->cell = order->descending ? PG_INT64_MIN : PG_INT64_MAX;
+}
+
+static inline void
+offer_word(const TdOrder *order, ExtremeWord *state, int64 cell)
+{
+	if (order->integer)
+		state->cell = order->descending ? Max(state->cell, cell) : Min(state->cell, cell);
+	else if (!state->set || td_order_compare(order, &cell, &state->cell) <= 0)
+		state->cell = cell;
+	state->set = true;
+}
+
+TD_KERNEL static int64
+extreme_of(const int64 *cells, int count, bool greatest)
+{
+	int64 best = cells[0];
+
+	if (greatest)
+		for (int i = 0; i < count; i++)
+			best = Max(best, cells[i]);
+	else
+		for (int i = 0; i < count; i++)
+			best = Min(best, cells[i]);
+	return best;
+}
+
+static void
+add_extreme_words(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *const *args,
+				  TdArena *arena)
+{
+	const TdTargets targets = *shared;
+	const TdOrder order = *(const TdOrder *) accumulator->detail;
+	char *states = targets.rows + accumulator->offset;
+	const int64 *cells = td_cells_from_vector(&accumulator->type, args[0], arena);
+
+	if (targets.few == 1 && order.integer)
+		offer_word(&order, (ExtremeWord *) states,
+				   extreme_of(cells, targets.count, order.descending));
+	else
+		for (int i = 0; i < targets.count; i++)
+			offer_word(&order, (ExtremeWord *) (states + targets.groups[i] * targets.width),
+					   cells[i]);
+}
+
+static void
+merge_extreme_words(TdAccumulator *accumulator, const TdTargets *targets, const char *rows,
+					TdArena *arena)
+{
+	for (int i = 0; i < targets->count; i++)
+	{
+		const ExtremeWord *partial =
+			(const ExtremeWord *) (rows + i * targets->width + accumulator->offset);
+
+		if (partial->set)
+			offer_word(accumulator->detail,
+					   td_accumulator_state(accumulator, targets, targets->groups[i]),
+					   partial->cell);
+	}
+}
+
+const TdAccumulatorMethods td_extreme_word_methods = {
+	.size = sizeof(ExtremeWord),
+	.init = init_extreme_word,
+	.add = add_extreme_words,
+	.merge = merge_extreme_words,
+};
+
+/* Of two values that tie, the later wins, as with core's functions. */
+static void
+offer_text(TdAccumulator *accumulator, ExtremeText *state, const TdText *cell)
+{
+	if (state->set && (td_text_identical(cell, &state->cell) ||
+					   td_order_compare(accumulator->detail, cell, &state->cell) > 0))
+		return;
+	if (!td_text_is_inline(&state->cell))
+		pfree((void *) state->cell.pointer);
+	*state = (ExtremeText){*cell, true};
+	if (!td_text_is_inline(cell))
+		state->cell.pointer = memcpy(MemoryContextAlloc(accumulator->context, cell->length),
+									 cell->pointer, cell->length);
+}
+
+static void
+add_extreme_texts(TdAccumulator *accumulator, const TdTargets *targets, const TdVector *const *args,
+				  TdArena *arena)
+{
+	const TdText *cells = td_cells_from_vector(&accumulator->type, args[0], arena);
+
+	for (int i = 0; i < targets->count; i++)
+		offer_text(accumulator, td_accumulator_state(accumulator, targets, targets->groups[i]),
+				   &cells[i]);
+}
+
+static void
+merge_extreme_texts(TdAccumulator *accumulator, const TdTargets *targets, const char *rows,
+					TdArena *arena)
+{
+	for (int i = 0; i < targets->count; i++)
+	{
+		const ExtremeText *partial =
+			(const ExtremeText *) (rows + i * targets->width + accumulator->offset);
+
+		if (partial->set)
+			offer_text(accumulator, td_accumulator_state(accumulator, targets, targets->groups[i]),
+					   &partial->cell);
+	}
+}
+
+const TdAccumulatorMethods td_extreme_text_methods = {
+	.size = sizeof(ExtremeText),
+	.starts_with_text = true,
+	.add = add_extreme_texts,
+	.merge = merge_extreme_texts,
+};

@@ -1,0 +1,19 @@
+/*
+ * Dictionaries for the string columns of a small join table.
+ */
+#ifndef TD_EXEC_JOIN_DICTIONARY_H
+#define TD_EXEC_JOIN_DICTIONARY_H
+
+#include "src/exec/join/shape.h"
+
+/* Gives the rows a field for each code, if the join is expected to repeat them often. */
+extern void td_join_dictionary_plan(TdJoinShape *shape, const TdJoinSpool *spool);
+
+/* Encodes the columns of a table in memory that turn out to have few values. */
+extern void td_join_dictionary_build(const TdJoinShape *shape);
+
+/* A stored column of the given rows, in dictionary form if it has been encoded. */
+extern const TdVector *td_join_dictionary_vector(const TdJoinShape *shape, int place,
+												 char *const *rows, int count, TdArena *arena);
+
+#endif

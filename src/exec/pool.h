@@ -1,0 +1,40 @@
+/*
+ * A pool is all the query memory and temporary files of one run, divided into accounts.
+ */
+#ifndef TD_EXEC_POOL_H
+#define TD_EXEC_POOL_H
+
+#include "src/exec/memory.h"
+
+typedef struct TdPool TdPool;
+
+/* One process's use of a pool. */
+typedef struct TdPoolUser TdPoolUser;
+
+extern void td_pool_init(void);
+
+/*
+ * A new pool with the budget that the settings give.  The current memory context holds a reference
+ * to it, which is dropped when the context is deleted or the process exits.
+ */
+extern TdPool *td_pool_create(int accounts, int processes);
+
+/* The last reference to be dropped frees everything.  Neither raises an error. */
+extern void td_pool_add_reference(TdPool *pool);
+extern void td_pool_drop_reference(TdPool *pool);
+
+/* Temporary files belong to the current resource owner; closing leaves them to other processes. */
+extern TdPoolUser *td_pool_open(TdPool *pool, int process);
+extern void td_pool_close(TdPoolUser *user);
+
+/* This process's handle on an account, numbered from 0. */
+extern TdMemory *td_pool_account(TdPoolUser *user, int account);
+
+/* Frees all that an account holds. */
+extern void td_pool_empty(TdMemory *memory);
+
+extern int64 td_pool_budget(const TdPool *pool);
+extern int64 td_pool_peak(TdPool *pool);
+extern int64 td_pool_spilled(TdMemory *memory);
+
+#endif

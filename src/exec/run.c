@@ -1,0 +1,258 @@
+/*
+ * The leader's side of a run: starting it, and handing out the rows of its result.
+ *
+ * The steps that fill the result either run with all others, and their spool is read afterwards, or
+ * are streamed: the leader alone runs them, as rows are fetched.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "src/exec/layout.h"
+#include "src/exec/methods.h"
+#include "src/exec/params.h"
+#include "src/exec/pipeline.h"
+#include "src/exec/workers.h"
+
+/* A scan that keeps this share of a table is bound by the reader of its rows, not by the scan. */
+#define STREAMED_SHARE 0.25
+
+typedef struct TdResult
+{
+	bool began;
+	bool streamed;
+	int workers_launched;
+
+	int step; /* when streamed: the step in hand */
+	TdPipeline *pipeline;
+
+	void *reader; /* otherwise */
+	int64 morsel;
+	int64 morsels;
+
+	TdArena *arena;
+	TdType *types;
+	int width;
+	const Datum **values; /* of the batch in hand, by column */
+	const bool **nulls;
+	int row;
+	int rows;
+} TdResult;
+
+static bool
+is_light(const TdPlan *plan, const TdStep *step)
+{
+	ListCell *cell;
+
+	foreach(cell, step->operators)
+		if (td_step_is(lfirst(cell), TdProbe))
+			return false;
+
+	const TdNode *last = step->operators != NIL ? llast(step->operators) : step->source;
+
+	if (td_step_is(step->source, TdTableScan))
+	{
+		const TdTableScan *scan = (TdTableScan *) step->source;
+
+		return last->rows >= scan->table_rows * STREAMED_SHARE ||
+			   (scan->quals == NIL && scan->join_filters == NIL && step->operators == NIL);
+	}
+	if (td_step_is(step->source, TdSpoolScan))
+	{
+		const TdSpool *spool = td_step_spool(plan, ((TdSpoolScan *) step->source)->spool);
+
+		return td_step_is(spool, TdRowSpool) || td_step_is(spool, TdSortSpool);
+	}
+	return true;
+}
+
+static bool
+should_stream(const TdPlan *plan, int processes)
+{
+	ListCell *cell;
+
+	if (processes == 1 || plan->partial)
+		return true;
+	foreach(cell, plan->steps)
+		if (((TdStep *) lfirst(cell))->spool == plan->result && !is_light(plan, lfirst(cell)))
+			return false;
+	return true;
+}
+
+TdRun *
+td_run_start(const TdPlan *plan, const TdRunInput *input)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext run", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TdRun *run = palloc0(sizeof(TdRun));
+	TdResult *result = run->result = palloc0(sizeof(TdResult));
+	List *columns = td_step_spool(plan, plan->result)->inputs;
+
+	run->context = context;
+	run->input = *input;
+	run->plan = td_params_bind_external(plan, input->params);
+	td_schedule_create(run, td_workers_limit(plan));
+
+	result->streamed = should_stream(plan, run->schedule->processes);
+	if (result->streamed)
+		td_schedule_stream(run, plan->result);
+	result->arena = td_arena_create();
+	result->types = td_layout_types(columns);
+	result->width = list_length(columns);
+	result->values = palloc(result->width * sizeof(Datum *));
+	result->nulls = palloc(result->width * sizeof(bool *));
+	MemoryContextSwitchTo(caller);
+	return run;
+}
+
+static void
+run_steps(TdRun *run)
+{
+	TdResult *result = run->result;
+
+	result->began = true;
+	result->step = 1;
+	result->workers_launched = td_workers_lead(run);
+	if (!result->streamed)
+	{
+		TdSite *site = td_run_spool_site(run, run->plan->result);
+
+		result->morsels = td_row_spool_methods.reader->prepare(site);
+		result->reader = td_row_spool_methods.reader->open(site);
+	}
+}
+
+static const TdBatch *
+next_spooled_batch(TdResult *result)
+{
+	const TdSourceMethods *reader = td_row_spool_methods.reader;
+	const TdBatch *batch;
+
+	while ((batch = reader->next(result->reader)) == NULL && result->morsel < result->morsels)
+		reader->begin_morsel(result->reader, result->morsel++);
+	return batch;
+}
+
+static const TdBatch *
+next_streamed_batch(TdRun *run)
+{
+	TdResult *result = run->result;
+
+	while (result->step <= list_length(run->plan->steps))
+	{
+		TdJob *job = td_schedule_step_job(run, result->step);
+
+		if (result->pipeline != NULL)
+		{
+			const TdBatch *batch = td_pipeline_next(result->pipeline);
+
+			if (batch != NULL)
+				return batch;
+			td_pipeline_close(result->pipeline);
+			result->pipeline = NULL;
+		}
+		if (job->streamed && td_schedule_advance(run, job))
+			result->pipeline = td_pipeline_open(run, job);
+		else
+			result->step++;
+	}
+	return NULL;
+}
+
+static bool
+fetch_batch(TdRun *run)
+{
+	TdResult *result = run->result;
+	MemoryContext caller = MemoryContextSwitchTo(run->context);
+
+	if (!result->began)
+		run_steps(run);
+	td_arena_reset(result->arena);
+
+	const TdBatch *batch = result->streamed ? next_streamed_batch(run) : next_spooled_batch(result);
+
+	result->row = 0;
+	result->rows = batch != NULL ? batch->count : 0;
+	for (int i = 0; batch != NULL && i < result->width; i++)
+	{
+		const TdVector *column = batch->columns[i];
+
+		result->values[i] = td_vector_to_datums(&result->types[i], column, result->arena);
+		result->nulls[i] = column->nulls != NULL ? column->nulls : td_all_false;
+	}
+	MemoryContextSwitchTo(caller);
+	return batch != NULL;
+}
+
+bool
+td_run_next(TdRun *run, TupleTableSlot *slot)
+{
+	TdResult *result = run->result;
+
+	ExecClearTuple(slot);
+	if (result->row == result->rows && !fetch_batch(run))
+		return false;
+
+	int row = result->row++;
+
+	for (int i = 0; i < result->width; i++)
+	{
+		slot->tts_values[i] = result->values[i][row];
+		slot->tts_isnull[i] = result->nulls[i][row];
+	}
+	ExecStoreVirtualTuple(slot);
+	return true;
+}
+
+static TdStepStats
+step_stats(const TdRun *run, const TdJob *job)
+{
+	const TdStep *step = td_schedule_step(run, job);
+	size_t size = (list_length(step->operators) + 1) * sizeof(int64);
+	TdStepStats stats = {.rows = memcpy(palloc(size), job->rows, size), .scan = job->scan};
+
+	for (int i = 0; i < run->schedule->processes; i++)
+	{
+		stats.processes += job->process_rows[i] >= 0;
+		stats.busiest_rows = Max(stats.busiest_rows, job->process_rows[i]);
+	}
+	if (job->started != 0)
+	{
+		stats.processes = Max(stats.processes, 1);
+		stats.seconds = (job->ended != 0 ? job->ended : td_schedule_now()) - job->started +
+						td_schedule_completion_time(run, step->spool);
+	}
+	return stats;
+}
+
+TdRunStats *
+td_run_stats(TdRun *run)
+{
+	int steps = list_length(run->plan->steps);
+	int spools = list_length(run->plan->spools);
+	TdRunStats *stats = palloc(sizeof(TdRunStats));
+
+	if (run->result->pipeline != NULL)
+		td_pipeline_report(run->result->pipeline);
+	stats->workers_planned = run->schedule->processes - 1;
+	stats->workers_launched = run->result->workers_launched;
+	stats->memory_budget = td_pool_budget(run->schedule->pool);
+	stats->memory_peak = td_pool_peak(run->schedule->pool);
+	stats->steps = palloc(steps * sizeof(TdStepStats));
+	for (int i = 0; i < steps; i++)
+		stats->steps[i] = step_stats(run, td_schedule_step_job(run, i + 1));
+	stats->spilled_bytes = palloc(spools * sizeof(int64));
+	for (int i = 0; i < spools; i++)
+		stats->spilled_bytes[i] = td_pool_spilled(td_pool_account(run->pool, i + 1));
+	return stats;
+}
+
+void
+td_run_end(TdRun *run)
+{
+	if (run->result->pipeline != NULL)
+		td_pipeline_close(run->result->pipeline);
+	td_pool_close(run->pool);
+	MemoryContextDelete(run->context);
+}
