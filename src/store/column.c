@@ -313,6 +313,24 @@ td_column_int16(TdColumn *column, TdRows rows, int16 *out)
 }
 
 void
+td_column_scales(TdColumn *column, TdRows rows, uint8 *out)
+{
+	uint8 greatest = 0;
+
+	Assert(column->stats.mixed_scales);
+	prepare(column);
+	if (column->group == NULL)
+		td_integers_decode(&column->scales, rows, sizeof(*out), out);
+	else
+		for (uint32 i = 0; i < rows.count; i++)
+			out[i] = (uint8) group_field(column, rows, i).scale;
+	for (uint32 i = 0; i < rows.count; i++)
+		greatest = Max(greatest, out[i]);
+	if (greatest > column->stats.scale)
+		report_mismatch(column);
+}
+
+void
 td_column_between(TdColumn *column, uint32 first, uint32 count, int64 low, int64 high, uint64 *bits)
 {
 	prepare(column);
@@ -406,14 +424,13 @@ decimal_datums(TdColumn *column, TdRows rows, Datum *out)
 {
 	char *next = palloc((Size) rows.count * TD_DECIMAL_SIZE64);
 	bool mixed = column->stats.mixed_scales;
-	int8 scales[BLOCK_ROWS];
+	uint8 scales[BLOCK_ROWS];
 
 	td_integers_decode(&column->values, rows, sizeof(Datum), out);
 	for (uint32 i = 0; i < rows.count; i++, next += TD_DECIMAL_SIZE64)
 	{
 		if (mixed && i % BLOCK_ROWS == 0)
-			td_integers_decode(&column->scales, td_rows_part(rows, i, BLOCK_ROWS), sizeof(int8),
-							   scales);
+			td_column_scales(column, td_rows_part(rows, i, BLOCK_ROWS), scales);
 		out[i] = write_decimal(column, (int64) out[i],
 							   mixed ? scales[i % BLOCK_ROWS] : column->stats.scale, next);
 	}

@@ -79,10 +79,14 @@ extern void td_column_int64(TdColumn *column, TdRows rows, int64 *out);
 extern void td_column_int32(TdColumn *column, TdRows rows, int32 *out);
 extern void td_column_int16(TdColumn *column, TdRows rows, int16 *out);
 
+/* For a DECIMAL with mixed_scales: the digits that each row displays, at most the column's scale.
+ */
+extern void td_column_scales(TdColumn *column, TdRows rows, uint8 *out);
+
 /*
  * For INTEGER and DECIMAL: clears bit i (bit i % 64 of word i / 64) unless row first + i lies in
  * [low, high], without storing any value.  NULL rows give either answer, and bits from count to
- * the end of their word are cleared.
+ * the end of their word are cleared.  For BYTES held as codes, it tests the codes.
  */
 extern void td_column_between(TdColumn *column, uint32 first, uint32 count, int64 low, int64 high,
 							  uint64 *bits);
