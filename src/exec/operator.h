@@ -20,6 +20,7 @@ typedef struct TdSite
 {
 	TdRun *run;
 	const TdNode *node; /* for a spool's reader, the TdSpool */
+	const TdStep *step; /* NULL for a spool and its reader; the step's spool has been created */
 	TdMemory *memory;	/* a source's is freed after its step, a spool's after its last reader */
 	Snapshot snapshot;
 	int processes; /* the most that can take part */

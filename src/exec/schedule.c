@@ -168,6 +168,7 @@ td_schedule_stage_site(TdRun *run, TdJob *job, int stage)
 
 	*site = make_site(run, stage == 0 ? step->source : list_nth(step->operators, stage - 1),
 					  step_memory(run, job->number));
+	site->step = step;
 	site->shared = stage == 0 ? job->shared : NULL;
 	return site;
 }
