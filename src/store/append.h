@@ -22,4 +22,15 @@ extern bool td_append_possible(Relation rel);
 extern uint32 td_append_load(Relation rel, const TdContainerImage *image, CommandId cid,
 							 uint32 *run);
 
+typedef struct TdAppendOptions
+{
+	CommandId cid;
+	TransactionId xmin;	  /* if valid, the transaction that the container is to seem inserted by */
+	TransactionId origin; /* if valid, the rows were moved, and inserted up to this transaction */
+} TdAppendOptions;
+
+/* Only stores the container: for rows that are not new. */
+extern uint32 td_append_container(Relation rel, const TdContainerImage *image,
+								  TdAppendOptions options, uint32 *run);
+
 #endif

@@ -30,4 +30,16 @@ extern void td_delta_set_range(TdDeltaScan *scan, BlockNumber first, BlockNumber
 extern TupleTableSlot *td_delta_next(TdDeltaScan *scan);
 extern void td_delta_end(TdDeltaScan *scan);
 
+/* The last word on a slot that heap has filled with a row that it finds visible. */
+extern bool td_delta_confirm(Relation rel, TupleTableSlot *slot, Snapshot snapshot);
+
+/*
+ * ANALYZE samples nothing from a table without blocks, so one that has containers keeps at least
+ * one block in its delta.  This adds it.
+ */
+extern void td_delta_keep_block(Relation rel);
+
+/* The rows that are live now, from a sample if the delta is large. */
+extern double td_delta_count_rows(Relation rel);
+
 #endif

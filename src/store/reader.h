@@ -19,6 +19,12 @@ extern TdReader *td_reader_open(Relation rel, TdEntry *entry);
 extern void td_reader_close(TdReader *reader);
 
 /*
+ * The same, for rows of the given descriptor, and also for a retired container that only other
+ * sessions' snapshots keep.  Returns NULL if it turns out that none does any more.
+ */
+extern TdReader *td_reader_open_as(Relation rel, TdEntry *entry, TupleDesc desc);
+
+/*
  * For look-ups: the backend's own reader of the container, which keeps its parsed headers from one
  * transaction to the next.  Return it before the calling function ends; after an error, do not.
  */

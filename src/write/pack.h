@@ -22,6 +22,7 @@ extern uint64 td_pack_delta(Relation rel, BlockNumber *cursor, uint64 max_rows, 
 /*
  * Rewrites the live rows of these containers as one run, retires each container that is left with
  * none, and returns how many rows it moved.  Given one container, this reclaims its deleted rows.
+ * Containers that all belong to one run stay in it.
  */
 extern uint64 td_pack_merge(Relation rel, TdEntry **entries, int count);
 
@@ -39,5 +40,8 @@ extern void td_pack_fold(Relation rel, TdEntry *entry);
 
 /* What tdext.pack() does: packs the whole delta and leaves one run without deleted rows. */
 extern void td_pack_table(Relation rel);
+
+/* Calls pack as the table's owner, in a restricted security context. */
+extern void td_pack_as_owner(Relation rel, void (*pack)(Relation rel));
 
 #endif
