@@ -18,7 +18,9 @@ set -euo pipefail
 
 start_test_instance() {
 	use_instance test
-	create_instance 'fsync = off' 'max_prepared_transactions = 10' 'max_worker_processes = 16'
+	# Upkeep would move rows in the middle of a test; the TAP tests cover it.
+	create_instance 'fsync = off' 'max_prepared_transactions = 10' 'max_worker_processes = 16' \
+		'tdext.upkeep = off'
 	trap stop_instance EXIT
 	start_instance
 }
