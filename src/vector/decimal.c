@@ -6,14 +6,11 @@
 
 #include "utils/fmgroids.h"
 
+#include "src/vector/quotient.h"
 #include "src/vector/term.h"
 
 /* Integers up to this size convert to double exactly. */
 #define EXACT_IN_DOUBLE (INT64CONST(1) << 53)
-
-/* The constants of core's select_div_scale(). */
-#define QUOTIENT_DIGITS 16
-#define DIGITS_PER_WORD 4
 
 const TdVector *
 td_decimal_upscale(const TdCall *call, const TdVector *vector, int scale)
@@ -99,67 +96,32 @@ arithmetic_kernel(const TdCall *call)
 	return result;
 }
 
-/* The weight and first digit, in core's base of 10000, of a non-negative scaled integer. */
-static void
-leading_word(uint128 value, int scale, int *weight, int *word)
-{
-	int padding = (DIGITS_PER_WORD - scale % DIGITS_PER_WORD) % DIGITS_PER_WORD;
-	int words = 0;
-
-	value *= td_decimal_powers64[padding];
-	while (value >= (uint128) td_decimal_powers128[(Size) (words + 1) * DIGITS_PER_WORD])
-		words++;
-	*weight = value == 0 ? 0 : words - (scale + padding) / DIGITS_PER_WORD;
-	*word = (int) (value / td_decimal_powers128[(Size) words * DIGITS_PER_WORD]);
-}
-
-/* Core's quotient, digit for digit; false if that needs more than 128 bits. */
-static bool
-divide(int64 a, int a_scale, int64 b, int b_scale, void *space, Datum *quotient)
-{
-	uint128 dividend = a < 0 ? -(int128) a : a;
-	uint128 divisor = b < 0 ? -(int128) b : b;
-	int weights[2];
-	int words[2];
-	int scale;
-	int shift;
-	int128 value;
-
-	leading_word(dividend, a_scale, &weights[0], &words[0]);
-	leading_word(divisor, b_scale, &weights[1], &words[1]);
-	scale = QUOTIENT_DIGITS - (weights[0] - weights[1] - (words[0] <= words[1])) * DIGITS_PER_WORD;
-	scale = Max(scale, Max(a_scale, b_scale));
-	shift = scale - a_scale + b_scale;
-	if (scale > TD_DECIMAL_MAX_SCALE || shift > TD_DECIMAL_MAX_DIGITS128 ||
-		dividend >= (uint128) td_decimal_powers128[TD_DECIMAL_MAX_DIGITS128 - shift])
-		return false;
-	value = (int128) ((dividend * td_decimal_powers128[shift] + divisor / 2) / divisor);
-	*quotient = td_decimal_write_int128((a < 0) != (b < 0) ? -value : value, scale, space);
-	return true;
-}
-
 /* Quotients have 16 to 20 digits and scales of their own, so they are made as Datums. */
 static TdVector *
 divide_kernel(const TdCall *call)
 {
+	const TdVector *left = call->args[0];
+	const TdVector *right = call->args[1];
 	Datum *out = td_arena_array(call->arena, Datum, call->count);
-	char *space = td_arena_alloc(call->arena, (Size) call->count * TD_DECIMAL_SIZE128);
 
-	for (int i = 0; i < call->count; i++, space += TD_DECIMAL_SIZE128)
-	{
-		int left = td_call_index(call, 0, i);
-		int right = td_call_index(call, 1, i);
-
-		if (td_call_is_null(call, i))
-			out[i] = 0;
-		else if (call->args[1]->ints[right] == 0)
+	for (int i = 0; i < call->count; i++)
+		if (right->ints[td_call_index(call, 1, i)] == 0 && !td_call_is_null(call, i))
 			return NULL;
-		else if (!divide(td_decimal_displayed(call->args[0], left),
-						 td_vector_dscale(call->args[0], left),
-						 td_decimal_displayed(call->args[1], right),
-						 td_vector_dscale(call->args[1], right), space, &out[i]))
-			out[i] = td_call_row(call, i);
+
+	MemoryContext caller = MemoryContextSwitchTo(call->arena->context);
+
+	for (int i = 0; i < call->count; i++)
+	{
+		int a = td_call_index(call, 0, i);
+		int b = td_call_index(call, 1, i);
+
+		out[i] =
+			td_call_is_null(call, i)
+				? 0
+				: td_numeric_quotient(td_decimal_displayed(left, a), td_vector_dscale(left, a),
+									  td_decimal_displayed(right, b), td_vector_dscale(right, b));
 	}
+	MemoryContextSwitchTo(caller);
 	return td_vector_copy(
 		td_vector_from_datums(&call->term->type, out, call->nulls, call->count, call->arena),
 		call->arena);

@@ -1,0 +1,293 @@
+/*
+ * Sorting rows in memory, by radix on one word of the normalized key at a time.
+ *
+ * Rows that tie on a word go on to the key's next word, or to the next key.  Values that have no
+ * normalized form, such as strings in a locale's collation, get their rank among the distinct
+ * values as their word, so that the costly comparison runs only between distinct ones.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "src/exec/sort/keys.h"
+
+#define FEW_WORDS 24
+#define FEW_ROWS 6
+#define MOST_RADIX_BITS 11
+#define PREFETCH_DISTANCE 16
+#define GATHERED_CELLS 256
+
+TdRowKeys *
+td_keys_create(const TdLayout *layout, List *sort_keys)
+{
+	TdRowKeys *keys = palloc(offsetof(TdRowKeys, keys) + list_length(sort_keys) * sizeof(TdRowKey));
+
+	keys->layout = layout;
+	keys->count = list_length(sort_keys);
+	for (int k = 0; k < keys->count; k++)
+	{
+		const TdSortKey *key = list_nth(sort_keys, k);
+		int column = key->column - 1;
+
+		keys->keys[k] = (TdRowKey){
+			.column = column,
+			.flag = layout->flags + column,
+			.offset = layout->offsets[column],
+			.nulls_first = key->nulls_first,
+			.order = td_order_create(key->sort_operator, key->collation, &layout->types[column])};
+	}
+	return keys;
+}
+
+uint64 *
+td_keys_leading_words(const TdOrder *order, bool nulls_first, TdCells cells, int count,
+					  TdArena *arena)
+{
+	uint64 *words = td_arena_array(arena, uint64, count);
+
+	td_order_prefixes(order, cells.cells, count, 0, words);
+	if (cells.nulls != NULL)
+		for (int i = 0; i < count; i++)
+			if (cells.nulls[i])
+				words[i] = nulls_first ? 0 : PG_UINT64_MAX;
+	return words;
+}
+
+static inline void
+insert_by_words(TdSortEntry *entries, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+	{
+		TdSortEntry moving = entries[i];
+		size_t place = i;
+
+		for (; place > 0 && entries[place - 1].word > moving.word; place--)
+			entries[place] = entries[place - 1];
+		entries[place] = moving;
+	}
+}
+
+/* Each pass takes the highest bits in which the words differ, so it goes at most 16 deep. */
+static void
+sort_by_words(TdSortEntry *entries, TdSortEntry *spare, size_t count)
+{
+	uint32 ends[1 << MOST_RADIX_BITS];
+	uint64 min = entries[0].word;
+	uint64 max = min;
+	bool sorted = true;
+
+	if (count <= FEW_WORDS)
+	{
+		insert_by_words(entries, count);
+		return;
+	}
+	for (size_t i = 1; i < count; i++)
+	{
+		sorted &= entries[i].word >= max;
+		min = Min(min, entries[i].word);
+		max = Max(max, entries[i].word);
+	}
+	if (sorted)
+		return;
+	CHECK_FOR_INTERRUPTS();
+
+	int bits = Min(pg_leftmost_one_pos64(count) + 1, MOST_RADIX_BITS);
+	int shift = Max(pg_leftmost_one_pos64(max - min) + 1 - bits, 0);
+	size_t buckets = ((max - min) >> shift) + 1;
+	uint32 largest = 0;
+
+	memset(ends, 0, buckets * sizeof(uint32));
+	for (size_t i = 0; i < count; i++)
+		ends[(entries[i].word - min) >> shift]++;
+	for (uint32 b = 0, start = 0; b < buckets; b++)
+	{
+		uint32 size = ends[b];
+
+		largest = Max(largest, size);
+		ends[b] = start;
+		start += size;
+	}
+	for (size_t i = 0; i < count; i++)
+		spare[ends[(entries[i].word - min) >> shift]++] = entries[i];
+	memcpy(entries, spare, count * sizeof(TdSortEntry));
+	if (shift == 0)
+		return;
+	for (uint32 b = 0, start = 0; b < buckets && largest > FEW_WORDS; start = ends[b++])
+		if (ends[b] - start > FEW_WORDS)
+			sort_by_words(entries + start, spare + start, ends[b] - start);
+	insert_by_words(entries, count);
+}
+
+static void
+fill_words(const TdRowKey *key, int depth, TdSortEntry *entries, size_t count)
+{
+	for (size_t done = 0; done < count; done += GATHERED_CELLS)
+	{
+		int part = (int) Min(count - done, GATHERED_CELLS);
+		const TdSortEntry *own = entries + done;
+		TdText cells[GATHERED_CELLS];
+		uint64 words[GATHERED_CELLS];
+
+		for (int i = 0; i < part; i++)
+			if (key->order->type.cell_size == sizeof(TdText))
+				cells[i] = *(const TdText *) (own[i].row + key->offset);
+			else
+				((uint64 *) cells)[i] = *(const uint64 *) (own[i].row + key->offset);
+		td_order_prefixes(key->order, cells, part, depth, words);
+		for (int i = 0; i < part; i++)
+			entries[done + i].word = words[i];
+	}
+}
+
+static inline bool
+identical_cells(const TdRowKey *key, const char *a, const char *b)
+{
+	if (key->order->type.cell_size == sizeof(TdText))
+		return td_text_identical((const TdText *) (a + key->offset),
+								 (const TdText *) (b + key->offset));
+	return *(const uint64 *) (a + key->offset) == *(const uint64 *) (b + key->offset);
+}
+
+static int
+compare_entries(const void *a, const void *b, void *argument)
+{
+	const TdRowKey *key = argument;
+
+	CHECK_FOR_INTERRUPTS();
+	return td_order_compare(key->order, ((const TdSortEntry *) a)->row + key->offset,
+							((const TdSortEntry *) b)->row + key->offset);
+}
+
+/* Sets each word to the rank of its value.  The entries end up in no particular order. */
+static void
+fill_ranks(const TdRowKey *key, TdSortEntry *entries, TdSortEntry *spare, size_t count)
+{
+	size_t distinct = 0;
+	uint64 rank = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		const TdText *cell = (const TdText *) (entries[i].row + key->offset);
+
+		entries[i].word = key->order->type.cell_size == sizeof(TdText)
+							  ? hash_bytes((const uint8 *) td_text_data(cell), (int) cell->length)
+							  : *(const uint64 *) cell;
+	}
+	sort_by_words(entries, spare, count);
+
+	/* A spare entry stands for a run of identical cells, and its word says where the run is. */
+	for (size_t start = 0, end = 1; start < count; start = end++)
+	{
+		while (end < count && entries[end].word == entries[start].word &&
+			   identical_cells(key, entries[start].row, entries[end].row))
+			end++;
+		spare[distinct++] = (TdSortEntry){start << 32 | (end - start), entries[start].row};
+	}
+	qsort_arg(spare, distinct, sizeof(TdSortEntry), compare_entries, unconstify(TdRowKey *, key));
+	for (size_t d = 0; d < distinct; d++)
+	{
+		rank +=
+			d > 0 && compare_entries(&spare[d - 1], &spare[d], unconstify(TdRowKey *, key)) != 0;
+		for (uint32 i = 0; i < (uint32) spare[d].word; i++)
+			entries[(spare[d].word >> 32) + i].word = rank;
+	}
+}
+
+/* Moves the nulls to their end, keeping the order within both parts; returns how many they are. */
+static size_t
+separate_nulls(const TdRowKey *key, TdSortEntry *entries, TdSortEntry *spare, size_t count)
+{
+	size_t front = 0;
+	size_t back = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (entries[i].row[key->flag] == key->nulls_first)
+			entries[front++] = entries[i];
+		else
+			spare[back++] = entries[i];
+	memcpy(entries + front, spare, back * sizeof(TdSortEntry));
+	return key->nulls_first ? front : back;
+}
+
+static void
+insert_by_rows(const TdRowKeys *keys, int first, TdSortEntry *entries, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+	{
+		char *moving = entries[i].row;
+		size_t place = i;
+
+		for (; place > 0 &&
+			   td_keys_compare(keys, first, keys->count, entries[place - 1].row, moving) > 0;
+			 place--)
+			entries[place].row = entries[place - 1].row;
+		entries[place].row = moving;
+	}
+}
+
+static bool
+all_identical(const TdRowKey *key, const TdSortEntry *entries, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (!identical_cells(key, entries[0].row, entries[i].row))
+			return false;
+	return true;
+}
+
+/* The entries tie on the keys before number k, and on the words of that key before `depth`. */
+static void
+sort_range(const TdRowKeys *keys, int k, int depth, TdSortEntry *entries, TdSortEntry *spare,
+		   size_t count)
+{
+	if (k == keys->count)
+		return;
+	if (count <= FEW_ROWS)
+	{
+		insert_by_rows(keys, k, entries, count);
+		return;
+	}
+	check_stack_depth();
+
+	const TdRowKey *key = &keys->keys[k];
+	bool has_prefix = td_order_has_prefix(key->order, depth);
+	bool exact = key->order->exact || !has_prefix;
+
+	if (depth == 0 && keys->layout->has_nulls[key->column])
+	{
+		size_t nulls = separate_nulls(key, entries, spare, count);
+
+		count -= nulls;
+		sort_range(keys, k + 1, 0, key->nulls_first ? entries : entries + count, spare, nulls);
+		entries += key->nulls_first ? nulls : 0;
+		if (count == 0)
+			return;
+	}
+	if (has_prefix)
+		fill_words(key, depth, entries, count);
+	else
+		fill_ranks(key, entries, spare, count);
+	sort_by_words(entries, spare, count);
+	if (exact && k + 1 == keys->count)
+		return;
+	for (size_t start = 0, end = 1; start < count; start = end++)
+	{
+		__builtin_prefetch(entries[Min(start + PREFETCH_DISTANCE, count - 1)].row);
+		while (end < count && entries[end].word == entries[start].word)
+			end++;
+		if (end - start == 1)
+			continue;
+		if (exact || all_identical(key, entries + start, end - start))
+			sort_range(keys, k + 1, 0, entries + start, spare, end - start);
+		else
+			sort_range(keys, k, depth + 1, entries + start, spare, end - start);
+	}
+}
+
+void
+td_keys_sort(const TdRowKeys *keys, TdSortEntry *entries, TdSortEntry *spare, size_t count)
+{
+	Assert(count <= PG_UINT32_MAX);
+	sort_range(keys, 0, 0, entries, spare, count);
+}
