@@ -6,6 +6,7 @@
 
 #include "catalog/pg_proc.h"
 #include "commands/explain.h"
+#include "commands/vacuum.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "optimizer/optimizer.h"
@@ -136,6 +137,18 @@ td_compat_is_not_null(Relation table, AttrNumber attno)
 	return TupleDescCompactAttr(table->rd_att, attno - 1)->attnullability == ATTNULLABLE_VALID;
 #else
 	return TupleDescAttr(table->rd_att, attno - 1)->attnotnull;
+#endif
+}
+
+static inline void
+td_compat_set_statistics_target(VacAttrStats *stats, Form_pg_attribute attribute, int16 target)
+{
+#if PG_VERSION_NUM >= 170000
+	stats->attstattarget = target;
+#else
+	stats->attr = palloc(ATTRIBUTE_FIXED_PART_SIZE);
+	memcpy(stats->attr, attribute, ATTRIBUTE_FIXED_PART_SIZE);
+	stats->attr->attstattarget = target;
 #endif
 }
 

@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "src/exec/window.h"
 #include "src/planner/aggregates.h"
 #include "src/planner/bind.h"
 #include "src/planner/eligible.h"
@@ -288,10 +289,16 @@ bind_window(TdScope *scope, WindowClause *clause, const List *functions)
 
 	foreach(cell, functions)
 	{
-		if (lfirst_node(WindowFunc, cell)->winref == clause->winref)
-			td_scope_remember(
-				scope, lfirst(cell),
-				td_rel_add_function(scope->planning, window, bind_function(scope, lfirst(cell))));
+		WindowFunc *function = lfirst(cell);
+
+		if (function->winref != clause->winref)
+			continue;
+		if (!td_window_supported(clause, function))
+			td_refuse(scope->planning, "steps do not compute %s over this window",
+					  get_func_name(function->winfnoid));
+		td_scope_remember(
+			scope, lfirst(cell),
+			td_rel_add_function(scope->planning, window, bind_function(scope, lfirst(cell))));
 	}
 	if (window->columns == NIL)
 		return;

@@ -22,6 +22,7 @@ typedef struct TdMatch
 } TdMatch;
 
 /* statistics.c */
+extern void td_statistics_init(void);
 extern RelOptInfo *td_statistics_table(TdOrigin *origin);
 extern double td_statistics_rows(TdOrigin *origin);
 extern TdDomain td_statistics_domain(const TdTreeColumn *column);

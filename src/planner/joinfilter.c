@@ -7,9 +7,10 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "src/planner/estimate.h"
 #include "src/planner/joinfilter.h"
 
-/* A join that keeps more of its probe rows than this gains nothing from an unrestricted build. */
+/* A whole table with more than this share of the probe side's values makes no useful filter. */
 #define WORTHWHILE_SHARE 0.5
 
 static bool
@@ -31,6 +32,16 @@ is_restricted(const TdRel *rel)
 			return true;
 	}
 	return false;
+}
+
+static bool
+lacks_values(const TdPlanning *planning, const TdRel *build, const TdEquality *key)
+{
+	double probed = td_estimate_domain(planning, key->left).distinct;
+	double built = td_estimate_domain(planning, key->right).distinct;
+
+	return probed == 0 ||
+		   Min(built > 0 ? built : build->rows, build->rows) < WORTHWHILE_SHARE * probed;
 }
 
 static List *
@@ -56,24 +67,21 @@ add_offer(List *offers, const TdOffer *model, Expr *expr)
 }
 
 List *
-td_join_filters_of(List *offers, const TdRel *join, const List *keys, int spool,
-				   bool build_was_offered)
+td_join_filters_of(const TdPlanning *planning, List *offers, const TdRel *join, const List *keys,
+				   int spool, bool build_was_offered)
 {
 	const TdRel *build = join->build_left ? join->left : join->right;
-	const TdRel *probe = join->build_left ? join->right : join->left;
 	bool drops_probe_rows = join->join == TD_JOIN_INNER || join->join == TD_JOIN_SEMI ||
 							(join->build_left && join->join != TD_JOIN_FULL);
+	bool restricted = build_was_offered || is_restricted(build);
 	ListCell *cell;
 
-	if (!drops_probe_rows ||
-		!(build_was_offered || is_restricted(build) || join->rows < WORTHWHILE_SHARE * probe->rows))
-		return offers;
-	foreach(cell, keys)
+	foreach(cell, drops_probe_rows ? keys : NIL)
 	{
 		const TdEquality *key = lfirst(cell);
 		TdOffer model = {NULL, key->opno, key->collation, spool, foreach_current_index(cell) + 1};
 
-		if (!key->nulls_equal)
+		if (!key->nulls_equal && (restricted || lacks_values(planning, build, key)))
 			offers = add_offer(offers, &model, key->left);
 	}
 	return offers;

@@ -20,8 +20,8 @@ typedef struct TdOffer
 } TdOffer;
 
 /* Appends the filters that a join's own keys (TdEquality, probe side left) give its probe side. */
-extern List *td_join_filters_of(List *offers, const TdRel *join, const List *keys, int spool,
-								bool build_was_offered);
+extern List *td_join_filters_of(const TdPlanning *planning, List *offers, const TdRel *join,
+								const List *keys, int spool, bool build_was_offered);
 
 /* Those of the offers to `rel` that hold for one of its inputs too. */
 extern List *td_join_filters_for(const List *offers, const TdRel *rel, const TdRel *input);

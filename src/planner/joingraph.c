@@ -8,6 +8,7 @@
 #include "port/pg_bitutils.h"
 
 #include "src/planner/joingraph.h"
+#include "src/planner/passes.h"
 
 typedef struct Collector
 {
@@ -137,6 +138,22 @@ add_condition(TdJoinGraph *graph, Expr *qual, TdLeafSet leaves, double selectivi
 	graph->conditions = lappend(graph->conditions, condition);
 }
 
+/* The leaves have already dropped the rows that fail what an OR implies about each alone. */
+static double
+remaining_selectivity(const TdJoinGraph *graph, Expr *qual)
+{
+	double selectivity = td_estimate_selectivity(graph->planning, list_make1(qual));
+
+	for (int i = 0; i < graph->count; i++)
+	{
+		Expr *implied = td_implied_by_arms(qual, graph->leaves[i].columns);
+
+		if (implied != NULL && graph->leaves[i].join == NULL)
+			selectivity /= Max(1e-9, td_estimate_selectivity(graph->planning, list_make1(implied)));
+	}
+	return Min(1, selectivity);
+}
+
 /* Without statistics, the smallest table in the class is taken to hold its values once each. */
 static void
 estimate_class(const TdJoinGraph *graph, TdClass *class)
@@ -250,7 +267,7 @@ td_join_graph(TdPlanning *planning, TdRel *rel, TdRel *(*prepare)(TdPlanning *, 
 
 		if (!add_to_classes(graph, lfirst(cell)))
 			add_condition(graph, lfirst(cell), leaves ? leaves : TD_LEAF(0),
-						  td_estimate_selectivity(planning, list_make1(lfirst(cell))));
+						  remaining_selectivity(graph, lfirst(cell)));
 	}
 	foreach(cell, graph->classes)
 		estimate_class(graph, lfirst(cell));

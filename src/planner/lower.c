@@ -459,9 +459,10 @@ lower_join(Lowering *lowering, const TdRel *join, const List *offers)
 	probe->join = physical_kind(join);
 	probe->null_aware = join->null_aware;
 
-	Stream stream = lower(lowering, other,
-						  td_join_filters_of(td_join_filters_for(offers, join, other), join, keys,
-											 probe->spool, build_offers != NIL));
+	Stream stream =
+		lower(lowering, other,
+			  td_join_filters_of(lowering->planning, td_join_filters_for(offers, join, other), join,
+								 keys, probe->spool, build_offers != NIL));
 
 	/* Only one step may probe a join spool. */
 	if (list_length(stream.steps) > 1)

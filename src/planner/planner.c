@@ -17,6 +17,7 @@
 #include "src/base/settings.h"
 #include "src/catalog/catalog.h"
 #include "src/planner/carve.h"
+#include "src/planner/estimate.h"
 #include "src/planner/node.h"
 #include "src/planner/planner.h"
 #include "src/planner/tables.h"
@@ -313,4 +314,5 @@ td_planner_init(void)
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;
 	td_node_init();
+	td_statistics_init();
 }

@@ -14,11 +14,18 @@
 #include "utils/selfuncs.h"
 #include "utils/syscache.h"
 
+#include "src/catalog/catalog.h"
 #include "src/compat/planner.h"
 #include "src/planner/estimate.h"
 #include "src/planner/fragment.h"
+#include "src/planner/sample.h"
 
 #define UNKNOWN_FEED_ROWS 1000
+
+/* How the entries of make_entry() are known. */
+static Alias estimated_alias = {T_Alias, "estimated"};
+
+static get_relation_stats_hook_type previous_statistics_hook;
 
 /*
  * Core shows statistics to a function that could leak them only if the user may read all the rows.
@@ -33,7 +40,7 @@ make_entry(Query *query, Oid relid)
 	rte->relid = relid;
 	rte->relkind = get_rel_relkind(relid);
 	rte->rellockmode = AccessShareLock;
-	rte->eref = makeAlias("estimated", NIL);
+	rte->eref = &estimated_alias;
 	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
 		rte->securityQuals = list_make1(NIL);
 	td_compat_require_select(query, rte);
@@ -51,6 +58,29 @@ td_statistics_table(TdOrigin *origin)
 		origin->info = build_simple_rel(origin->root, 1, NULL);
 	}
 	return origin->info;
+}
+
+static bool
+supply_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, VariableStatData *data)
+{
+	if (previous_statistics_hook != NULL && previous_statistics_hook(root, rte, attno, data))
+		return true;
+	if (rte->eref != &estimated_alias || !td_catalog_is_tdext_oid(rte->relid) ||
+		SearchSysCacheExists3(STATRELATTINH, ObjectIdGetDatum(rte->relid), Int16GetDatum(attno),
+							  BoolGetDatum(false)))
+		return false;
+	data->statsTuple = td_sample_statistics(rte->relid, attno, data->rel->tuples);
+	data->freefunc = heap_freetuple;
+	data->acl_ok = rte->securityQuals == NIL &&
+				   pg_class_aclcheck(rte->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+	return true;
+}
+
+void
+td_statistics_init(void)
+{
+	previous_statistics_hook = get_relation_stats_hook;
+	get_relation_stats_hook = supply_statistics;
 }
 
 static double
@@ -123,6 +153,8 @@ td_statistics_domain(const TdTreeColumn *column)
 	{
 		widen_range(&domain, data.statsTuple, STATISTIC_KIND_HISTOGRAM, type);
 		widen_range(&domain, data.statsTuple, STATISTIC_KIND_MCV, type);
+		if (domain.low < domain.high)
+			domain.distinct = Min(domain.distinct, domain.high - domain.low + 1);
 	}
 	ReleaseVariableStats(data);
 	return domain;

@@ -1,0 +1,290 @@
+/*
+ * Statistics for the columns of tdext tables that have never been analyzed.
+ *
+ * Users query a table as soon as they have loaded it, and a join order chosen blind can be a
+ * hundred times too slow.  So a few thousand values go through ANALYZE's own arithmetic.  A backend
+ * keeps the result until the table is altered or its size changes markedly.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_type.h"
+#include "commands/vacuum.h"
+#include "common/pg_prng.h"
+#include "utils/array.h"
+#include "utils/datum.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "src/compat/planner.h"
+#include "src/planner/sample.h"
+#include "src/store/column.h"
+#include "src/store/reader.h"
+
+#define SAMPLE_ROWS 3072
+#define SAMPLE_CONTAINERS 48
+#define STATISTICS_TARGET 50
+#define STALE_RATIO 1.25
+
+/* ANALYZE does not look at longer values either. */
+#define MAX_VALUE_BYTES 1100
+
+typedef struct Sample
+{
+	VacAttrStats stats; /* first, so that fetch_value() can find the rest */
+	int count;
+	Datum values[SAMPLE_ROWS];
+	bool nulls[SAMPLE_ROWS];
+} Sample;
+
+typedef struct CacheKey
+{
+	Oid relid;
+	int attno;
+} CacheKey;
+
+typedef struct CacheEntry
+{
+	CacheKey key;
+	double rows;
+	HeapTuple tuple;
+} CacheEntry;
+
+static HTAB *cache;
+
+static void
+forget_table(Datum argument, Oid relid)
+{
+	HASH_SEQ_STATUS status;
+	CacheEntry *entry;
+
+	hash_seq_init(&status, cache);
+	while ((entry = hash_seq_search(&status)) != NULL)
+	{
+		if (OidIsValid(relid) && entry->key.relid != relid)
+			continue;
+		heap_freetuple(entry->tuple);
+		hash_search(cache, &entry->key, HASH_REMOVE, NULL);
+	}
+}
+
+static void
+add_value(Sample *sample, Datum value, bool isnull)
+{
+	const FormData_pg_type *type = sample->stats.attrtype;
+
+	if (!isnull && type->typlen == -1 && toast_raw_datum_size(value) > MAX_VALUE_BYTES)
+		return;
+	sample->values[sample->count] = isnull ? 0 : datumCopy(value, type->typbyval, type->typlen);
+	sample->nulls[sample->count++] = isnull;
+}
+
+/* One row at random from each of `wanted` equal stretches.  Deleted rows are not told apart. */
+static void
+sample_container(Sample *sample, Relation table, TdEntry *entry, uint32 wanted)
+{
+	uint32 rows = entry->summary.rows;
+	uint16 *selection = palloc(sizeof(uint16) * wanted);
+	Datum *values = palloc(sizeof(Datum) * wanted);
+	bool *nulls = palloc(sizeof(bool) * wanted);
+	TdReader *reader = td_reader_open(table, entry);
+	TdColumn *column =
+		td_column_open(td_reader_container(reader), (AttrNumber) sample->stats.tupattnum);
+	pg_prng_state random;
+
+	pg_prng_seed(&random, entry->id);
+	for (uint64 i = 0; i < wanted; i++)
+		selection[i] =
+			(uint16) pg_prng_uint64_range(&random, i * rows / wanted, (i + 1) * rows / wanted - 1);
+	td_column_nulls(column, (TdRows){0, wanted, selection}, nulls);
+	td_column_datums(column, (TdRows){0, wanted, selection}, values);
+	for (uint32 i = 0; i < wanted; i++)
+		add_value(sample, values[i], nulls[i]);
+	td_reader_close(reader);
+}
+
+/* Returns false, having sampled nothing, if most rows are in the delta. */
+static bool
+sample_containers(Sample *sample, Relation table, double table_rows)
+{
+	TdEntryList list = td_directory_list(table, GetActiveSnapshot());
+	int count = Min(list.count, SAMPLE_CONTAINERS);
+	double packed_rows = 0, chosen_rows = 0;
+
+	for (int i = 0; i < list.count; i++)
+		packed_rows += list.entries[i]->summary.rows;
+	if (packed_rows < table_rows / 2)
+		return false;
+	for (int64 i = 0; i < count; i++)
+		chosen_rows += list.entries[i * list.count / count]->summary.rows;
+	for (int64 i = 0; i < count; i++)
+	{
+		TdEntry *entry = list.entries[i * list.count / count];
+		uint32 wanted = (uint32) (entry->summary.rows * Min(1, SAMPLE_ROWS / chosen_rows));
+
+		if (wanted > 0)
+			sample_container(sample, table, entry,
+							 Min(wanted, (uint32) (SAMPLE_ROWS - sample->count)));
+	}
+	return true;
+}
+
+static void
+sample_first_rows(Sample *sample, Relation table)
+{
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+
+	for (int i = 0; i < SAMPLE_ROWS && table_scan_getnextslot(scan, ForwardScanDirection, slot);
+		 i++)
+	{
+		bool isnull;
+		Datum value = slot_getattr(slot, sample->stats.tupattnum, &isnull);
+
+		add_value(sample, value, isnull);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+}
+
+static Datum
+fetch_value(VacAttrStatsP stats, int row, bool *isnull)
+{
+	*isnull = ((Sample *) stats)->nulls[row];
+	return ((Sample *) stats)->values[row];
+}
+
+static void
+describe_column(VacAttrStats *stats, Form_pg_attribute attribute)
+{
+	HeapTuple type = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(attribute->atttypid));
+
+	if (!HeapTupleIsValid(type))
+		elog(ERROR, "cache lookup failed for type %u", attribute->atttypid);
+	stats->attrtypid = attribute->atttypid;
+	stats->attrtypmod = attribute->atttypmod;
+	stats->attrcollid = attribute->attcollation;
+	stats->attrtype = (Form_pg_type) GETSTRUCT(type);
+	stats->anl_context = CurrentMemoryContext;
+	stats->tupattnum = attribute->attnum;
+	td_compat_set_statistics_target(stats, attribute, STATISTICS_TARGET);
+	std_typanalyze(stats);
+}
+
+static Datum
+make_numbers(const float4 *numbers, int count)
+{
+	Datum *datums = palloc(sizeof(Datum) * count);
+
+	for (int i = 0; i < count; i++)
+		datums[i] = Float4GetDatum(numbers[i]);
+	return PointerGetDatum(
+		construct_array(datums, count, FLOAT4OID, sizeof(float4), true, TYPALIGN_INT));
+}
+
+static HeapTuple
+make_tuple(const VacAttrStats *stats, TupleDesc descriptor)
+{
+	const FormData_pg_type *type = stats->attrtype;
+	Datum values[Natts_pg_statistic] = {0};
+	bool nulls[Natts_pg_statistic] = {0};
+
+	values[Anum_pg_statistic_stanullfrac - 1] = Float4GetDatum(stats->stanullfrac);
+	values[Anum_pg_statistic_stawidth - 1] = Int32GetDatum(stats->stawidth);
+	values[Anum_pg_statistic_stadistinct - 1] = Float4GetDatum(stats->stadistinct);
+	for (int i = 0; i < STATISTIC_NUM_SLOTS; i++)
+	{
+		values[Anum_pg_statistic_stakind1 - 1 + i] = Int16GetDatum(stats->stakind[i]);
+		values[Anum_pg_statistic_staop1 - 1 + i] = ObjectIdGetDatum(stats->staop[i]);
+		values[Anum_pg_statistic_stacoll1 - 1 + i] = ObjectIdGetDatum(stats->stacoll[i]);
+		nulls[Anum_pg_statistic_stanumbers1 - 1 + i] = stats->numnumbers[i] == 0;
+		nulls[Anum_pg_statistic_stavalues1 - 1 + i] = stats->numvalues[i] == 0;
+		if (stats->numnumbers[i] > 0)
+			values[Anum_pg_statistic_stanumbers1 - 1 + i] =
+				make_numbers(stats->stanumbers[i], stats->numnumbers[i]);
+		if (stats->numvalues[i] > 0)
+			values[Anum_pg_statistic_stavalues1 - 1 + i] =
+				PointerGetDatum(construct_array(stats->stavalues[i], stats->numvalues[i], type->oid,
+												type->typlen, type->typbyval, type->typalign));
+	}
+	return heap_form_tuple(descriptor, values, nulls);
+}
+
+static HeapTuple
+analyze_column(Oid relid, AttrNumber attno, double rows)
+{
+	Relation table = table_open(relid, NoLock);
+	Sample *sample = palloc0(sizeof(Sample));
+
+	describe_column(&sample->stats, TupleDescAttr(RelationGetDescr(table), attno - 1));
+	if (!sample_containers(sample, table, rows))
+		sample_first_rows(sample, table);
+	table_close(table, NoLock);
+	if (sample->count == 0)
+		return NULL;
+	sample->stats.compute_stats(&sample->stats, fetch_value, sample->count,
+								Max(rows, sample->count));
+	if (!sample->stats.stats_valid)
+		return NULL;
+
+	Relation catalog = table_open(StatisticRelationId, AccessShareLock);
+	HeapTuple tuple = make_tuple(&sample->stats, RelationGetDescr(catalog));
+
+	table_close(catalog, AccessShareLock);
+	return tuple;
+}
+
+static void
+remember(const CacheKey *key, HeapTuple tuple, double rows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
+	HeapTuple copy = heap_copytuple(tuple);
+	bool found;
+	CacheEntry *entry = hash_search(cache, key, HASH_ENTER, &found);
+
+	if (found)
+		heap_freetuple(entry->tuple);
+	entry->tuple = copy;
+	entry->rows = rows;
+	MemoryContextSwitchTo(caller);
+}
+
+HeapTuple
+td_sample_statistics(Oid relid, AttrNumber attno, double rows)
+{
+	CacheKey key = {relid, attno};
+
+	if (cache == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(CacheKey), .entrysize = sizeof(CacheEntry)};
+
+		cache = hash_create("tdext sampled statistics", 64, &control, HASH_ELEM | HASH_BLOBS);
+		CacheRegisterRelcacheCallback(forget_table, 0);
+	}
+
+	const CacheEntry *entry = hash_search(cache, &key, HASH_FIND, NULL);
+
+	if (entry != NULL && rows < entry->rows * STALE_RATIO && entry->rows < rows * STALE_RATIO)
+		return heap_copytuple(entry->tuple);
+	if (!ActiveSnapshotSet())
+		return NULL;
+
+	MemoryContext work =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext sample", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	HeapTuple tuple = analyze_column(relid, attno, rows);
+
+	MemoryContextSwitchTo(caller);
+	if (tuple != NULL)
+	{
+		remember(&key, tuple, rows);
+		tuple = heap_copytuple(tuple);
+	}
+	MemoryContextDelete(work);
+	return tuple;
+}
