@@ -44,6 +44,8 @@ td_decorrelate_may_fail(const TdRel *rel)
 	ListCell *cell;
 
 	check_stack_depth();
+	if (rel->kind == TD_REL_SHARED)
+		return td_decorrelate_may_fail(rel->shared->rel);
 	if ((rel->kind == TD_REL_JOIN && rel->join == TD_JOIN_SINGLE) ||
 		td_expr_may_fail((Node *) td_rel_expressions(rel)))
 		return true;

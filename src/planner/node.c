@@ -60,7 +60,12 @@ feed_state(const StepsState *state, int feed)
 static TupleTableSlot *
 fetch_feed(void *state, int feed)
 {
-	return ExecProcNode(feed_state(state, feed));
+	PlanState *plan = feed_state(state, feed);
+	MemoryContext caller = MemoryContextSwitchTo(plan->state->es_query_cxt);
+	TupleTableSlot *slot = ExecProcNode(plan);
+
+	MemoryContextSwitchTo(caller);
+	return slot;
 }
 
 /* Core checks the right to execute a function whenever it prepares a call. */
