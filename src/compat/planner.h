@@ -62,7 +62,11 @@ td_compat_take_permissions(Query *to, const Query *from)
 static inline bool
 td_compat_rte_names_relation(const RangeTblEntry *rte)
 {
-	return rte->rtekind == RTE_RELATION || (rte->rtekind == RTE_SUBQUERY && OidIsValid(rte->relid));
+#if PG_VERSION_NUM >= 160000
+	if (rte->rtekind == RTE_SUBQUERY)
+		return OidIsValid(rte->relid);
+#endif
+	return rte->rtekind == RTE_RELATION;
 }
 
 static inline Node *
