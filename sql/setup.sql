@@ -56,8 +56,37 @@ CREATE FUNCTION twin.exec(stmt text) RETURNS text LANGUAGE sql RETURN twin.compa
 -- The tdext side's plan, a line per row, to prove which path ran.
 CREATE FUNCTION twin.plan(stmt text, options text DEFAULT 'COSTS OFF') RETURNS SETOF text
 LANGUAGE plpgsql SET search_path = t, public AS $$
+DECLARE
+  line text;
 BEGIN
-  RETURN QUERY EXECUTE format('EXPLAIN (%s) %s', options, stmt);
+  FOR line IN EXECUTE format('EXPLAIN (%s) %s', options, stmt) LOOP
+    RETURN NEXT line;
+  END LOOP;
+END $$;
+
+-- Compares a query serially, with workers, and with workers and next to no memory.  Says so if it
+-- does not run wholly in steps, or if workers do not start, and whether a spool spilled.
+CREATE FUNCTION twin.modes(stmt text, mode text DEFAULT 'query') RETURNS text
+LANGUAGE plpgsql SET tdext.amp_workers = 1 SET tdext.worker_threshold = 0 SET tdext.query_memory = '1GB' AS $$
+DECLARE
+  h record := twin.outcome('h', stmt, mode);
+  t record;
+  plan jsonb;
+BEGIN
+  FOR pass IN 1..3 LOOP
+    PERFORM set_config('tdext.amp_workers', pass::text, true),
+            set_config('tdext.query_memory', CASE pass WHEN 3 THEN '64kB' ELSE '1GB' END, true);
+    t := twin.outcome('t', stmt, mode);
+    IF (h.summary, h.found_rows) <> (t.summary, t.found_rows) THEN
+      RETURN format('pass %s: %s', pass, twin.compare(stmt, mode));
+    END IF;
+  END LOOP;
+  plan := twin.plan(stmt, format('ANALYZE %s, FORMAT JSON', (h.message IS NULL)::text))::jsonb #> '{0,Plan}';
+  RETURN concat_ws(', ', 'same: ' || h.summary,
+                   CASE WHEN NOT plan ? 'Steps' OR plan ? 'Plans' THEN 'NOT ALL IN STEPS' END,
+                   CASE WHEN plan->>'Workers Launched' = '0' THEN 'no workers' END,
+                   CASE WHEN plan @? '$.Steps[*].Operations[*] ? (@.Spilled > 0 && @."Spool Kind" != "Result")'
+                        THEN 'spilled' END);
 END $$;
 
 -- Empties both schemas.  A test starts with this.

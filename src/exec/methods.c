@@ -5,10 +5,6 @@
 
 #include "src/exec/methods.h"
 
-#pragma weak td_table_scan_methods
-#pragma weak td_sort_spool_methods
-#pragma weak td_window_spool_methods
-
 const TdSourceMethods *
 td_methods_of_source(const TdPlan *plan, const TdNode *source)
 {

@@ -84,8 +84,9 @@ extern const TdAccumulatorMethods td_extreme_text_methods;
 extern const TdAccumulatorMethods td_sum_methods;
 extern const TdAccumulatorMethods td_square_sum_methods;
 
-/* The value of a state that has had a row, in the current memory context. */
+/* The sum and the average of a state that has had a row, in the current memory context. */
 extern Datum td_sum_numeric(const void *state);
+extern Datum td_sum_average(const void *state, int64 count);
 
 /* The sums of consecutive rows, as a vector of bigint or numeric. */
 extern const TdVector *td_sum_vector(const TdType *type, const char *states, size_t width,

@@ -75,10 +75,7 @@ finish_average(const TdAggregate *aggregate, char *row, bool *is_null)
 	int64 count = count_of(aggregate, 1, row);
 
 	*is_null = count == 0;
-	if (*is_null)
-		return (Datum) 0;
-	return DirectFunctionCall2(numeric_div, td_sum_numeric(part_of(aggregate, 0, row)),
-							   td_decimal_from_int64(count, 0));
+	return *is_null ? (Datum) 0 : td_sum_average(part_of(aggregate, 0, row), count);
 }
 
 /*

@@ -19,6 +19,7 @@
 #include "src/base/decimal.h"
 #include "src/codec/simd.h"
 #include "src/exec/group/accumulator.h"
+#include "src/vector/quotient.h"
 
 #ifdef WORDS_BIGENDIAN
 #error "the tag of a sum must be the low half of its first word"
@@ -78,6 +79,16 @@ td_sum_numeric(const void *state)
 	if (!is_wide(sum))
 		return numeric_of(scaled_of(sum));
 	return PointerGetDatum(memcpy(palloc(sum->wide.length), sum->wide.pointer, sum->wide.length));
+}
+
+Datum
+td_sum_average(const void *state, int64 count)
+{
+	Scaled sum = scaled_of(state);
+
+	if (!is_wide(state) && sum.scale == sum.display)
+		return td_numeric_quotient(sum.value, sum.scale, count, 0);
+	return DirectFunctionCall2(numeric_div, td_sum_numeric(state), td_decimal_from_int64(count, 0));
 }
 
 static void
