@@ -58,3 +58,7 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'td_sql_partition_support';
 CREATE FUNCTION tdext.partition(table_row record, level integer DEFAULT 0) RETURNS bigint
 LANGUAGE c STABLE STRICT PARALLEL SAFE SUPPORT tdext.partition_support
 AS 'MODULE_PATHNAME', 'td_sql_partition';
+
+-- Lets INSERT pass over a duplicate.  No table has it as a trigger; a statement adds it.
+CREATE FUNCTION tdext.drop_duplicate() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'td_sql_drop_duplicate';

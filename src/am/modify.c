@@ -16,6 +16,7 @@
 static void
 row_written(Relation rel, TupleTableSlot *slot, TdRowWrite write)
 {
+	td_unique_row_written(rel, slot, write);
 	td_pack_eager_note(rel);
 }
 

@@ -48,10 +48,11 @@ hash_decimal(bool negative, uint64 whole, uint64 fraction)
 static uint128
 power_of_ten(int exponent)
 {
-	uint128 power = 1;
+	static const uint32 small[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+	uint128 power = small[exponent % 8];
 
-	while (exponent-- > 0)
-		power *= 10;
+	for (; exponent >= 8; exponent -= 8)
+		power *= small[8];
 	return power;
 }
 
@@ -60,8 +61,14 @@ td_rowhash_scaled(int128 value, int scale)
 {
 	uint128 magnitude = value < 0 ? -(uint128) value : (uint128) value;
 	uint128 unit = power_of_ten(scale);
-	uint128 fraction = magnitude % unit;
+	uint128 fraction;
 
+	/* The usual case, without the cost of 128-bit division. */
+	if (magnitude <= PG_UINT64_MAX && scale <= FRACTION_DIGITS)
+		return hash_decimal(value < 0, (uint64) magnitude / (uint64) unit,
+							(uint64) magnitude % (uint64) unit *
+								(uint64) power_of_ten(FRACTION_DIGITS - scale));
+	fraction = magnitude % unit;
 	if (scale <= FRACTION_DIGITS)
 		fraction *= power_of_ten(FRACTION_DIGITS - scale);
 	else

@@ -1,10 +1,10 @@
 /*
- * Entry points of the ddl module.
+ * CREATE and ALTER of tdext tables in PostgreSQL's spelling.
  */
 #ifndef TD_COMMANDS_DDL_H
 #define TD_COMMANDS_DDL_H
 
-/* Registers hooks and settings; called once, when the server preloads the library. */
+/* Registers hooks; called once, when the server preloads the library. */
 extern void td_ddl_init(void);
 
 #endif

@@ -1,5 +1,6 @@
 /*
- * Entry points of the rowscan module.
+ * Scans of tdext tables for core's executor: a probe of the primary index, and a scan that reads
+ * only the columns, partitions and containers that it needs.
  */
 #ifndef TD_PLANNER_ROWSCAN_H
 #define TD_PLANNER_ROWSCAN_H

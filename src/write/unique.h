@@ -9,7 +9,7 @@
 #define TD_WRITE_UNIQUE_H
 
 #include "executor/tuptable.h"
-#include "nodes/pg_list.h"
+#include "nodes/plannodes.h"
 #include "utils/relcache.h"
 
 typedef enum TdRowWrite
@@ -38,5 +38,23 @@ extern bool td_unique_allows_load(Relation rel, bool from_query);
  * lock out writers or compare rows.  Packing, merging and VACUUM FULL need no check.
  */
 extern uint64 td_unique_check_load(Relation rel, List *containers, bool from_query);
+
+/* The same for every row of a table that no other transaction can be writing. */
+extern uint64 td_unique_check_table(Relation rel, bool from_query);
+
+/*
+ * Whether INSERT ... SELECT drops a row that it is about to write to the delta, because the SET
+ * table has it already.  If not, the caller writes it next.
+ */
+extern bool td_unique_drops_row(Relation rel, TupleTableSlot *slot);
+
+/* Is this an INSERT ... SELECT, as opposed to one of VALUES? */
+extern bool td_unique_is_from_query(const PlannedStmt *plan);
+
+/* A table being filled by the command that creates it, which calls td_unique_check_table(). */
+extern Oid td_unique_deferred_table;
+
+/* Installs the executor hooks. */
+extern void td_unique_init(void);
 
 #endif

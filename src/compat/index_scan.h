@@ -1,0 +1,19 @@
+/*
+ * Version differences in scanning an index.
+ */
+#ifndef TD_COMPAT_INDEX_SCAN_H
+#define TD_COMPAT_INDEX_SCAN_H
+
+#include "access/genam.h"
+
+static inline IndexScanDesc
+td_compat_index_beginscan(Relation table, Relation index, Snapshot snapshot, int nkeys)
+{
+#if PG_VERSION_NUM >= 180000
+	return index_beginscan(table, index, snapshot, NULL, nkeys, 0);
+#else
+	return index_beginscan(table, index, snapshot, nkeys, 0);
+#endif
+}
+
+#endif

@@ -1,0 +1,389 @@
+/*
+ * Checks many rows for duplicates at once: those of a load, or of a whole table.
+ *
+ * New rows are compared with each other by fingerprint.  Against the older rows of a much larger
+ * table they are probed one by one; otherwise the older rows are fingerprinted too.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "src/store/delta.h"
+#include "src/store/visibility.h"
+#include "src/write/unique.h"
+#include "src/write/unique_prints.h"
+
+/* A probe costs about as much as this many fingerprints. */
+#define PROBE_COST 50
+#define ROWS_PER_DELTA_BLOCK 64
+
+typedef struct BulkCheck
+{
+	Relation rel;
+	bool drops; /* identical rows, rather than reporting them */
+	TdUniqueKey *key;
+	TdUniqueKey *fetched; /* the whole row if drops, and otherwise the key */
+	TdSearch search;
+	TupleTableSlot *row;
+	MemoryContext context;
+	MemoryContext caller;
+	MemoryContext row_context;
+	Bitmapset *new_containers; /* ids, less that of the first */
+	uint32 first_new;
+	HTAB *dropped; /* of DroppedRows */
+	uint64 ndropped;
+} BulkCheck;
+
+/* The rows to delete in one pseudo-block, or block of the delta. */
+typedef struct DroppedRows
+{
+	BlockNumber block;
+	Bitmapset *offsets;
+} DroppedRows;
+
+bool
+td_unique_allows_load(Relation rel, bool from_query)
+{
+	bool allowed = true;
+	ListCell *cell;
+
+	if (!from_query || td_table_get(rel)->multiset)
+		return true;
+
+	/* Such an index would refuse a duplicate row before it is dropped. */
+	foreach(cell, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		allowed &= !index->rd_index->indisunique && !index->rd_index->indisexclusion;
+		index_close(index, AccessShareLock);
+	}
+	return allowed;
+}
+
+static BulkCheck *
+begin_check(Relation rel, bool from_query)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "tdext duplicate check",
+												  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	HASHCTL control = {
+		.keysize = sizeof(BlockNumber), .entrysize = sizeof(DroppedRows), .hcxt = context};
+	BulkCheck *check = palloc0(sizeof(BulkCheck));
+
+	check->rel = rel;
+	check->context = context;
+	check->caller = caller;
+	check->row_context = AllocSetContextCreate(context, "tdext duplicate", ALLOCSET_DEFAULT_SIZES);
+	check->drops = from_query && !td_table_get(rel)->multiset;
+	check->key = td_unique_key(rel, false);
+	check->fetched = td_unique_key(rel, check->drops);
+	check->row = table_slot_create(rel, NULL);
+	check->dropped =
+		hash_create("tdext dropped rows", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	td_search_begin(&check->search, rel, check->key, check->fetched);
+	return check;
+}
+
+static void
+delete_dropped(BulkCheck *check)
+{
+	HASH_SEQ_STATUS scan;
+	const DroppedRows *rows;
+	CommandId command;
+
+	CommandCounterIncrement();
+	command = GetCurrentCommandId(true);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	hash_seq_init(&scan, check->dropped);
+	while ((rows = hash_seq_search(&scan)) != NULL)
+	{
+		MemoryContextReset(check->row_context);
+		MemoryContextSwitchTo(check->row_context);
+		for (int offset = -1; (offset = bms_next_member(rows->offsets, offset)) >= 0;)
+		{
+			ItemPointerData tid;
+			TM_FailureData failure;
+
+			CHECK_FOR_INTERRUPTS();
+			ItemPointerSet(&tid, rows->block, offset);
+			if (table_tuple_delete(check->rel, &tid, command, GetActiveSnapshot(), InvalidSnapshot,
+								   true, &failure, false) != TM_Ok)
+				elog(ERROR, "could not delete a duplicate row of table \"%s\"",
+					 RelationGetRelationName(check->rel));
+		}
+	}
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+static uint64
+end_check(BulkCheck *check)
+{
+	uint64 dropped = check->ndropped;
+
+	td_search_end(&check->search);
+	ExecDropSingleTupleTableSlot(check->row);
+	if (dropped > 0)
+		delete_dropped(check);
+	MemoryContextSwitchTo(check->caller);
+	MemoryContextDelete(check->context);
+	return dropped;
+}
+
+static bool
+is_dropped(const BulkCheck *check, const ItemPointerData *tid)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(tid);
+	const DroppedRows *rows = hash_search(check->dropped, &block, HASH_FIND, NULL);
+
+	return rows && bms_is_member(ItemPointerGetOffsetNumber(tid), rows->offsets);
+}
+
+/* check->row has the duplicate in check->search.found: drops it or raises the error. */
+static void
+reject_row(BulkCheck *check)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(&check->row->tts_tid);
+	MemoryContext caller;
+	DroppedRows *rows;
+	bool known;
+
+	if (!check->drops || !td_unique_key_equal(check->fetched, check->row, check->search.found))
+		td_unique_key_report(check->rel, check->key, check->row);
+	td_search_rely_on(&check->search);
+	caller = MemoryContextSwitchTo(check->context);
+	rows = hash_search(check->dropped, &block, HASH_ENTER, &known);
+	rows->offsets = bms_add_member(known ? rows->offsets : NULL,
+								   ItemPointerGetOffsetNumber(&check->row->tts_tid));
+	check->ndropped++;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+fetch(const BulkCheck *check, ItemPointerData tid, TupleTableSlot *slot)
+{
+	if (td_tid_is_packed(&tid))
+	{
+		TdEntry *entry = td_directory_find(check->rel, td_tid_block(&tid));
+
+		td_probe_fetch(check->rel, entry, td_tid_row(&tid, entry->id), check->fetched->numbers,
+					   slot);
+	}
+	else if (!table_tuple_fetch_row_version(check->rel, &tid, SnapshotAny, slot))
+		elog(ERROR, "a new row of table \"%s\" has vanished", RelationGetRelationName(check->rel));
+}
+
+static bool
+is_new_container(const BulkCheck *check, uint32 id)
+{
+	return id >= check->first_new &&
+		   bms_is_member((int) (id - check->first_new), check->new_containers);
+}
+
+/* Searches the table for a duplicate of check->row that is not one of the new rows. */
+static bool
+has_old_duplicate(BulkCheck *check)
+{
+	TdSearch *search = &check->search;
+	TdVerdict verdict;
+
+	for (;;)
+	{
+		td_search_start(search, check->row);
+		verdict = td_search_delta(search);
+		if (verdict == TD_VERDICT_UNIQUE)
+			do
+				verdict = td_search_packed(search);
+			while (verdict == TD_VERDICT_DUPLICATE &&
+				   is_new_container(
+					   check,
+					   td_directory_find(check->rel, td_tid_block(&search->found->tts_tid))->id));
+		if (verdict != TD_VERDICT_WAIT)
+			return verdict == TD_VERDICT_DUPLICATE;
+		td_search_wait(search);
+	}
+}
+
+/* An old row was fingerprinted whoever could see it, and may have changed since. */
+static bool
+matches_old_row(BulkCheck *check, ItemPointerData tid)
+{
+	TdSearch *search = &check->search;
+	TdVerdict verdict = TD_VERDICT_UNIQUE;
+
+	td_search_start(search, check->row);
+	if (td_tid_is_packed(&tid))
+	{
+		TdEntry *entry = td_directory_find(check->rel, td_tid_block(&tid));
+
+		if (entry &&
+			td_visibility_row(check->rel, entry, td_tid_row(&tid, entry->id), &search->dirty))
+		{
+			td_probe_fetch(check->rel, entry, td_tid_row(&tid, entry->id), check->fetched->numbers,
+						   search->found);
+			verdict = td_search_judge(search);
+		}
+	}
+	else
+		verdict = td_search_delta(search);
+	if (verdict != TD_VERDICT_WAIT)
+		return verdict == TD_VERDICT_DUPLICATE;
+	td_search_wait(search);
+	return has_old_duplicate(check);
+}
+
+static bool
+match_prints(const TdPrint *later, const TdPrint *earlier, void *argument)
+{
+	BulkCheck *check = argument;
+	MemoryContext caller;
+	bool duplicate;
+
+	if (is_dropped(check, &later->tid))
+		return true;
+	MemoryContextReset(check->row_context);
+	caller = MemoryContextSwitchTo(check->row_context);
+	fetch(check, later->tid, check->row);
+	if (earlier->is_new)
+	{
+		fetch(check, earlier->tid, check->search.found);
+		duplicate = td_unique_key_equal(check->key, check->row, check->search.found);
+	}
+	else
+		duplicate = matches_old_row(check, earlier->tid);
+	if (duplicate)
+		reject_row(check);
+	MemoryContextSwitchTo(caller);
+	return duplicate;
+}
+
+static void
+print_delta(BulkCheck *check, TdPrints *prints, Snapshot snapshot, bool is_new)
+{
+	TdDeltaScan *scan = td_delta_begin(check->rel, snapshot);
+	TupleTableSlot *row;
+
+	while ((row = td_delta_next(scan)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		td_prints_add_row(prints, row, is_new);
+	}
+	td_delta_end(scan);
+}
+
+/* Gives up, returning false, once it has read as many rows as fingerprinting would. */
+static bool
+probe_new_rows(BulkCheck *check, const List *containers, uint64 old_rows)
+{
+	ListCell *cell;
+
+	foreach(cell, containers)
+	{
+		TdEntry *entry = td_directory_find(check->rel, lfirst_oid(cell));
+
+		for (uint32 row = 0; row < entry->summary.rows; row++)
+		{
+			MemoryContext caller;
+
+			if (td_probe_counts(check->search.probe)->rows > old_rows)
+				return false;
+			MemoryContextReset(check->row_context);
+			caller = MemoryContextSwitchTo(check->row_context);
+			td_probe_fetch(check->rel, entry, row, check->fetched->numbers, check->row);
+			if (has_old_duplicate(check))
+				reject_row(check);
+			MemoryContextSwitchTo(caller);
+		}
+	}
+	return true;
+}
+
+/* The delta comes first, so that a row that is packed meanwhile is in the later list. */
+static void
+print_old_rows(BulkCheck *check, TdPrints *prints)
+{
+	SnapshotData keepable;
+	TdEntryList list;
+
+	InitNonVacuumableSnapshot(keepable, GlobalVisTestFor(check->rel));
+	print_delta(check, prints, &keepable, false);
+	list = td_directory_list(check->rel, &check->search.dirty);
+	for (int i = 0; i < list.count; i++)
+		if (!is_new_container(check, list.entries[i]->id))
+			td_prints_add_container(prints, list.entries[i], NULL, false);
+}
+
+uint64
+td_unique_check_load(Relation rel, List *containers, bool from_query)
+{
+	uint64 new_rows = 0;
+	uint64 old_rows;
+	BulkCheck *check;
+	TdEntryList list;
+	TdPrints *prints;
+	bool probed;
+	ListCell *cell;
+
+	if (containers == NIL || !td_table_checks_duplicates(td_table_get(rel)) ||
+		RelationGetRelid(rel) == td_unique_deferred_table || OidIsValid(rel->rd_rel->relrewrite))
+		return 0;
+	check = begin_check(rel, from_query);
+	check->first_new = PG_UINT32_MAX;
+	foreach(cell, containers)
+		check->first_new = Min(check->first_new, lfirst_oid(cell));
+	foreach(cell, containers)
+		check->new_containers =
+			bms_add_member(check->new_containers, (int) (lfirst_oid(cell) - check->first_new));
+	old_rows = (uint64) td_delta_blocks(rel) * ROWS_PER_DELTA_BLOCK;
+	list = td_directory_list(rel, &check->search.dirty);
+	for (int i = 0; i < list.count; i++)
+		*(is_new_container(check, list.entries[i]->id) ? &new_rows : &old_rows) +=
+			list.entries[i]->summary.rows;
+
+	probed = new_rows * (PROBE_COST + list.count) < old_rows &&
+			 probe_new_rows(check, containers, old_rows);
+	prints = td_prints_begin(rel, check->key, probed ? new_rows : new_rows + old_rows);
+	if (!probed)
+		print_old_rows(check, prints);
+	foreach(cell, containers)
+		td_prints_add_container(prints, td_directory_find(rel, lfirst_oid(cell)), NULL, true);
+	td_prints_finish(prints, match_prints, check);
+	return end_check(check);
+}
+
+uint64
+td_unique_check_table(Relation rel, bool from_query)
+{
+	uint64 deleted[TD_CONTAINER_WORDS];
+	uint64 rows;
+	BulkCheck *check;
+	Snapshot snapshot;
+	TdEntryList list;
+	TdPrints *prints;
+
+	if (!td_table_checks_duplicates(td_table_get(rel)))
+		return 0;
+	CommandCounterIncrement();
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	check = begin_check(rel, from_query);
+	list = td_directory_list(rel, snapshot);
+	rows = (uint64) td_delta_blocks(rel) * ROWS_PER_DELTA_BLOCK;
+	for (int i = 0; i < list.count; i++)
+		rows += list.entries[i]->summary.rows;
+	prints = td_prints_begin(rel, check->key, rows);
+	for (int i = 0; i < list.count; i++)
+		td_prints_add_container(
+			prints, list.entries[i],
+			td_visibility_deleted(rel, list.entries[i], snapshot, deleted) ? deleted : NULL, true);
+	print_delta(check, prints, snapshot, true);
+	td_prints_finish(prints, match_prints, check);
+	UnregisterSnapshot(snapshot);
+	return end_check(check);
+}
