@@ -207,7 +207,7 @@ decode_sized(const TdPacked *packed, TdRows rows, int size, void *out)
 }
 
 static TD_KERNEL void
-decode(const TdPacked *packed, TdRows rows, int size, void *out)
+decode_packed(const TdPacked *packed, TdRows rows, int size, void *out)
 {
 	if (size == sizeof(int64))
 		decode_sized(packed, rows, sizeof(int64), out);
@@ -222,7 +222,7 @@ decode(const TdPacked *packed, TdRows rows, int size, void *out)
 void
 td_packed_decode(const TdPacked *packed, TdRows rows, int size, void *out)
 {
-	decode(packed, rows, size, out);
+	decode_packed(packed, rows, size, out);
 }
 
 void

@@ -126,7 +126,7 @@ decode_sized(const TdRuns *runs, TdRows rows, int size, void *out)
 }
 
 static TD_KERNEL void
-decode(const TdRuns *runs, TdRows rows, int size, void *out)
+decode_runs(const TdRuns *runs, TdRows rows, int size, void *out)
 {
 	if (size == sizeof(int64))
 		decode_sized(runs, rows, sizeof(int64), out);
@@ -142,5 +142,5 @@ void
 td_runs_decode(const TdRuns *runs, TdRows rows, int size, void *out)
 {
 	Assert(rows.count == 0 || td_rows_at(rows, rows.count - 1) < runs->rows);
-	decode(runs, rows, size, out);
+	decode_runs(runs, rows, size, out);
 }

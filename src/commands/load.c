@@ -1,11 +1,63 @@
 /*
- * Registration of the load module.
+ * The hooks that hand statements to the bulk loader.
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+
+#include "src/catalog/catalog.h"
+#include "src/store/container.h"
 #include "src/commands/load.h"
+#include "src/commands/load_copy.h"
+#include "src/commands/load_query.h"
+
+int td_load_min_rows = 1000;
+
+static ProcessUtility_hook_type next_utility;
+static ExecutorStart_hook_type next_start;
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *dest, QueryCompletion *completion)
+{
+	uint64 rows;
+
+	if (IsA(statement->utilityStmt, CopyStmt) &&
+		td_copy_try((const CopyStmt *) statement->utilityStmt, text, &rows))
+	{
+		if (completion != NULL)
+			SetQueryCompletion(completion, CMDTAG_COPY, rows);
+		return;
+	}
+	next_utility(statement, text, read_only_tree, context, params, environment, dest, completion);
+}
+
+static void
+executor_start(QueryDesc *query, int flags)
+{
+	next_start(query, flags);
+	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
+		return;
+	if (query->operation == CMD_INSERT)
+		td_query_divert_insert(query);
+	else if (query->dest != NULL && query->dest->mydest == DestIntoRel && td_catalog_present())
+		td_query_divert_creation(query);
+}
 
 void
 td_load_init(void)
 {
+	DefineCustomIntVariable("tdext.load_min_rows",
+							"The fewest rows that a statement loads straight into containers.",
+							"Fewer rows go to the delta, and are packed later.", &td_load_min_rows,
+							1000, 1, TD_CONTAINER_MAX_ROWS, PGC_USERSET, 0, NULL, NULL, NULL);
+
+	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = executor_start;
+	td_query_load_init();
 }

@@ -13,7 +13,7 @@
 #include "src/store/container_sort.h"
 
 #define BLOCK_SIZE ((Size) 1024 * 1024)
-#define MIN_BUDGET ((Size) 512 * 1024)
+#define MIN_BUDGET ((Size) 4 * 1024 * 1024)
 #define MAX_BUDGET ((Size) 256 * 1024 * 1024)
 #define MAX_BUCKET_BITS 18
 

@@ -106,22 +106,32 @@ td_pack_table(Relation rel)
 		td_pack_merge(rel, list.entries, list.count);
 }
 
+TdCaller
+td_pack_become_owner(Relation rel)
+{
+	TdCaller caller;
+
+	GetUserIdAndSecContext(&caller.user, &caller.security);
+	SetUserIdAndSecContext(rel->rd_rel->relowner, caller.security | SECURITY_RESTRICTED_OPERATION);
+	caller.settings_level = NewGUCNestLevel();
+	td_restrict_search_path();
+	return caller;
+}
+
+void
+td_pack_restore_caller(TdCaller caller)
+{
+	AtEOXact_GUC(false, caller.settings_level);
+	SetUserIdAndSecContext(caller.user, caller.security);
+}
+
 void
 td_pack_as_owner(Relation rel, void (*pack)(Relation rel))
 {
-	Oid user;
-	int security;
+	TdCaller caller = td_pack_become_owner(rel);
 
-	/* Index expressions and partitioning functions are the owner's code.  Abort undoes all this. */
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(rel->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-
-	int level = NewGUCNestLevel();
-
-	td_restrict_search_path();
 	pack(rel);
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, security);
+	td_pack_restore_caller(caller);
 }
 
 static void

@@ -41,7 +41,21 @@ extern void td_pack_fold(Relation rel, TdEntry *entry);
 /* What tdext.pack() does: packs the whole delta and leaves one run without deleted rows. */
 extern void td_pack_table(Relation rel);
 
-/* Calls pack as the table's owner, in a restricted security context. */
+typedef struct TdCaller
+{
+	Oid user;
+	int security;
+	int settings_level;
+} TdCaller;
+
+/*
+ * Index expressions and partitioning functions are the owner's code, so they run as the owner, in
+ * a restricted security context.  Abort restores the caller too.
+ */
+extern TdCaller td_pack_become_owner(Relation rel);
+extern void td_pack_restore_caller(TdCaller caller);
+
+/* Calls pack between those two. */
 extern void td_pack_as_owner(Relation rel, void (*pack)(Relation rel));
 
 #endif

@@ -1,0 +1,413 @@
+/*
+ * The first stage of a parallel COPY.
+ *
+ * The leader cuts the input into chunks of whole rows, in a ring in shared memory.  Any process
+ * takes the oldest waiting chunk, the leader when the ring is full.  A row that fits no chunk, or
+ * that may end the data, the leader parses itself.
+ *
+ * A process that meets a bad row waits for the chunks before its own, so that the error which
+ * ends the load is that of the first bad row, as it would be without workers.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_proc.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/condition_variable.h"
+#include "storage/spin.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+#include "utils/wait_event.h"
+
+#include "src/compat/load.h"
+#include "src/base/settings.h"
+#include "src/commands/load_parallel.h"
+
+#define RING_CHUNKS 32
+#define MIN_PARALLEL_BYTES ((uint64) 8 * TD_INPUT_CHUNK_SIZE)
+
+enum
+{
+	KEY_RING = 1,
+	KEY_STATEMENT
+};
+
+typedef struct Chunk
+{
+	uint64 lines_before;
+	Size size;
+	bool done;
+	char text[TD_INPUT_CHUNK_SIZE + 1 + TD_INPUT_SLACK];
+} Chunk;
+
+typedef struct Ring
+{
+	Oid relid;
+	dsm_handle load;
+	EolType line_ending;
+	ConditionVariable changed;
+
+	/* Chunks are numbered in the order of the input; finished <= claimed <= filled. */
+	slock_t mutex;
+	uint64 finished; /* every chunk before this one is done */
+	uint64 claimed;
+	uint64 filled;
+	bool closed;
+	uint64 worker_rows;
+	uint64 worker_excluded;
+	Chunk chunks[RING_CHUNKS];
+} Ring;
+
+PGDLLEXPORT void td_copy_worker_main(dsm_segment *segment, shm_toc *toc);
+
+void
+td_copy_check_rights(ParseState *pstate, ParseNamespaceItem *item, Relation rel, List *names)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach(cell, CopyGetAttnums(RelationGetDescr(rel), rel, names))
+		columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+	td_compat_check_insert(pstate, item, columns);
+}
+
+void
+td_copy_report_progress(uint64 rows, uint64 excluded)
+{
+	pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) rows);
+	if (excluded > 0)
+		pgstat_progress_update_param(PROGRESS_COPY_TUPLES_EXCLUDED, (int64) excluded);
+}
+
+static bool
+domain_is_parallel_safe(Oid type)
+{
+	DomainConstraintRef *constraints = palloc(sizeof(DomainConstraintRef));
+	ListCell *cell;
+
+	InitDomainConstraintRef(type, constraints, CurrentMemoryContext, false);
+	foreach(cell, constraints->constraints)
+		if (!td_load_expression_is_parallel_safe(
+				(Node *) lfirst_node(DomainConstraintState, cell)->check_expr))
+			return false;
+	return true;
+}
+
+/* Composites and ranges of users' own could hide any domain, and are not looked into. */
+static bool
+type_is_parallel_safe(Oid type)
+{
+	Oid function;
+	Oid parameter;
+
+	if (type < FirstNormalObjectId || get_typtype(type) == TYPTYPE_ENUM)
+		return true;
+	if (get_typtype(type) == TYPTYPE_DOMAIN)
+		return domain_is_parallel_safe(type) && type_is_parallel_safe(getBaseType(type));
+	if (type_is_array(type))
+		return type_is_parallel_safe(get_element_type(type));
+	getTypeInputInfo(type, &function, &parameter);
+	return get_typtype(type) == TYPTYPE_BASE && func_parallel(function) == PROPARALLEL_SAFE;
+}
+
+bool
+td_copy_is_parallel_safe(CopyFromState copy)
+{
+	TupleDesc desc = RelationGetDescr(copy->rel);
+	ListCell *cell;
+
+	/* In a client-only encoding, a byte of a character can look like a quote or a backslash. */
+	if (!IsUnderPostmaster || td_settings_amp_count() < 2 || td_compat_copy_skips_errors(copy) ||
+		PG_ENCODING_IS_CLIENT_ONLY(copy->file_encoding))
+		return false;
+	foreach(cell, copy->attnumlist)
+		if (!type_is_parallel_safe(TupleDescAttr(desc, lfirst_int(cell) - 1)->atttypid))
+			return false;
+	return td_load_is_parallel_safe(copy->rel);
+}
+
+bool
+td_copy_deserves_workers(const TdCopyInput *input)
+{
+	return input->bytes_read >= MIN_PARALLEL_BYTES && !input->at_end;
+}
+
+static uint64
+read_counter(Ring *ring, const uint64 *counter)
+{
+	SpinLockAcquire(&ring->mutex);
+
+	uint64 value = *counter;
+
+	SpinLockRelease(&ring->mutex);
+	return value;
+}
+
+static void
+wait_for_chunks_before(Ring *ring, uint64 number)
+{
+	while (read_counter(ring, &ring->finished) < number)
+		ConditionVariableSleep(&ring->changed, PG_WAIT_EXTENSION);
+	ConditionVariableCancelSleep();
+}
+
+/* Called in PG_CATCH.  Errors of these classes leave no lock held that another process may need. */
+static void
+rethrow_in_turn(Ring *ring, uint64 number, MemoryContext context)
+{
+	int class = ERRCODE_TO_CATEGORY(geterrcode());
+
+	if (class != ERRCODE_DATA_EXCEPTION && class != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
+		class != ERRCODE_PLPGSQL_ERROR)
+		PG_RE_THROW();
+	MemoryContextSwitchTo(context);
+
+	ErrorData *error = CopyErrorData();
+
+	FlushErrorState();
+	wait_for_chunks_before(ring, number);
+	ReThrowError(error);
+}
+
+/*
+ * Parses a chunk, or without one a row of the stream.  Every chunk before `number` has been
+ * claimed.  Returns false at the end of the input.
+ */
+static bool
+parse_in_turn(TdCopyParser *parser, Ring *ring, uint64 number, TdCopyText *chunk)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool more = true;
+
+	parser->input->text = chunk != NULL ? chunk : &parser->input->stream;
+	PG_TRY();
+	{
+		do
+			more = td_parse_row(parser);
+		while (more && chunk != NULL && chunk->next < chunk->end);
+	}
+	PG_CATCH();
+	{
+		parser->reading = false;
+		rethrow_in_turn(ring, number, context);
+	}
+	PG_END_TRY();
+	parser->input->text = &parser->input->stream;
+	return more;
+}
+
+static void
+finish_chunk(TdCopyParser *parser, Ring *ring, Chunk *chunk)
+{
+	SpinLockAcquire(&ring->mutex);
+	chunk->done = true;
+	while (ring->finished < ring->claimed && ring->chunks[ring->finished % RING_CHUNKS].done)
+		ring->finished++;
+	if (IsParallelWorker())
+	{
+		ring->worker_rows += parser->rows;
+		ring->worker_excluded += parser->excluded;
+		parser->rows = parser->excluded = 0;
+	}
+	SpinLockRelease(&ring->mutex);
+	ConditionVariableBroadcast(&ring->changed);
+}
+
+/* Returns false if no chunk is waiting, and then sets *closed to whether one ever will be. */
+static bool
+parse_waiting_chunk(TdCopyParser *parser, Ring *ring, bool *closed)
+{
+	SpinLockAcquire(&ring->mutex);
+
+	uint64 number = ring->claimed;
+	bool found = number < ring->filled;
+
+	ring->claimed += found;
+	*closed = ring->closed;
+	SpinLockRelease(&ring->mutex);
+	if (!found)
+		return false;
+
+	Chunk *chunk = &ring->chunks[number % RING_CHUNKS];
+	TdCopyText text = {chunk->text, chunk->text + chunk->size};
+	uint64 stream_line = parser->copy->cur_lineno;
+
+	ConditionVariableCancelSleep();
+	parser->copy->cur_lineno = chunk->lines_before;
+	if (!parse_in_turn(parser, ring, number, &text))
+		elog(ERROR, "COPY data ended inside a chunk");
+	parser->copy->cur_lineno = stream_line;
+	finish_chunk(parser, ring, chunk);
+	return true;
+}
+
+/* The statement's columns, options and filter. */
+static char *
+write_statement(const TdCopyParser *parser, const CopyStmt *statement)
+{
+	const char *encoding = pg_encoding_to_char(parser->copy->file_encoding);
+	List *options = list_make1(makeDefElem("encoding", (Node *) makeString(pstrdup(encoding)), -1));
+	ListCell *cell;
+
+	/* A worker's client encoding is the database's. */
+	foreach(cell, statement->options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "encoding") != 0)
+			options = lappend(options, lfirst(cell));
+	return nodeToString(list_make3(statement->attlist, options, parser->copy->whereClause));
+}
+
+void
+td_copy_worker_main(dsm_segment *segment, shm_toc *toc)
+{
+	Ring *ring = shm_toc_lookup(toc, KEY_RING, false);
+	List *statement = stringToNode(shm_toc_lookup(toc, KEY_STATEMENT, false));
+	Relation rel = table_open(ring->relid, RowExclusiveLock);
+	ParseState *pstate = make_parsestate(NULL);
+	TdCopyInput input;
+	TdCopyParser parser;
+	bool closed = false;
+
+	td_copy_check_rights(
+		pstate, addRangeTableEntryForRelation(pstate, rel, RowExclusiveLock, NULL, false, false),
+		rel, linitial(statement));
+
+	CopyFromState copy = BeginCopyFrom(pstate, rel, lthird(statement), NULL, false, td_input_feed,
+									   linitial(statement), lsecond(statement));
+
+	/* Only the leader shows progress. */
+	pgstat_progress_end_command();
+	copy->eol_type = ring->line_ending;
+	td_input_take_over(&input, copy);
+	td_parse_begin(&parser, pstate, &input);
+	td_parse_accelerate(&parser);
+	td_load_join(parser.load, ring->load, ParallelWorkerNumber + 1);
+	for (bool found = true; found || !closed;)
+		if (!(found = parse_waiting_chunk(&parser, ring, &closed)) && !closed)
+			ConditionVariableSleep(&ring->changed, PG_WAIT_EXTENSION);
+	ConditionVariableCancelSleep();
+	td_load_leave(parser.load);
+	td_parse_end(&parser);
+	td_input_release(&input);
+	EndCopyFrom(copy);
+	table_close(rel, RowExclusiveLock);
+}
+
+static Ring *
+launch_workers(ParallelContext *context, TdCopyParser *parser, const char *statement)
+{
+	Size statement_size = strlen(statement) + 1;
+
+	shm_toc_estimate_chunk(&context->estimator, sizeof(Ring));
+	shm_toc_estimate_chunk(&context->estimator, statement_size);
+	shm_toc_estimate_keys(&context->estimator, KEY_STATEMENT);
+	InitializeParallelDSM(context);
+
+	Ring *ring = shm_toc_allocate(context->toc, sizeof(Ring));
+
+	memset(ring, 0, offsetof(Ring, chunks));
+	ring->relid = RelationGetRelid(parser->copy->rel);
+	ring->load = td_load_share(parser->load);
+	ring->line_ending = parser->copy->eol_type;
+	ConditionVariableInit(&ring->changed);
+	SpinLockInit(&ring->mutex);
+	shm_toc_insert(context->toc, KEY_RING, ring);
+	shm_toc_insert(
+		context->toc, KEY_STATEMENT,
+		memcpy(shm_toc_allocate(context->toc, statement_size), statement, statement_size));
+	LaunchParallelWorkers(context);
+	return ring;
+}
+
+static void
+post_chunk(TdCopyParser *parser, Ring *ring, Size size, uint64 lines)
+{
+	TdCopyText *stream = &parser->input->stream;
+	Chunk *chunk = &ring->chunks[ring->filled % RING_CHUNKS];
+	bool closed;
+
+	while (ring->filled - read_counter(ring, &ring->finished) == RING_CHUNKS)
+		if (!parse_waiting_chunk(parser, ring, &closed))
+			wait_for_chunks_before(ring, ring->filled - RING_CHUNKS + 1);
+	memcpy(chunk->text, stream->next, size);
+	memset(chunk->text + size, 0, 1 + TD_INPUT_SLACK);
+	chunk->size = size;
+	chunk->lines_before = parser->copy->cur_lineno;
+	chunk->done = false;
+	stream->next += size;
+	parser->copy->cur_lineno += lines;
+
+	SpinLockAcquire(&ring->mutex);
+	ring->filled++;
+	SpinLockRelease(&ring->mutex);
+	ConditionVariableBroadcast(&ring->changed);
+}
+
+static void
+parse_waiting_chunks(TdCopyParser *parser, Ring *ring)
+{
+	bool closed;
+
+	while (parse_waiting_chunk(parser, ring, &closed))
+		continue;
+}
+
+/* Hands out the input until it ends, which returns false, or until the run is full. */
+static bool
+distribute_input(TdCopyParser *parser, Ring *ring)
+{
+	bool more = true;
+
+	while (more && !td_load_run_is_full(parser->load))
+	{
+		uint64 lines;
+
+		td_input_fill(parser->input);
+
+		Size size = td_input_measure_rows(parser->input, &lines);
+
+		if (size > 0)
+			post_chunk(parser, ring, size, lines);
+		else
+		{
+			parse_waiting_chunks(parser, ring);
+			more = parse_in_turn(parser, ring, ring->filled, NULL);
+		}
+		td_copy_report_progress(parser->rows + read_counter(ring, &ring->worker_rows),
+								parser->excluded + read_counter(ring, &ring->worker_excluded));
+	}
+	return more;
+}
+
+bool
+td_copy_in_parallel(TdCopyParser *parser, const CopyStmt *statement)
+{
+	char *shared_statement = write_statement(parser, statement);
+
+	EnterParallelMode();
+
+	ParallelContext *context =
+		CreateParallelContext("tdext", "td_copy_worker_main", td_settings_amp_count() - 1);
+	Ring *ring = launch_workers(context, parser, shared_statement);
+	uint32 workers = context->nworkers_launched;
+	bool more = distribute_input(parser, ring);
+
+	SpinLockAcquire(&ring->mutex);
+	ring->closed = true;
+	SpinLockRelease(&ring->mutex);
+	ConditionVariableBroadcast(&ring->changed);
+	parse_waiting_chunks(parser, ring);
+	WaitForParallelWorkersToFinish(context);
+	parser->rows += ring->worker_rows;
+	parser->excluded += ring->worker_excluded;
+	DestroyParallelContext(context);
+	ExitParallelMode();
+	td_copy_report_progress(parser->rows, parser->excluded);
+	td_load_collect(parser->load, workers);
+	pfree(shared_statement);
+	return more;
+}

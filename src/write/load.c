@@ -1,0 +1,250 @@
+/*
+ * The first stage of a load, which checks and sorts rows, and the last, which writes them.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "executor/nodeModifyTable.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "src/compat/load.h"
+#include "src/store/append.h"
+#include "src/write/load.h"
+#include "src/write/load_index.h"
+#include "src/write/unique.h"
+
+static void
+write_container(const TdContainerImage *image, void *arg)
+{
+	TdLoad *load = arg;
+	uint32 id = td_append_load(load->result->ri_RelationDesc, image, load->estate->es_output_cid,
+							   &load->run);
+
+	if (load->indexer != NULL)
+		td_load_index_container(load->indexer, image, id, load->indexed_position);
+
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+	load->containers = lappend_oid(load->containers, id);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+has_expressions(Relation rel)
+{
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+		if (strcmp(constraints->check[i].ccname, TD_DEFINITION_NAME) != 0)
+			return true;
+	return rel->rd_rel->relispartition ||
+		   (constraints != NULL && constraints->has_generated_stored);
+}
+
+TdLoad *
+td_load_begin(ResultRelInfo *result, EState *estate, bool from_query)
+{
+	Relation rel = result->ri_RelationDesc;
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TdLoad *load = palloc0(sizeof(TdLoad));
+
+	load->result = result;
+	load->estate = estate;
+	load->has_expressions = has_expressions(rel);
+	load->context = context;
+	load->from_query = from_query;
+	load->sink = (TdImageSink){write_container, load, .starts_run = true};
+	td_layout_begin(&load->placer, rel);
+	initStringInfo(&load->record);
+	td_sort_init(&load->buffer);
+	if (!IsParallelWorker())
+		load->indexer = td_load_index_begin(result, estate);
+	MemoryContextSwitchTo(caller);
+	return load;
+}
+
+dsm_handle
+td_load_share(TdLoad *load)
+{
+	if (load->segment == NULL)
+	{
+		load->segment = td_load_files_create();
+		load->files = dsm_segment_address(load->segment);
+	}
+	return dsm_segment_handle(load->segment);
+}
+
+static void
+spill_buffer(TdLoad *load)
+{
+	if (load->files == NULL)
+		td_load_share(load);
+	if (!load->spilling)
+		td_spill_init(&load->spill, td_load_file_create(load->files, TD_FILE_ROWS, load->number),
+					  load->number);
+	load->spilling = true;
+	td_spill_write(&load->spill, &load->buffer);
+	pg_atomic_fetch_add_u32(&load->files->spilled_buffers, 1);
+}
+
+bool
+td_load_run_is_full(const TdLoad *load)
+{
+	return pg_atomic_read_u32(&load->files->spilled_buffers) >= TD_SPILL_MAX_BUFFERS;
+}
+
+static void
+add_worker_blocks(TdLoad *load, uint32 number)
+{
+	StringInfo blocks = &load->spill.blocks;
+	File file = td_load_file_open(load->files, TD_FILE_BLOCKS, number);
+	int size;
+
+	td_spill_get(file, 0, &size, sizeof(size));
+	td_spill_get(file, sizeof(size), td_word_reserve(blocks, size), size);
+	blocks->len += size;
+	FileClose(file);
+	td_load_file_delete(load->files, TD_FILE_BLOCKS, number);
+}
+
+void
+td_load_collect(TdLoad *load, uint32 workers)
+{
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+	spill_buffer(load);
+	FileClose(load->spill.file);
+	for (uint32 number = 1; number <= workers; number++)
+		add_worker_blocks(load, number);
+	td_load_encode_run(load->segment, workers + 1, &load->spill.blocks, load->placer.layout,
+					   load->indexer != NULL, &load->buffer, &load->sink);
+	pfree(load->spill.blocks.data);
+	pfree(load->spill.pending.data);
+	pg_atomic_write_u32(&load->files->spilled_buffers, 0);
+	load->spilling = false;
+	load->sink.starts_run = !td_layout_is_sequential(&load->placer);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+td_load_join(TdLoad *load, dsm_handle handle, uint32 number)
+{
+	load->segment = td_load_files_attach(handle);
+	load->files = dsm_segment_address(load->segment);
+	load->number = number;
+}
+
+void
+td_load_leave(TdLoad *load)
+{
+	StringInfo blocks = &load->spill.blocks;
+	File file = td_load_file_create(load->files, TD_FILE_BLOCKS, load->number);
+
+	spill_buffer(load);
+	td_spill_put(file, 0, &blocks->len, sizeof(blocks->len));
+	td_spill_put(file, sizeof(blocks->len), blocks->data, blocks->len);
+	FileClose(file);
+	FileClose(load->spill.file);
+	dsm_detach(load->segment);
+}
+
+static void
+empty_buffer(TdLoad *load)
+{
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+	if (td_layout_is_sequential(&load->placer) && !load->spilling && !IsInParallelMode())
+		td_sort_flush(&load->buffer, load->placer.layout, &load->sink);
+	else
+	{
+		spill_buffer(load);
+		if (td_load_run_is_full(load) && !IsInParallelMode())
+			td_load_collect(load, 0);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+void
+td_load_record(TdLoad *load, TdSortKey key)
+{
+	td_sort_add_copy(&load->buffer, key, &load->record);
+	if (unlikely(td_sort_full(&load->buffer)))
+		empty_buffer(load);
+}
+
+static bool
+lacks_required_value(const TupleTableSlot *slot)
+{
+	TupleDesc desc = slot->tts_tupleDescriptor;
+
+	if (memchr(slot->tts_isnull, true, desc->natts) == NULL)
+		return false;
+	for (int i = 0; i < desc->natts; i++)
+		if (slot->tts_isnull[i] && TupleDescAttr(desc, i)->attnotnull)
+			return true;
+	return false;
+}
+
+static void
+check_row(TdLoad *load, TupleTableSlot *slot)
+{
+	Relation rel = load->result->ri_RelationDesc;
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+
+	slot->tts_tableOid = RelationGetRelid(rel);
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(load->result, load->estate, slot, CMD_INSERT);
+	if (constraints != NULL)
+		ExecConstraints(load->result, slot, load->estate);
+	if (rel->rd_rel->relispartition)
+		ExecPartitionCheck(load->result, slot, load->estate, true);
+}
+
+void
+td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
+{
+	if (load->has_expressions || lacks_required_value(slot))
+		check_row(load, slot);
+
+	TdSortKey key = td_layout_key(&load->placer, slot->tts_values, slot->tts_isnull, position);
+
+	if (td_layout_record(&load->placer, slot->tts_values, slot->tts_isnull, &load->record))
+		td_load_record(load, key);
+	else if (load->from_query && td_unique_drops_row(load->result->ri_RelationDesc, slot))
+		load->dropped++;
+	else
+	{
+		table_tuple_insert(load->result->ri_RelationDesc, slot, load->estate->es_output_cid, 0,
+						   NULL);
+		td_compat_index_new_row(load->result, slot, load->estate);
+	}
+}
+
+uint64
+td_load_finish(TdLoad *load)
+{
+	uint64 dropped = load->dropped;
+
+	if (load->spilling)
+		td_load_collect(load, 0);
+	else
+		td_sort_flush(&load->buffer, load->placer.layout, &load->sink);
+	if (load->segment != NULL)
+		dsm_detach(load->segment);
+
+	List *containers = list_copy(load->containers);
+	Relation rel = load->result->ri_RelationDesc;
+	bool from_query = load->from_query;
+
+	/* The check may want the memory. */
+	MemoryContextDelete(load->context);
+	if (containers != NIL)
+		dropped += td_unique_check_load(rel, containers, from_query);
+	list_free(containers);
+	return dropped;
+}

@@ -1,0 +1,85 @@
+/*
+ * The bulk loader: checks rows, sorts them into runs, and writes containers and index entries.
+ *
+ * Only the leader writes to the table, and never in parallel mode.  Workers that parse its input
+ * hand over their rows as sorted temporary files.
+ */
+#ifndef TD_WRITE_LOAD_H
+#define TD_WRITE_LOAD_H
+
+#include "nodes/execnodes.h"
+#include "storage/dsm.h"
+
+#include "src/store/container_layout.h"
+#include "src/write/load_files.h"
+
+typedef struct TdLoad
+{
+	ResultRelInfo *result;
+	EState *estate;
+	TdRowPlacer placer;
+	StringInfoData record;	  /* scratch for the row in hand */
+	bool has_expressions;	  /* to compute or check for every row, beyond NOT NULL */
+	uint64 *indexed_position; /* if set, follows the row whose index entries are being made */
+
+	/* The rest is private. */
+	MemoryContext context;
+	bool from_query;
+	TdSortBuffer buffer;
+	TdImageSink sink;
+	dsm_segment *segment;
+	TdLoadFiles *files;
+	uint32 number; /* 0 in the leader */
+	bool spilling;
+	TdSpill spill;
+	struct TdLoadIndexer *indexer;
+	List *containers;
+	uint32 run;
+	uint64 dropped;
+} TdLoad;
+
+/*
+ * Whether rows may bypass the delta: no trigger and no function of the table's own could notice
+ * that they arrive late.  from_query is true for INSERT ... SELECT and CREATE TABLE AS.
+ */
+extern bool td_load_possible(Relation rel, bool from_query);
+
+/* Whether workers can check and place the table's rows. */
+extern bool td_load_is_parallel_safe(Relation rel);
+
+/* Whether an expression could notice late rows, and whether workers can evaluate it. */
+extern bool td_load_may_read_tables(Node *expression);
+extern bool td_load_plan_may_read_tables(const PlannedStmt *statement);
+extern bool td_load_expression_is_parallel_safe(Node *expression);
+
+/*
+ * Starts in a child of the current context.  The leader's estate has es_output_cid set.  The load
+ * opens the indexes unless they are open, and the caller closes them.
+ */
+extern TdLoad *td_load_begin(ResultRelInfo *result, EState *estate, bool from_query);
+
+/*
+ * Computes the generated columns of a virtual slot, checks its constraints and adds it.  Positions
+ * are positive and unique, and order the rows that the table does not.  Call this in the per-tuple
+ * context, which it may reset once it has copied the row.
+ */
+extern void td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position);
+
+/* Adds load->record, a row that needs no more checks. */
+extern void td_load_record(TdLoad *load, TdSortKey key);
+
+/* Writes the rest and frees the load.  Returns how many duplicates a SET table has dropped. */
+extern uint64 td_load_finish(TdLoad *load);
+
+/*
+ * The leader shares the load before it enters parallel mode.  Workers, numbered from 1, join it
+ * and leave.  Once they have finished and parallel mode is over, the leader collects their rows
+ * as one run; it should do so when the run is full.
+ */
+extern dsm_handle td_load_share(TdLoad *load);
+extern void td_load_join(TdLoad *load, dsm_handle handle, uint32 number);
+extern void td_load_leave(TdLoad *load);
+extern bool td_load_run_is_full(const TdLoad *load);
+extern void td_load_collect(TdLoad *load, uint32 workers);
+
+#endif
