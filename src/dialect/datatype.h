@@ -4,7 +4,7 @@
 #ifndef TD_DIALECT_DATATYPE_H
 #define TD_DIALECT_DATATYPE_H
 
-#include "access/attnum.h"
+#include "src/types/intervals.h"
 
 typedef enum TdTypeKind
 {
@@ -33,16 +33,6 @@ typedef enum TdTypeKind
 	TD_TYPE_OTHER /* a user's type, or a PostgreSQL type that Teradata lacks */
 } TdTypeKind;
 
-typedef enum TdTimeField
-{
-	TD_FIELD_YEAR,
-	TD_FIELD_MONTH,
-	TD_FIELD_DAY,
-	TD_FIELD_HOUR,
-	TD_FIELD_MINUTE,
-	TD_FIELD_SECOND
-} TdTimeField;
-
 typedef enum TdCaseRule
 {
 	TD_CASE_DEFAULT, /* not written: the session mode decides */
@@ -61,6 +51,7 @@ typedef enum TdCharset
 } TdCharset;
 
 #define TD_MAX_DECIMAL_DIGITS 38
+#define TD_MAX_STRING_LENGTH 64000
 #define TD_NO_LIMIT (-1)
 
 /* Passed and copied by value; all zeros is TD_TYPE_UNKNOWN without attributes. */
@@ -119,11 +110,18 @@ extern TdType td_type_make(TdTypeKind kind);
 extern TdType td_type_decimal(int precision, int scale);
 extern TdType td_type_varchar(int length, TdCaseRule case_rule);
 
+/* The type of a period's bounds. */
+extern TdType td_type_element(const TdType *period);
+
 /* Whether strings of this type compare exactly; TD_CASE_DEFAULT follows the session mode. */
 extern bool td_type_is_case_specific(const TdType *type);
 
 /* The PostgreSQL type, as in a column definition: "numeric(12,2)". */
 extern char *td_type_sql(const TdType *type);
+
+/* The same without length, precision or domain; and its OID. */
+extern char *td_type_base_sql(const TdType *type);
+extern Oid td_type_oid(const TdType *type);
 
 /* Teradata's spelling without attributes, as TYPE() gives it: "DECIMAL(12,2)". */
 extern char *td_type_name(const TdType *type);

@@ -18,6 +18,12 @@ extern int td_dialect_session_mode;
 /* tdext.dateform = 'ansidate': the default FORMAT of a DATE is YYYY-MM-DD, not YY/MM/DD. */
 extern int td_dialect_ansi_dates;
 
+/* tdext.field_mode: results come as text through their FORMAT, under their TITLE. */
+extern bool td_dialect_field_mode;
+
+/* The rows that the last statement of tdext.run() or DO LANGUAGE teradata touched. */
+extern uint64 td_dialect_activity_count;
+
 /* Registers hooks and settings; called once, when the server preloads the library. */
 extern void td_dialect_init(void);
 
@@ -40,14 +46,15 @@ typedef struct TdTranslation
 extern TdTranslation *td_dialect_translate(const TdStatement *statement, const Oid *parameter_types,
 										   int parameter_count);
 
+/* The same with a translator that the caller has set up. */
+extern TdTranslation *td_dialect_translate_with(const TdStatement *statement,
+												TdTranslator *translator);
+
 /* Maps an error position in the translation to one in the request (characters from 1; 0: none). */
 extern int td_dialect_request_position(const TdStatement *statement,
 									   const TdTranslation *translation, int position);
 
-/*
- * Teradata's number for an error that PostgreSQL raised, or 0 if there is none or the detail
- * already has it.
- */
-extern int td_dialect_error_number(const ErrorData *error);
+/* An error context callback that adds Teradata's number to the errors that PostgreSQL raises. */
+extern void td_dialect_number_errors(void *unused);
 
 #endif

@@ -12,6 +12,9 @@
  */
 extern char *td_name_fold(const char *written);
 
+/* Whether a folded name stands for a value without parentheses, as DATE and USER do. */
+extern bool td_name_is_builtin_value(const char *name);
+
 /* A stored name as it must appear in SQL text, with an optional schema. */
 extern const char *td_name_quote(const char *name);
 extern const char *td_name_qualify(const char *schema, const char *name);

@@ -11,9 +11,6 @@
 #include "src/dialect/scanner.h"
 #include "src/dialect/tree.h"
 
-/* The deepest nesting of expressions, queries and blocks. */
-#define TD_MAX_NESTING 1000
-
 typedef struct TdParser
 {
 	const char *request;
@@ -21,7 +18,8 @@ typedef struct TdParser
 	int count;
 	int position; /* the next token; save and restore it to look ahead */
 	int depth;
-	bool allow_into; /* SELECT may have INTO: set inside procedures */
+	bool allow_into;	 /* SELECT may have INTO: set inside procedures */
+	bool quotes_builtin; /* the request has a name such as "date" in quotes */
 } TdParser;
 
 extern TdParser *td_parser_create(const char *request);
@@ -97,7 +95,7 @@ extern TdExpr *td_parse_value(TdParser *parser);
 /* A signed literal, NULL, or a built-in such as DATE or USER, as after DEFAULT and COMPRESS. */
 extern TdExpr *td_parse_constant(TdParser *parser);
 
-/* The part of RANGE_N after BETWEEN, without the closing parenthesis: a list of TdRange. */
+/* The part of RANGE_N after BETWEEN, without the closing parenthesis: a list of TdRangeSpec. */
 extern List *td_parse_ranges(TdParser *parser, TdUnmatched *unmatched);
 
 /* Whether a query comes next, possibly inside parentheses. */

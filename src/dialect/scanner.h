@@ -4,8 +4,12 @@
 #ifndef TD_DIALECT_SCANNER_H
 #define TD_DIALECT_SCANNER_H
 
-/* The longest request, in bytes. */
+/* The longest request. */
 #define TD_MAX_REQUEST_BYTES (32 * 1024 * 1024)
+#define TD_MAX_REQUEST_TOKENS 2000000
+
+/* The deepest nesting of parentheses, expressions, queries and blocks. */
+#define TD_MAX_NESTING 1000
 
 typedef enum TdTokenKind
 {
@@ -26,6 +30,7 @@ typedef struct TdToken
 	TdTokenKind kind;
 	int location;	  /* byte offset in the request */
 	int length;		  /* bytes in the request */
+	int partner;	  /* "(": the index of its ")", or of the end */
 	const char *text; /* as written, but without quotes and escapes */
 	const char *word; /* WORD in upper case, or SYMBOL; "" for other kinds */
 } TdToken;

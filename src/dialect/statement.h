@@ -40,6 +40,8 @@ struct TdStatement
 	int length;			 /* without the semicolon */
 	int parameter_count; /* the highest $n, or the number of ? */
 	List *locks;		 /* TdLocking */
+	List *using_fields;	 /* TdColumn: the names that USING gives to the parameters */
+	TdChange *change;	 /* the tree of an INSERT, UPDATE, DELETE or MERGE; else NULL */
 	TdQuery *query;		 /* a SELECT's tree; else NULL */
 };
 
@@ -56,11 +58,20 @@ extern void td_statement_register(TdStatementFamily family);
 /* Parses one statement of any family and leaves the semicolon. */
 extern TdStatement *td_statement_parse(TdParser *parser);
 
+/* The same where other text may follow it. */
+extern TdStatement *td_statement_parse_part(TdParser *parser);
+
+/* What tdext.translate() shows: as td_statement_sql(), but what a COMMAND would run. */
+extern char *td_statement_show(const TdStatement *statement, TdTranslator *translator);
+
 /*
  * One PostgreSQL statement that does the work, for any kind: a COMMAND comes out as
  * DO LANGUAGE teradata.  Takes the locks that LOCKING asks for.
  */
 extern char *td_statement_sql(const TdStatement *statement, TdTranslator *translator);
+
+/* Takes the locks of a COMMAND and executes it; needs an SPI connection. */
+extern void td_statement_execute(const TdStatement *statement, TdTranslator *translator);
 
 /*
  * Runs a statement inside the caller's transaction.  Parameters ($n in the text) may be NULL; rows

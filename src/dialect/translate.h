@@ -13,7 +13,8 @@ typedef struct TdValue
 	const char *sql; /* safe as an operand without further parentheses */
 	TdType type;
 	const char *literal; /* its text, if it is a plain number or string; else NULL */
-	bool not_null;		 /* it is never NULL */
+	bool exact;			 /* PostgreSQL sees just td_type_sql(), length and precision included */
+	const char *zone;	 /* after AT TIME ZONE: that zone, as an expression */
 } TdValue;
 
 /* A column of a query's result, or one that an expression may name. */
@@ -22,7 +23,8 @@ typedef struct TdColumn
 	const char *name;
 	const char *written_name; /* or NULL */
 	TdType type;
-	bool not_null;
+	bool exact;		 /* private */
+	const char *sql; /* private */
 } TdColumn;
 
 typedef struct TdTranslator TdTranslator;
@@ -48,8 +50,11 @@ struct TdTranslator
 
 	/* Private. */
 	bool mark_positions;
+	bool field_mode;
 	struct TdScope *scope;
 	List *common_tables;
+	List *using_fields;
+	List *relations;
 	int next_alias;
 	int64 work;
 };

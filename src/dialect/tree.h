@@ -32,7 +32,7 @@ typedef enum TdExprKind
 	TD_EXPR_PARAMETER,	/* number */
 	TD_EXPR_DEFAULT,	/* DEFAULT, or DEFAULT(args[0]) */
 	TD_EXPR_NEGATE,		/* args[0] */
-	TD_EXPR_ARITHMETIC, /* text: + - * / MOD **; two args */
+	TD_EXPR_ARITHMETIC, /* text: + - * / MOD **; two args; type: (a - b) DAY */
 	TD_EXPR_CONCAT,		/* two args or more */
 	TD_EXPR_COMPARE,	/* text: = <> < <= > >=; two args */
 	TD_EXPR_QUANTIFIED, /* args[0] text ANY|ALL (other args, or query); text may be LIKE */
@@ -49,7 +49,7 @@ typedef enum TdExprKind
 	TD_EXPR_CAST,	  /* args[0], type (maybe attributes only), style, text: NAMED or NULL */
 	TD_EXPR_FUNCTION, /* text: the folded name; names: its schema; args; window */
 	TD_EXPR_METHOD,	  /* args[0].text(other args) */
-	TD_EXPR_RANGE_N,  /* operand; args: TdRange; unmatched */
+	TD_EXPR_RANGE_N,  /* operand; args: TdRangeSpec; unmatched */
 	TD_EXPR_CASE_N,	  /* args; unmatched */
 	TD_EXPR_GROUPING  /* text: ROLLUP, CUBE or GROUPING SETS; args */
 } TdExprKind;
@@ -74,12 +74,12 @@ typedef enum TdUnmatched
 } TdUnmatched;
 
 /* start [AND end] [EACH size]; an asterisk is a TD_EXPR_STAR */
-typedef struct TdRange
+typedef struct TdRangeSpec
 {
 	TdExpr *start;
 	TdExpr *end;
 	TdExpr *size;
-} TdRange;
+} TdRangeSpec;
 
 typedef enum TdNullsOrder
 {
@@ -112,8 +112,9 @@ struct TdExpr
 	int end;
 	int height; /* levels of the tree below and including this node */
 	const char *text;
-	List *names; /* char * */
-	List *args;	 /* TdExpr */
+	List *names;		 /* char * */
+	List *written_names; /* COLUMN: the same as written, since JSON keys keep their case */
+	List *args;			 /* TdExpr */
 	TdExpr *operand;
 	TdExpr *escape;
 	TdQuery *query;
@@ -125,6 +126,7 @@ struct TdExpr
 	bool all;	  /* ALL, not ANY */
 	bool distinct;
 	bool ignore_nulls;
+	bool quoted; /* COLUMN: never a built-in value such as DATE */
 	List *order; /* TdSortKey: WITHIN GROUP, XMLAGG, and the old OLAP functions */
 	TdWindow *window;
 };
@@ -160,7 +162,6 @@ typedef struct TdFrom
 	struct TdFrom *left; /* also the input of PIVOT and UNPIVOT */
 	struct TdFrom *right;
 	TdExpr *condition;
-	List *using_columns; /* char * */
 	List *measures;		 /* PIVOT: aggregates; UNPIVOT: value columns; TdSelectItem */
 	List *pivot_columns; /* TdExpr: after FOR */
 	List *pivot_values;	 /* TdSelectItem: after IN */
@@ -172,6 +173,7 @@ typedef struct TdCommonTable
 	const char *name;
 	List *columns; /* char * */
 	TdQuery *query;
+	bool recursive; /* it may name itself */
 	int location;
 } TdCommonTable;
 
@@ -193,13 +195,6 @@ typedef struct TdExpand
 	TdExpr *within;
 } TdExpand;
 
-/* WITH totals [BY keys] */
-typedef struct TdSummary
-{
-	List *totals; /* TdExpr */
-	List *keys;	  /* TdSortKey */
-} TdSummary;
-
 struct TdQuery
 {
 	int location;
@@ -214,10 +209,10 @@ struct TdQuery
 	TdExpr *top;
 	bool top_percent;
 	bool top_ties;
-	const char *normalize; /* NULL, "OVERLAPS" or "MEETS OR OVERLAPS" */
-	List *items;		   /* TdSelectItem */
-	List *into;			   /* TdExpr, COLUMN or VARIABLE; translation leaves it to the caller */
-	List *from;			   /* TdFrom */
+	bool normalize;
+	List *items; /* TdSelectItem */
+	List *into;	 /* TdExpr, COLUMN or VARIABLE; translation leaves it to the caller */
+	List *from;	 /* TdFrom */
 	TdExpr *where;
 	List *group; /* TdExpr */
 	TdExpr *having;
@@ -225,7 +220,39 @@ struct TdQuery
 	List *sample; /* TdSampleStratum */
 	bool sample_replacement;
 	TdExpand *expand;
-	List *summaries; /* TdSummary */
 };
+
+/* column = value, in SET */
+typedef struct TdAssignment
+{
+	const char *column;
+	TdExpr *value;
+	int location;
+} TdAssignment;
+
+typedef enum TdChangeKind
+{
+	TD_CHANGE_INSERT,
+	TD_CHANGE_UPDATE,
+	TD_CHANGE_DELETE,
+	TD_CHANGE_MERGE
+} TdChangeKind;
+
+/* INSERT, UPDATE, DELETE or MERGE, or one WHEN of a MERGE, which has no target. */
+typedef struct TdChange
+{
+	TdChangeKind kind;
+	int location;
+	List *with;			/* TdCommonTable */
+	TdFrom *target;		/* a TD_FROM_TABLE */
+	List *from;			/* TdFrom: the other tables; MERGE: the source */
+	TdExpr *where;		/* MERGE: ON; a WHEN: its AND */
+	const char *cursor; /* WHERE CURRENT OF */
+	List *columns;		/* INSERT: TdExpr of kind COLUMN */
+	List *rows;			/* INSERT: lists of TdExpr; NIL with no query is DEFAULT VALUES */
+	TdQuery *query;
+	List *assignments; /* TdAssignment */
+	List *actions;	   /* TdChange: the WHENs of a MERGE, or the INSERT after an UPDATE's ELSE */
+} TdChange;
 
 #endif
