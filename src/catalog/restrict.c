@@ -175,21 +175,33 @@ compute(Expr *expression, int64 value, int128 *result)
 	return *result >= PG_INT64_MIN && *result <= PG_INT64_MAX;
 }
 
-/* For a RANGE_N or a plain expression, from the values of its only column. */
-static TdSpans *
-by_column_span(const Restriction *restriction, TdSpan span)
+/* The values of an ordinal RANGE_N's test, or of a plain expression, that a comparison allows. */
+static bool
+solve(const Restriction *restriction, const TdComparison *comparison, TdSpan *span)
 {
 	const TdLevel *level = restriction->level;
 	Expr *expression = level->ranges ? restriction->test : restriction->number;
 	Expr *column = (Expr *) restriction->column;
 	int128 result;
 
+	if (level->kind == TD_LEVEL_CASE || (level->ranges && level->ranges->compare))
+		return false;
+	if (td_comparison_solve(comparison, expression, span))
+		return true;
+	if (column == NULL || !td_comparison_solve(comparison, column, span))
+		return false;
 	if (td_comparison_is_monotonic(expression, column))
-		span = td_comparison_map(expression, column, span);
-	else if (span.low == span.high && compute(expression, span.low, &result))
-		span.low = span.high = (int64) result;
+		*span = td_comparison_map(expression, column, *span);
+	else if (span->low == span->high && compute(expression, span->low, &result))
+		span->low = span->high = (int64) result;
 	else
-		return NULL;
+		return false;
+	return true;
+}
+
+static TdSpans *
+by_solution(const TdLevel *level, TdSpan span)
+{
 	return level->ranges ? by_test_span(level, span) : one_span(span.low, span.high);
 }
 
@@ -201,19 +213,24 @@ by_comparison(const Restriction *restriction, const TdComparison *comparison)
 
 	if (comparison->value.isnull)
 		return td_spans_empty();
+	if (solve(restriction, comparison, &span))
+		return by_solution(level, span);
 	if (td_comparison_solve(comparison, restriction->number, &span))
 		return one_span(span.low, span.high);
 	if (td_comparison_solve(comparison, restriction->combined, &span))
 		return by_combined_number(restriction, span);
-	if (level->kind == TD_LEVEL_CASE)
-		return NULL;
-	if (level->ranges && level->ranges->compare)
-		return by_string(restriction, comparison);
-	if (level->ranges && td_comparison_solve(comparison, restriction->test, &span))
-		return by_test_span(level, span);
-	if (restriction->column && td_comparison_solve(comparison, (Expr *) restriction->column, &span))
-		return by_column_span(restriction, span);
-	return NULL;
+	return level->ranges && level->ranges->compare ? by_string(restriction, comparison) : NULL;
+}
+
+static bool
+read_comparison(const Restriction *restriction, Expr *qual, TdComparison *comparison)
+{
+	Expr *operand = td_comparison_split(comparison, (const OpExpr *) qual);
+	const Const *value = operand ? td_comparison_evaluate(operand, restriction->econtext) : NULL;
+
+	if (value)
+		comparison->value = (NullableDatum){value->constvalue, value->constisnull};
+	return value != NULL;
 }
 
 /* Is a condition certain not to be NULL, given conditions that are true? */
@@ -291,9 +308,12 @@ as_fact(const Restriction *restriction, Expr *qual)
 	return contain_volatile_functions((Node *) qual) ? NULL : qual;
 }
 
+/* Bounds are combined before they become partitions, since each alone would allow NO RANGE. */
 static TdSpans *
 by_all(Restriction *restriction, List *quals)
 {
+	TdSpan values = {PG_INT64_MIN, PG_INT64_MAX};
+	bool bounded = false;
 	TdSpans *spans = NULL;
 	List *facts = NIL;
 	ListCell *cell;
@@ -301,11 +321,24 @@ by_all(Restriction *restriction, List *quals)
 	foreach(cell, quals)
 	{
 		Expr *qual = lfirst(cell);
+		Expr *fact = restriction->level->kind == TD_LEVEL_CASE ? as_fact(restriction, qual) : NULL;
+		TdComparison comparison;
+		TdSpan span;
 
-		if (restriction->level->kind == TD_LEVEL_CASE && as_fact(restriction, qual))
-			facts = lappend(facts, as_fact(restriction, qual));
-		spans = td_spans_intersect(spans, restrict_by(restriction, qual));
+		if (fact)
+			facts = lappend(facts, fact);
+		if (!read_comparison(restriction, qual, &comparison))
+			spans = td_spans_intersect(spans, restrict_by(restriction, qual));
+		else if (!solve(restriction, &comparison, &span))
+			spans = td_spans_intersect(spans, by_comparison(restriction, &comparison));
+		else
+		{
+			values = (TdSpan){Max(values.low, span.low), Min(values.high, span.high)};
+			bounded = true;
+		}
 	}
+	if (bounded)
+		spans = td_spans_intersect(spans, by_solution(restriction->level, values));
 	return td_spans_intersect(spans, by_proof(restriction, facts));
 }
 
@@ -371,13 +404,10 @@ by_null_test(const Restriction *restriction, const NullTest *test)
 	return one_span(number, number);
 }
 
+/* For a condition that is not a comparison. */
 static TdSpans *
 restrict_by(Restriction *restriction, Expr *qual)
 {
-	TdComparison comparison;
-	Expr *operand;
-	const Const *value;
-
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (is_andclause(qual))
@@ -386,14 +416,7 @@ restrict_by(Restriction *restriction, Expr *qual)
 		return by_any(restriction, ((BoolExpr *) qual)->args);
 	if (IsA(qual, ScalarArrayOpExpr))
 		return by_list(restriction, (const ScalarArrayOpExpr *) qual);
-	if (IsA(qual, NullTest))
-		return by_null_test(restriction, (const NullTest *) qual);
-	operand = td_comparison_split(&comparison, (const OpExpr *) qual);
-	value = operand ? td_comparison_evaluate(operand, restriction->econtext) : NULL;
-	if (value == NULL)
-		return NULL;
-	comparison.value = (NullableDatum){value->constvalue, value->constisnull};
-	return by_comparison(restriction, &comparison);
+	return IsA(qual, NullTest) ? by_null_test(restriction, (const NullTest *) qual) : NULL;
 }
 
 static Expr *

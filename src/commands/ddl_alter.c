@@ -44,11 +44,12 @@ adds_definition(const AlterTableCmd *step)
 static bool
 is_ours(const AlterTableCmd *step, Oid relid)
 {
+	bool is_view = get_rel_relkind(relid) == RELKIND_MATVIEW;
+
 	if (step->subtype == AT_DropConstraint)
-		return strcmp(step->name, TD_DEFINITION_NAME) == 0 &&
-			   get_rel_relkind(relid) == RELKIND_MATVIEW;
+		return is_view && strcmp(step->name, TD_DEFINITION_NAME) == 0;
 	return adds_definition(step) &&
-		   (td_catalog_is_tdext_oid(relid) || ((Constraint *) step->def)->cooked_expr);
+		   (is_view || td_catalog_is_tdext_oid(relid) || ((Constraint *) step->def)->cooked_expr);
 }
 
 static AlterTableCmd *

@@ -1,0 +1,114 @@
+-- UNIQUE PRIMARY INDEX and SET, on every way in.
+CALL twin.reset();
+SET search_path = t, public;
+SET default_table_access_method = tdext;
+CREATE FUNCTION stored(statement text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE n bigint;
+BEGIN
+  EXECUTE statement;
+  GET DIAGNOSTICS n = ROW_COUNT;
+  RETURN n;
+END $$;
+
+-- Keys 1 to 20,000 are packed and key 0 is in the delta.
+CREATE TABLE u (k int, v text) WITH (unique_primary_index = 'k');
+INSERT INTO u SELECT i, 'v' FROM generate_series(1, 20000) i;
+SELECT tdext.pack('u');
+INSERT INTO u VALUES (0, 'v'), (NULL, 'v');
+INSERT INTO u VALUES (7, 'packed');
+INSERT INTO u VALUES (0, 'delta');
+INSERT INTO u VALUES (NULL, 'null');
+INSERT INTO u VALUES (-1, 'twice'), (-1, 'twice');
+UPDATE u SET k = 8 WHERE k = 7;
+UPDATE u SET k = 8 WHERE k = 0;
+MERGE INTO u USING (VALUES (-5)) s(k) ON u.k = s.k WHEN NOT MATCHED THEN INSERT VALUES (9, 'merged');
+\set VERBOSITY sqlstate
+INSERT INTO u SELECT i, 'overlaps packed' FROM generate_series(20000, 40000) i;
+INSERT INTO u SELECT i, 'overlaps delta' FROM generate_series(-20000, 0) i;
+INSERT INTO u SELECT 30000 + i % 19999, 'overlaps itself' FROM generate_series(1, 20000) i;
+COPY u FROM stdin;
+-1	new
+5	old
+\.
+\set VERBOSITY default
+SELECT count(*) FROM u;
+
+-- A key is free again once its row is deleted, changed or rolled back.
+BEGIN;
+DELETE FROM u WHERE k = 1;
+UPDATE u SET k = -2 WHERE k = 2;
+SAVEPOINT s;
+INSERT INTO u VALUES (1, 'undone'), (2, 'undone');
+INSERT INTO u SELECT i, 'undone' FROM generate_series(20001, 40000) i;
+DELETE FROM u WHERE k = 3;
+ROLLBACK TO s;
+INSERT INTO u VALUES (1, 'again'), (2, 'again'), (20001, 'again');
+INSERT INTO u VALUES (3, 'never deleted');
+ROLLBACK;
+DELETE FROM u WHERE k > 100;
+SELECT stored($$INSERT INTO u SELECT i, 'again' FROM generate_series(101, 20000) i$$);
+
+-- An UPDATE may pass through duplicates.  ON CONFLICT DO NOTHING needs no other index.
+SELECT stored('UPDATE u SET k = k + 1 WHERE k > 19000'), stored('UPDATE u SET k = 3 - k WHERE k IN (1, 2)');
+WITH changed AS (UPDATE u SET k = 5 WHERE k = 6) SELECT 1;
+INSERT INTO u VALUES (5, 'skipped'), (-7, 'new'), (-7, 'skipped') ON CONFLICT DO NOTHING RETURNING *;
+SELECT count(*), count(DISTINCT k) FROM u;
+
+-- The key need not hold the partitioning column, and strings follow their type's case rule.
+CREATE TABLE names (name tdext.varchar_ci(9), exact text, part int)
+WITH (unique_primary_index = 'name, exact', partition_by = 'part');
+INSERT INTO names VALUES ('al', 'x', 1), ('al', 'X', 1);
+SELECT tdext.pack('names');
+INSERT INTO names VALUES ('AL', 'x  ', 2);
+
+-- SET: single rows are refused, and INSERT ... SELECT drops them.
+CREATE TABLE s (k int, n numeric, j json, twice int GENERATED ALWAYS AS (k * 2) STORED)
+WITH (primary_index = 'k', multiset = false);
+INSERT INTO s VALUES (1, 1.0, '{}'), (1, NULL, NULL), (1, 1.0, '{ }');
+INSERT INTO s VALUES (1, 1.00, '{}');
+INSERT INTO s VALUES (1, NULL, NULL);
+UPDATE s SET n = 1, j = '{}' WHERE n IS NULL;
+INSERT INTO s SELECT * FROM (VALUES (1, 1, '{}'::json), (2, 2, '[]'), (2, 2, '[]')) v RETURNING *;
+SELECT stored($$INSERT INTO s SELECT i % 3, i % 2, '{}' FROM generate_series(1, 50) i$$);
+SELECT stored($$INSERT INTO s SELECT i % 10, i % 15000, '{}' FROM generate_series(1, 20000) i$$);
+SELECT stored($$INSERT INTO s SELECT i % 10, i, '{}' FROM generate_series(5000, 25000) i$$);
+SELECT tdext.pack('s');
+INSERT INTO s VALUES (3, 24003, '{}');
+\set VERBOSITY sqlstate
+COPY s FROM stdin;
+3	24003	{}
+\.
+\set VERBOSITY default
+SELECT count(*), count(DISTINCT (k, n, j::text)) FROM s;
+
+-- A dropped row fires no AFTER trigger and troubles no secondary index.
+CREATE TABLE su (k int, v int UNIQUE) WITH (unique_primary_index = 'k', multiset = false);
+CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS
+$$BEGIN RAISE NOTICE '% %', TG_WHEN, NEW; RETURN NEW; END$$;
+SELECT stored('INSERT INTO su SELECT i % 3000, i % 3000 FROM generate_series(1, 6000) i');
+CREATE TRIGGER a AFTER INSERT ON su FOR EACH ROW EXECUTE FUNCTION announce();
+CREATE TRIGGER b BEFORE INSERT ON su FOR EACH ROW EXECUTE FUNCTION announce();
+INSERT INTO su SELECT i, i FROM generate_series(2999, 3000) i;
+INSERT INTO su SELECT 1, -1;
+
+-- The checks hold without the delta's index, and after it is rebuilt.
+DROP INDEX u_delta_hash;
+INSERT INTO u VALUES (-7, 'no index');
+ALTER TABLE u SET (fallback);
+REINDEX INDEX CONCURRENTLY u_delta_hash;
+INSERT INTO u VALUES (-7, 'new index');
+REINDEX TABLE u;
+INSERT INTO u VALUES (-7, 'reindexed');
+VACUUM FULL u;
+INSERT INTO u VALUES (-7, 'rewritten');
+
+-- Values are shown only to those who could select them.
+CREATE ROLE regress_unique_writer;
+GRANT USAGE ON SCHEMA t TO regress_unique_writer;
+GRANT INSERT ON u TO regress_unique_writer;
+SET ROLE regress_unique_writer;
+INSERT INTO u VALUES (5, 'hidden');
+SELECT tdext.drop_duplicate();
+RESET ROLE;
+CALL twin.reset();
+DROP ROLE regress_unique_writer;
