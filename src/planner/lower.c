@@ -162,22 +162,56 @@ append_operator(Stream *stream, void *operation, double rows)
 	}
 }
 
+static bool
+only_vars(const List *exprs)
+{
+	ListCell *cell;
+
+	foreach(cell, exprs)
+	{
+		if (!IsA(lfirst(cell), Var))
+			return false;
+	}
+	return true;
+}
+
+static Node *
+compose_mutator(Node *node, void *inputs)
+{
+	if (node != NULL && IsA(node, Var))
+		return list_nth(inputs, ((Var *) node)->varattno - 1);
+	return expression_tree_mutator(node, compose_mutator, inputs);
+}
+
+/* Folds a projection into the one before it, if one of them only moves columns. */
+static bool
+merge_projection(const Stream *stream, List *exprs)
+{
+	const TdStep *step = linitial(stream->steps);
+	TdProject *last = step->operators ? llast(step->operators) : NULL;
+
+	if (list_length(stream->steps) > 1 || last == NULL || !td_step_is(last, TdProject) ||
+		!(only_vars(exprs) || only_vars(last->exprs)))
+		return false;
+	last->exprs = (List *) compose_mutator((Node *) exprs, last->exprs);
+	return true;
+}
+
 static void
 project(Lowering *lowering, Stream *stream, List *exprs, List *columns)
 {
-	if (equal(exprs, td_tree_vars(lowering->planning, stream->layout)) &&
-		equal(place_as(lowering, stream->layout, exprs, columns),
-			  place(lowering, stream->layout, exprs)))
-	{
-		stream->layout = columns;
+	List *unchanged =
+		place(lowering, stream->layout, td_tree_vars(lowering->planning, stream->layout));
+
+	exprs = place_as(lowering, stream->layout, exprs, columns);
+	stream->layout = columns;
+	if (equal(exprs, unchanged) || merge_projection(stream, exprs))
 		return;
-	}
 
 	TdProject *projection = td_step_make(TdProject);
 
-	projection->exprs = place_as(lowering, stream->layout, exprs, columns);
+	projection->exprs = exprs;
 	append_operator(stream, projection, stream_rows(stream));
-	stream->layout = columns;
 }
 
 /* Drops the columns that a spool would only store. */
@@ -357,15 +391,24 @@ lower_scan(Lowering *lowering, const TdRel *rel, const List *offers)
 	return open_stream(scan, rel->rows, outputs);
 }
 
+/* The columns take their types from the rows, so no rows are one row that is rejected. */
 static Stream
 lower_values(Lowering *lowering, const TdRel *rel)
 {
 	TdValues *values = td_step_make(TdValues);
+	Stream stream = open_stream(values, rel->rows, rel->columns);
+	List *nulls = NIL;
 	ListCell *cell;
 
 	foreach(cell, rel->exprs)
 		values->rows = lappend(values->rows, place_as(lowering, NIL, lfirst(cell), rel->columns));
-	return open_stream(values, rel->rows, rel->columns);
+	if (rel->exprs != NIL)
+		return stream;
+	foreach(cell, td_tree_vars(lowering->planning, rel->columns))
+		nulls = lappend(nulls, td_make_null(lfirst(cell)));
+	values->rows = list_make1(nulls);
+	select_rows(lowering, &stream, list_make1(makeBoolConst(false, false)), rel->rows);
+	return stream;
 }
 
 static Stream

@@ -1,0 +1,75 @@
+-- What the engine does not take runs in core, above or below it.
+\getenv source PG_ABS_SRCDIR
+\set ECHO none
+\i :source/test/planner/fixture.sql
+\set ECHO all
+\pset format unaligned
+\pset tuples_only on
+
+CREATE FUNCTION t.unsafe(x int) RETURNS int LANGUAGE plpgsql STABLE AS 'BEGIN RETURN x + 1; END';
+CREATE SEQUENCE h.counter;
+CREATE SEQUENCE t.counter;
+
+-- Volatile and parallel-unsafe functions run above the steps, once for each row, in order.
+SELECT twin.plan($$SELECT nextval('counter'), sum(qty) FROM sales GROUP BY item ORDER BY item LIMIT 3$$);
+SELECT t.check_order($$SELECT nextval('counter'), sum(qty) FROM sales GROUP BY item ORDER BY item LIMIT 3 OFFSET 2$$);
+SELECT twin.query($$SELECT last_value FROM counter$$);
+SELECT t.check($$SELECT t.unsafe(item), count(*) FROM sales JOIN items USING (item) GROUP BY 1$$);
+SELECT t.check($$SELECT item FROM sales GROUP BY item HAVING t.unsafe(count(*)::int) > 47$$);
+SELECT t.check($$SELECT id FROM sales s JOIN items i USING (item) WHERE t.unsafe(qty) = kind AND price > 9$$);
+SELECT t.check($$SELECT * FROM sales s LEFT JOIN items i ON t.unsafe(s.item) = i.item WHERE price > 30$$);
+SELECT t.check($$SELECT * FROM sales s JOIN items i USING (item) FULL JOIN shops p ON t.unsafe(p.shop::int) = s.shop$$);
+SELECT t.check($$SELECT t.unsafe(id), (SELECT max(kind) FROM items WHERE item < qty + 3) FROM sales WHERE id < 30$$);
+
+-- Clauses and expressions that are not on the allow-list.
+SELECT t.check($$SELECT shop, percentile_cont(0.5) WITHIN GROUP (ORDER BY qty), array_agg(id ORDER BY id)
+                 FROM sales WHERE price > 30 GROUP BY shop$$);
+SELECT t.check($$SELECT item, generate_series(1, count(*)) FROM sales GROUP BY item$$);
+SELECT t.check($$SELECT qty FROM sales WHERE id < 99 ORDER BY qty FETCH FIRST 3 ROWS WITH TIES$$);
+SELECT t.check($$SELECT id, n FROM sales JOIN items USING (item), generate_series(1, kind) n$$);
+SELECT t.check($$SELECT ARRAY(SELECT id FROM sales s WHERE s.item = i.item ORDER BY id) FROM items i$$);
+SELECT t.check($$SELECT s FROM sales s$$);
+SELECT t.check($$SELECT price::money, count(*) FROM sales GROUP BY 1$$);
+SELECT t.check($$SELECT count(*) FROM (SELECT * FROM sales WHERE qty = 1 FOR UPDATE) s$$);
+
+-- Core feeds the steps.
+SELECT t.check($$WITH RECURSIVE r(n) AS (SELECT min(item) FROM items UNION ALL SELECT n + 2 FROM r WHERE n < 9)
+                 SELECT n, count(*) FROM r JOIN sales ON item = n GROUP BY n$$);
+SELECT t.check($$WITH c AS (SELECT nextval('counter') AS n) SELECT count(*) FROM sales, c a, c b WHERE a.n = b.n$$);
+SELECT t.check($$SELECT id, names FROM sales JOIN (SELECT kind, string_agg(name, ',' ORDER BY name) AS names
+                 FROM items WHERE item > 3 GROUP BY kind) k ON kind = qty$$);
+
+-- Rescans with new parameters.
+SELECT t.check($$SELECT n, (SELECT count(*) FROM sales JOIN generate_series(1, 5) g ON g = qty WHERE item = n), t.unsafe(n)
+                 FROM generate_series(1, 4) n$$);
+
+-- Lookups stay with core, also through a join.
+SELECT t.check($$SELECT * FROM sales WHERE id = 7$$);
+SELECT t.check($$SELECT sum(qty) FROM sales JOIN items USING (item) WHERE id IN (7, 8)$$);
+CREATE INDEX ON t.sales (price);
+SELECT t.check($$SELECT id FROM sales WHERE price = 2.5$$);
+SELECT t.check($$SELECT count(*) FROM sales WHERE price > 2.5$$);
+SELECT t.check($$SELECT max(price) FROM sales$$);
+
+-- Statements that change rows.
+SELECT t.check_change($$INSERT INTO shops SELECT max(item), 'z' FROM sales GROUP BY qty$$);
+SELECT t.check_change($$UPDATE items i SET kind = total FROM (SELECT item, sum(qty) AS total FROM sales GROUP BY item) s
+                        WHERE s.item = i.item$$);
+SELECT t.check_change($$UPDATE items i SET (name, kind) = (SELECT max(day)::text, count(*) FROM sales s WHERE s.item = i.item)
+                        WHERE item < 5$$);
+SELECT t.check_change($$DELETE FROM shops p USING sales s, items i WHERE s.item = i.item AND s.shop = p.shop AND id < 4$$);
+SELECT t.check_change($$DELETE FROM items i WHERE NOT EXISTS (SELECT FROM sales s WHERE s.item = i.item AND qty > 1)$$);
+SELECT t.check_change($$MERGE INTO items i USING (SELECT item, count(*) FROM sales GROUP BY item) s ON s.item = i.item
+                        WHEN MATCHED THEN UPDATE SET kind = count WHEN NOT MATCHED THEN INSERT VALUES (s.item)$$);
+SELECT t.check($$WITH gone AS (DELETE FROM shops WHERE shop = 5 RETURNING shop)
+                 SELECT count(*) FROM sales JOIN gone USING (shop)$$);
+SELECT t.check_change($$CREATE TABLE totals AS SELECT item, sum(price) FROM sales GROUP BY item$$);
+SELECT twin.query('TABLE items'), twin.query('TABLE shops'), twin.query('TABLE totals');
+
+-- Nothing changes for heap tables, or with the engine off.
+SELECT t.runner('SELECT count(*) FROM h.sales JOIN h.items USING (item)');
+SET tdext.vectorize = off;
+SELECT t.check('SELECT count(*) FROM sales JOIN items USING (item)');
+RESET tdext.vectorize;
+
+CALL twin.reset();
