@@ -53,7 +53,9 @@ form_row(Relation rel, TdEntry *entry, uint32 row, TupleDesc desc, Datum *values
 
 	tuple->t_self = tuple->t_data->t_ctid = td_tid_make(entry->id, row);
 	tuple->t_tableOid = RelationGetRelid(rel);
-	tuple->t_data->t_infomask |= HEAP_XMAX_INVALID;
+
+	/* Some releases mark a formed tuple as a datum with these bits. */
+	tuple->t_data->t_infomask = (tuple->t_data->t_infomask & ~HEAP_XACT_MASK) | HEAP_XMAX_INVALID;
 	HeapTupleHeaderSetXmin(tuple->t_data, creator->xid);
 	HeapTupleHeaderSetXmax(tuple->t_data, InvalidTransactionId);
 	HeapTupleHeaderSetCmin(tuple->t_data,

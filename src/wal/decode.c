@@ -22,6 +22,8 @@ decode_tuple(ReorderBuffer *reorder, const char *data, uint32 size)
 	tuple->t_tableOid = InvalidOid;
 	ItemPointerSetInvalid(&tuple->t_self);
 	memcpy(tuple->t_data, data, size);
+	memset(&tuple->t_data->t_choice, 0, sizeof(tuple->t_data->t_choice));
+	tuple->t_data->t_infomask = (tuple->t_data->t_infomask & ~HEAP_XACT_MASK) | HEAP_XMAX_INVALID;
 	return decoded;
 }
 

@@ -1,0 +1,150 @@
+"""Sorts the differences between a core suite's results and its expected output into kinds.
+
+Usage: classify.py regress|isolation SUITE_DIRECTORY OUTPUT_DIRECTORY
+
+The unit is a statement, or a permutation of an isolation test.  Row order, plan text and the
+documented refusals are recognised here; every other difference must match a line of known.tsv.
+All are written to OUTPUT_DIRECTORY/differences, and the unexplained ones are printed.
+"""
+
+import difflib
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+UNEXPLAINED = "unexplained"
+REFUSALS = re.compile(
+    r"tdext tables do not support (gin|brin) indexes|can be clustered only on a btree index"
+)
+
+
+@dataclass
+class Step:
+    """A statement and what it printed."""
+
+    text: list[str] = field(default_factory=list)
+    output: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Known:
+    """A line of known.tsv."""
+
+    test: str
+    pattern: re.Pattern[str]
+    kind: str
+
+
+def read_lines(path: Path) -> list[str]:
+    return path.read_text(errors="replace").splitlines()
+
+
+def split_statements(lines: list[str], script: set[str]) -> list[Step]:
+    """psql echoes its script, so a line that the script has belongs to a statement."""
+    steps = [Step()]
+    for line in lines:
+        last = steps[-1]
+        if line not in script or re.fullmatch(r"-{3,}|\s*", line):
+            last.output.append(line)
+        elif last.output or (last.text and re.search(r";\s*(--.*)?$|^\\", last.text[-1])):
+            steps.append(Step([line]))
+        else:
+            last.text.append(line)
+    return steps
+
+
+def split_permutations(lines: list[str]) -> list[Step]:
+    steps = [Step()]
+    for line in lines:
+        if line.startswith("starting permutation:"):
+            steps.append(Step([line]))
+        else:
+            steps[-1].output.append(line)
+    return steps
+
+
+def differing(expected: list[Step], actual: list[Step]) -> Iterator[tuple[Step, Step]]:
+    texts = [["\n".join(step.text) for step in steps] for steps in (expected, actual)]
+    matcher = difflib.SequenceMatcher(None, texts[0], texts[1], autojunk=False)
+    for _, a_first, a_end, b_first, b_end in matcher.get_opcodes():
+        for a, b in zip_longest(expected[a_first:a_end], actual[b_first:b_end], fillvalue=Step()):
+            if a != b:
+                yield a, b
+
+
+def is_plan(step: Step) -> bool:
+    return bool(step.output) and step.output[0].strip() == "QUERY PLAN"
+
+
+def classify(test: str, expected: Step, actual: Step, known: list[Known]) -> str:
+    text = "\n".join(expected.text)
+    if any(REFUSALS.search(line) for line in actual.output):
+        return "limit"
+    if is_plan(expected) and is_plan(actual):
+        return "plan text"
+    for entry in known:
+        if entry.test == test and entry.pattern.search(text):
+            return entry.kind
+    ordered = re.search(r"\border\s+by\b[^()]*$", re.sub(r"--.*", "", text), re.IGNORECASE)
+    if not ordered and Counter(expected.output) == Counter(actual.output):
+        return "row order"
+    return UNEXPLAINED
+
+
+def read_known() -> list[Known]:
+    lines = read_lines(Path(__file__).with_name("known.tsv"))
+    rows = [line.split("\t") for line in lines if line and not line.startswith("#")]
+    flags = re.IGNORECASE | re.DOTALL
+    return [Known(test, re.compile(pattern, flags), kind) for test, kind, pattern, _ in rows]
+
+
+def compare(suite: str, source: Path, result: Path) -> list[tuple[Step, Step]]:
+    """The differences from whichever variant of the expected output has the fewest."""
+    script = set(read_lines(source / "sql" / f"{result.stem}.sql")) if suite == "regress" else set()
+
+    def split(path: Path) -> list[Step]:
+        lines = read_lines(path)
+        return split_statements(lines, script) if script else split_permutations(lines)
+
+    variants = [source / "expected" / result.name]
+    variants += sorted((source / "expected").glob(f"{result.stem}_[0-9].out"))
+    if any(variant.read_bytes() == result.read_bytes() for variant in variants):
+        return []
+    actual = split(result)
+    return min((list(differing(split(variant), actual)) for variant in variants), key=len)
+
+
+def describe(test: str, kind: str, expected: Step, actual: Step) -> str:
+    changes = list(difflib.unified_diff(expected.output, actual.output, n=1, lineterm=""))[2:]
+    return "\n".join([f"=== {test}: {kind}", *(expected.text or actual.text), *changes, ""])
+
+
+def main() -> int:
+    suite, source, output = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+    known = read_known()
+    results = sorted((output / "results").glob("*.out"))
+    kinds: Counter[str] = Counter()
+    identical = 0
+    with (output / "differences").open("w") as report:
+        for result in results:
+            differences = compare(suite, source, result)
+            identical += not differences
+            for expected, actual in differences:
+                kind = classify(result.stem, expected, actual, known)
+                kinds[kind] += 1
+                description = describe(result.stem, kind, expected, actual)
+                report.write(description)
+                if kind == UNEXPLAINED:
+                    print("\n".join(description.splitlines()[:40]))
+    print(f"{identical} of {len(results)} tests are identical")
+    for kind, count in sorted(kinds.items()):
+        print(f"{count:6} {kind}")
+    return int(not results or kinds[UNEXPLAINED] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
