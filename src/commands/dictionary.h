@@ -1,5 +1,5 @@
 /*
- * Entry points of the dictionary module.
+ * Teradata's DDL, routines and dictionary.
  */
 #ifndef TD_COMMANDS_DICTIONARY_H
 #define TD_COMMANDS_DICTIONARY_H
