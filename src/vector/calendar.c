@@ -264,6 +264,11 @@ extract_kernel(const TdCall *call)
 
 	if (times == NULL || (to_float && fractional))
 		return NULL;
+
+	/* A time may be 24:00, which is not the next day's hour 0. */
+	if (type == TIMEOID && ((unit != DTK_HOUR && unit != DTK_MINUTE && unit != DTK_SECOND) ||
+							td_integer_confine(call, call->args[1], 0, USECS_PER_DAY - 1) == NULL))
+		return NULL;
 	if (!extract_day_field(unit, times, call->count, out) &&
 		!(type != DATEOID && extract_time_field(unit, times, call->count, out)) &&
 		!(unit == DTK_EPOCH && extract_epoch(call, out)))
@@ -408,10 +413,59 @@ add_interval_kernel(const TdCall *call)
 	return result;
 }
 
+/* date_bin with a constant stride and origin, which no time zone affects. */
+static TdVector *
+bin_kernel(const TdCall *call)
+{
+	const TdVector *times = td_integer_confine(call, call->args[1], FIRST_DAY * USECS_PER_DAY,
+											   LAST_DAY * USECS_PER_DAY);
+	int64 origin = call->args[2]->ints[0];
+	int64 *out;
+	TdVector *result = td_call_result(call, &out);
+
+	if (times == NULL || call->args[0]->form != TD_FORM_CONSTANT ||
+		call->args[2]->form != TD_FORM_CONSTANT || origin < FIRST_DAY * USECS_PER_DAY ||
+		origin > LAST_DAY * USECS_PER_DAY)
+		return NULL;
+
+	const Interval *span = DatumGetIntervalP(call->args[0]->datums[0]);
+	int128 stride = (int128) span->day * USECS_PER_DAY + span->time;
+
+	if (span->month != 0 || stride <= 0 || stride > (int128) DAYS_PER_ERA * USECS_PER_DAY ||
+		llabs(span->day) > DAYS_PER_ERA)
+		return NULL;
+	for (int i = 0; i < call->count; i++)
+		out[i] = origin + floor_to(times->ints[i] - origin, (int64) stride);
+	return result;
+}
+
+/* The interval from the second timestamp to the first, in days and less than a day. */
+static TdVector *
+difference_kernel(const TdCall *call)
+{
+	const int64 first = FIRST_DAY * USECS_PER_DAY;
+	const int64 last = LAST_DAY * USECS_PER_DAY;
+	Interval *spans = td_arena_array(call->arena, Interval, call->count);
+	Datum *out;
+	TdVector *result = td_call_result(call, &out);
+
+	if (td_integer_confine(call, call->args[0], first, last) == NULL ||
+		td_integer_confine(call, call->args[1], first, last) == NULL)
+		return NULL;
+	TD_FOR_PAIRS(int64, call->args[0], call->args[1], call->count, {
+		spans[i] =
+			(Interval){.time = (a - b) % USECS_PER_DAY, .day = (int32) ((a - b) / USECS_PER_DAY)};
+		out[i] = IntervalPGetDatum(&spans[i]);
+	});
+	return result;
+}
+
 const TdKernelEntry td_calendar_kernels[] = {
 	{F_EXTRACT_TEXT_DATE, extract_kernel, 0, TD_COST_CALENDAR, true},
 	{F_EXTRACT_TEXT_TIMESTAMP, extract_kernel, 0, TD_COST_CALENDAR, true},
 	{F_EXTRACT_TEXT_TIMESTAMPTZ, extract_kernel, 0, TD_COST_CALENDAR, true},
+	{F_EXTRACT_TEXT_TIME, extract_kernel, 0, TD_COST_CALENDAR, true},
+	{F_DATE_PART_TEXT_TIME, extract_kernel, 0, TD_COST_CALENDAR, true},
 	{F_DATE_PART_TEXT_TIMESTAMP, extract_kernel, 0, TD_COST_CALENDAR, true},
 	{F_DATE_PART_TEXT_TIMESTAMPTZ, extract_kernel, 0, TD_COST_CALENDAR, true},
 	{F_DATE_TRUNC_TEXT_TIMESTAMP, trunc_kernel, 0, TD_COST_CALENDAR, true},
@@ -426,5 +480,9 @@ const TdKernelEntry td_calendar_kernels[] = {
 	{F_DATE_MI_INTERVAL, add_interval_kernel, -1, TD_COST_CALENDAR, true},
 	{F_TIMESTAMP_PL_INTERVAL, add_interval_kernel, 1, TD_COST_CALENDAR, true},
 	{F_TIMESTAMP_MI_INTERVAL, add_interval_kernel, -1, TD_COST_CALENDAR, true},
+	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, bin_kernel, 0, 5, true},
+	{F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, bin_kernel, 0, 5, true},
+	{F_TIMESTAMP_MI, difference_kernel, 0, 5, true},
+	{F_TIMESTAMPTZ_MI, difference_kernel, 0, 5, true},
 	{InvalidOid},
 };

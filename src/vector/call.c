@@ -179,7 +179,7 @@ bind_kernel(TdTerm *term, Oid opno)
 				return td_term_bind(term, entry);
 	if (OidIsValid(opno) && term->arg_count == 2 && td_compare_bind(term, opno))
 		return true;
-	return td_like_bind(term);
+	return td_like_bind(term) || td_teradata_bind(term);
 }
 
 void

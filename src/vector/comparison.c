@@ -14,9 +14,9 @@
 #include "utils/varlena.h"
 
 #include "src/base/casefold.h"
-#include "src/compat/expression.h"
 #include "src/types/strings.h"
 #include "src/types/strings_compare.h"
+#include "src/vector/collation.h"
 #include "src/vector/comparison.h"
 #include "src/vector/datum.h"
 
@@ -73,7 +73,7 @@ find_text_rule(Oid type, Oid collation, TdTextRule *rule)
 	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
 		return false;
 	rule->trims = type == BPCHAROID;
-	rule->bytewise_order = td_compat_collation_is_c(collation);
+	rule->bytewise_order = td_collation_is_bytewise(collation);
 	rule->collation = collation;
 	return true;
 }

@@ -15,6 +15,7 @@
 #include "src/base/casefold.h"
 #include "src/types/strings.h"
 #include "src/codec/simd.h"
+#include "src/vector/collation.h"
 #include "src/vector/term.h"
 
 #ifdef TD_HAVE_AVX2

@@ -5,11 +5,11 @@
 
 #include "mb/pg_wchar.h"
 #include "utils/fmgroids.h"
-#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "src/base/casefold.h"
+#include "src/vector/collation.h"
 #include "src/vector/term.h"
 
 #define HIGH_BITS UINT64CONST(0x8080808080808080)
@@ -235,17 +235,6 @@ concatenate_kernel(const TdCall *call)
 		space += a.length + b.length;
 	});
 	return result;
-}
-
-bool
-td_collation_cases_ascii(Oid collation)
-{
-	static const char lower[] = "abcdefghijklmnopqrstuvwxyz";
-	static const char upper[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-
-	return OidIsValid(collation) &&
-		   strcmp(str_toupper(lower, strlen(lower), collation), upper) == 0 &&
-		   strcmp(str_tolower(upper, strlen(upper), collation), lower) == 0;
 }
 
 static bool

@@ -187,6 +187,7 @@ extern TdTerm *td_compile_in_list(TdCompiler *compiler, ScalarArrayOpExpr *expr)
 /* Each gives the call a kernel if it has one for it. */
 extern bool td_compare_bind(TdTerm *term, Oid opno);
 extern bool td_like_bind(TdTerm *term);
+extern bool td_teradata_bind(TdTerm *term);
 
 extern const TdKernelEntry td_integer_kernels[];
 extern const TdKernelEntry td_decimal_kernels[];
@@ -231,9 +232,6 @@ extern TdVector *td_decimal_confine(const TdCall *call, TdVector *vector, int pr
 
 /* strings.c */
 extern bool td_bytes_are_ascii(const char *bytes, uint32 length);
-
-/* Whether the collation changes the case of ASCII letters as the C locale does. */
-extern bool td_collation_cases_ascii(Oid collation);
 
 /* like.c: the first place where the needle occurs, or NULL. */
 extern const char *td_bytes_find(const char *bytes, uint32 length, const char *needle,

@@ -126,6 +126,13 @@ TdZoneTest *
 td_zone_compile(const TdInput *input, Expr *qual)
 {
 	check_stack_depth();
+
+	/* An empty AND is true, and an empty OR false. */
+	if (IsA(qual, Const))
+		return make_test(
+			!((Const *) qual)->constisnull && DatumGetBool(((Const *) qual)->constvalue) ? ZONE_AND
+																						 : ZONE_OR,
+			-1);
 	if (IsA(qual, OpExpr))
 		return compile_operator(input, (OpExpr *) qual);
 	if (IsA(qual, ScalarArrayOpExpr))
