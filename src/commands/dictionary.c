@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "tcop/utility.h"
 
 #include "src/catalog/catalog.h"
