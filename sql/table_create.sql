@@ -93,6 +93,19 @@ CREATE TABLE bad WITH (partition_by = 'a') AS SELECT 65536 AS a;
 SELECT count(*) FROM two;
 \set VERBOSITY default
 
+-- Reading a definition runs its owner's functions as that owner.
+CREATE ROLE regress_table_owner;
+CREATE FUNCTION offset_of(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS
+$$BEGIN RAISE NOTICE 'runs as %', current_user; RETURN $1; END$$;
+SET client_min_messages = warning;
+CREATE TABLE owned (a int) WITH (partition_by = 'a + offset_of(1)');
+ALTER TABLE owned OWNER TO regress_table_owner;
+GRANT SELECT ON owned TO PUBLIC;
+RESET client_min_messages;
+SELECT partition_by FROM tdext.table_definition('owned');
+DROP TABLE owned;
+DROP ROLE regress_table_owner;
+
 -- Definitions that are refused, leaving nothing behind.
 CREATE TABLE bad (a int) USING heap WITH (primary_index = 'a');
 CREATE TABLE bad USING heap WITH (primary_index = 'a') AS SELECT 1 AS a;

@@ -81,6 +81,12 @@ COPY s FROM stdin;
 \set VERBOSITY default
 SELECT count(*), count(DISTINCT (k, n, j::text)) FROM s;
 
+-- In ANSI mode a duplicate is always an error.
+SET tdext.session_mode = ansi;
+INSERT INTO s SELECT 3, 24003, '{}';
+CREATE TABLE strict WITH (primary_index = 'k', multiset = false) AS SELECT 1 AS k FROM generate_series(1, 2);
+RESET tdext.session_mode;
+
 -- A dropped row fires no AFTER trigger and troubles no secondary index.
 CREATE TABLE su (k int, v int UNIQUE) WITH (unique_primary_index = 'k', multiset = false);
 CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS

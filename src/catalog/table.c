@@ -5,9 +5,11 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -267,6 +269,26 @@ td_table_init(void)
 	CacheRegisterRelcacheCallback(invalidate, 0);
 }
 
+/* Simplifying its expressions can run the owner's functions, which must not gain the reader's
+ * rights. */
+static TdTable *
+build_as_owner(Relation rel)
+{
+	List *markers = td_definition_read(rel);
+	TdTable *table;
+	Oid user;
+	int security;
+	int settings;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(rel->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
+	settings = NewGUCNestLevel();
+	table = td_table_build(rel, markers);
+	AtEOXact_GUC(false, settings);
+	SetUserIdAndSecContext(user, security);
+	return table;
+}
+
 /* Reads the definition into a context of its own, under the transaction's. */
 static TdTable *
 load(Relation rel)
@@ -280,13 +302,13 @@ load(Relation rel)
 	{
 		Relation original = table_open(rel->rd_rel->relrewrite, AccessShareLock);
 
-		table = td_table_build(original, td_definition_read(original));
+		table = build_as_owner(original);
 		table->relid = RelationGetRelid(rel);
 		table_close(original, NoLock);
 	}
 	else
 	{
-		table = td_table_build(rel, td_definition_read(rel));
+		table = build_as_owner(rel);
 		table->delta_indexes = td_delta_index_find(rel, table);
 	}
 	MemoryContextSwitchTo(caller);

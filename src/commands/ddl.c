@@ -21,6 +21,7 @@
 #include "src/catalog/delta_index.h"
 #include "src/catalog/options.h"
 #include "src/write/unique.h"
+#include "src/dialect/dialect.h"
 #include "src/commands/ddl.h"
 #include "src/commands/ddl_command.h"
 
@@ -29,6 +30,12 @@ static object_access_hook_type next_access;
 
 /* The innermost running command that can create, change or drop a table. */
 static TdCommand *current;
+
+static bool
+in_ansi_mode(void)
+{
+	return td_dialect_session_mode == TD_MODE_ANSI;
+}
 
 void
 td_command_run(TdCommand *command)
@@ -205,7 +212,7 @@ check_filled_table(const TdCommand *command, Oid relid)
 
 	CommandCounterIncrement();
 	rel = table_open(relid, NoLock);
-	dropped = td_unique_check_table(rel, true);
+	dropped = td_unique_check_table(rel, !in_ansi_mode());
 	td_delta_index_sync(rel);
 	table_close(rel, NoLock);
 	if (command->completion && command->completion->nprocessed >= dropped)
@@ -298,7 +305,7 @@ rename_object(TdCommand *command)
 
 typedef void (*CommandHandler)(TdCommand *command);
 
-/* NULL for commands that cannot touch a definition, which include all that end transactions. */
+/* NULL for commands that cannot touch a definition. */
 static CommandHandler
 handler_for(Node *statement)
 {
@@ -368,7 +375,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtil
 void
 td_ddl_init(void)
 {
-	td_unique_init();
+	td_unique_init(in_ansi_mode);
 	next_utility = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
 	next_access = object_access_hook;

@@ -10,6 +10,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -280,7 +281,10 @@ td_migrate_table(Oid relid, List *markers, TdOrphanRule rule)
 	foreach(cell, migration.doomed)
 		migration.removed += td_retire_rows(rel, lfirst(cell));
 	if (migration.removed > 0)
+	{
 		check_unreferenced(rel);
+		CheckCmdReplicaIdentity(rel, CMD_DELETE);
+	}
 	td_definition_store(rel, markers);
 	placed = migration.misplaced == NIL || place_again(&migration);
 	table_close(rel, NoLock);

@@ -48,13 +48,13 @@ extern uint64 td_unique_check_table(Relation rel, bool from_query);
  */
 extern bool td_unique_drops_row(Relation rel, TupleTableSlot *slot);
 
-/* Is this an INSERT ... SELECT, as opposed to one of VALUES? */
+/* Is this an INSERT ... SELECT, as opposed to one of VALUES, in a session that drops rows? */
 extern bool td_unique_is_from_query(const PlannedStmt *plan);
 
 /* A table being filled by the command that creates it, which calls td_unique_check_table(). */
 extern Oid td_unique_deferred_table;
 
-/* Installs the executor hooks. */
-extern void td_unique_init(void);
+/* Installs the executor hooks.  is_strict says when even INSERT ... SELECT refuses a duplicate. */
+extern void td_unique_init(bool (*is_strict)(void));
 
 #endif

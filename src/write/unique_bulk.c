@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "src/store/delta.h"
+#include "src/store/logical.h"
 #include "src/store/visibility.h"
 #include "src/write/unique.h"
 #include "src/write/unique_prints.h"
@@ -53,10 +54,14 @@ td_unique_allows_load(Relation rel, bool from_query)
 	bool allowed = true;
 	ListCell *cell;
 
-	if (!from_query || td_table_get(rel)->multiset)
+	if (!from_query || td_table_get(rel)->multiset ||
+		RelationGetRelid(rel) == td_unique_deferred_table)
 		return true;
 
-	/* Such an index would refuse a duplicate row before it is dropped. */
+	/* A load stores a duplicate before it drops it.  Subscribers and unique indexes would object.
+	 */
+	if (td_logical_wanted(rel))
+		return false;
 	foreach(cell, RelationGetIndexList(rel))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);

@@ -42,6 +42,7 @@ typedef struct Statement
 } Statement;
 
 static Statement *running;
+static bool (*session_is_strict)(void);
 static ExecutorStart_hook_type next_start;
 static ExecutorFinish_hook_type next_finish;
 
@@ -180,7 +181,7 @@ td_unique_is_from_query(const PlannedStmt *plan)
 
 		if (entry->rtekind == RTE_SUBQUERY && entry->eref &&
 			strcmp(entry->eref->aliasname, "*SELECT*") == 0)
-			return true;
+			return !session_is_strict();
 	}
 	return false;
 }
@@ -250,8 +251,9 @@ finish_statement(QueryDesc *query)
 }
 
 void
-td_unique_init(void)
+td_unique_init(bool (*is_strict)(void))
 {
+	session_is_strict = is_strict;
 	next_start = ExecutorStart_hook;
 	ExecutorStart_hook = start_statement;
 	next_finish = ExecutorFinish_hook;
