@@ -24,6 +24,12 @@ SELECT twin.modes('SELECT b.id, m.name FROM big b JOIN mid m ON b.id = m.skewed 
 SELECT twin.modes('SELECT count(*), sum(b.id - m.id) FROM big b JOIN mid m ON b.few IS NOT DISTINCT FROM m.few
                    WHERE b.id < 100 AND m.id < 200');
 
+-- Strings that the join repeats get a dictionary, unless there are too many of them.
+SELECT twin.modes('SELECT m.name, count(*) FROM big b JOIN (SELECT id % 10 AS few, left(name, 20) AS name FROM mid WHERE id < 50) m
+                   USING (few) GROUP BY 1');
+SELECT twin.modes('SELECT count(DISTINCT a.name || a.id), min(a.tag) FROM (SELECT *, id::text AS tag FROM big OFFSET 0) a
+                   JOIN (SELECT b.id FROM big b, mid WHERE mid.id <= 4) b USING (id)');
+
 -- Outer joins keep each unmatched row once, whichever side is built.
 SELECT twin.modes('SELECT b.id, m.name FROM big b LEFT JOIN mid m ON b.dense = m.dense AND b.few > m.few');
 SELECT twin.modes('SELECT b.id, m.name FROM mid m LEFT JOIN big b ON b.dense = m.dense AND b.few > m.few');

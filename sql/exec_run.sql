@@ -1,4 +1,5 @@
 -- Running a step plan: when workers start, streaming, cursors, parameters and failures.
+\set SHOW_CONTEXT never
 CALL twin.reset();
 CREATE TABLE h.f AS SELECT g AS id, g % 100 AS few, repeat('x', g % 40) || g AS name FROM generate_series(1, 20000) g;
 CREATE TABLE t.f USING tdext AS TABLE h.f;

@@ -122,7 +122,10 @@ static pg_attribute_always_inline void
 gather_cells(char *const *restrict rows, size_t offset, size_t size, int count, char *restrict to)
 {
 	for (int i = 0; i < count; i++)
+	{
+		td_layout_prefetch(rows, i, count, offset);
 		memcpy(to + i * size, rows[i] + offset, size);
+	}
 }
 
 TdCells
@@ -165,11 +168,41 @@ td_layout_batch(const TdLayout *layout, char *const *rows, int count, TdArena *a
 }
 
 static void
+compare_nulls(const bool *restrict nulls, const TdRow *restrict picks, char *const *restrict rows,
+			  size_t offset, int count, bool *restrict differs)
+{
+	for (int i = 0; i < count; i++)
+	{
+		td_layout_prefetch(rows, i, count, offset);
+		differs[i] |= (char) nulls[picks[i]] != rows[i][offset];
+	}
+}
+
+static void
 compare_words(const uint64 *restrict words, const TdRow *restrict picks, char *const *restrict rows,
 			  size_t offset, int count, bool *restrict differs)
 {
 	for (int i = 0; i < count; i++)
-		differs[i] |= words[picks[i]] != *(const uint64 *) (rows[i] + offset);
+	{
+		td_layout_prefetch(rows, i, count, offset);
+		if (unlikely(words[picks[i]] != *(const uint64 *) (rows[i] + offset)))
+			differs[i] = true;
+	}
+}
+
+static void
+compare_texts(const TdKeyOps *key, const TdText *restrict texts, const TdRow *restrict picks,
+			  char *const *restrict rows, size_t offset, int count, bool *restrict differs)
+{
+	for (int i = 0; i < count; i++)
+	{
+		const TdText *a = &texts[picks[i]];
+		const TdText *b = (const TdText *) (rows[i] + offset);
+
+		td_layout_prefetch(rows, i, count, offset);
+		if (((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1])) != 0 && !differs[i])
+			differs[i] = !td_key_equal(key, a, b);
+	}
 }
 
 void
@@ -177,19 +210,18 @@ td_layout_compare(const TdLayout *layout, int column, const TdKeyOps *key, TdCel
 				  const TdRow *picks, char *const *rows, int count, bool *differs)
 {
 	size_t offset = layout->offsets[column];
-	size_t size = layout->types[column].cell_size;
-	const bool *nulls = cells.nulls != NULL ? cells.nulls : td_all_false;
-	const char *values = cells.cells;
+	const uint64 *words = cells.cells;
 
 	if (cells.nulls != NULL || layout->has_nulls[column])
-		for (int i = 0; i < count; i++)
-			differs[i] |= nulls[picks[i]] != (bool) rows[i][layout->flags + column];
+		compare_nulls(cells.nulls != NULL ? cells.nulls : td_all_false, picks, rows,
+					  layout->flags + column, count, differs);
 
 	/* Two null cells are identical, so they need no test of their own. */
-	if (key->bitwise && size == 8)
-		compare_words(cells.cells, picks, rows, offset, count, differs);
+	if (layout->types[column].cell_size == sizeof(TdText))
+		compare_texts(key, cells.cells, picks, rows, offset, count, differs);
+	else if (key->bitwise)
+		compare_words(words, picks, rows, offset, count, differs);
 	else
 		for (int i = 0; i < count; i++)
-			differs[i] =
-				differs[i] || !td_key_equal(key, values + picks[i] * size, rows[i] + offset);
+			differs[i] = differs[i] || !td_key_equal(key, &words[picks[i]], rows[i] + offset);
 }

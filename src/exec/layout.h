@@ -10,6 +10,12 @@
 
 #include "src/vector/key.h"
 
+/*
+ * How many rows ahead a loop prefetches.  It must do so as it goes: a processor drops most of the
+ * prefetches of a loop that does nothing else.
+ */
+#define TD_PREFETCH_ROWS 48
+
 typedef struct TdLayout
 {
 	int width; /* a multiple of 8 */
@@ -69,6 +75,13 @@ extern char *td_layout_rows(const TdLayout *layout, const TdVector *const *vecto
 
 /* The addresses of consecutive rows. */
 extern char **td_layout_pointers(const TdLayout *layout, char *rows, int count, TdArena *arena);
+
+static inline void
+td_layout_prefetch(char *const *rows, int row, int count, size_t offset)
+{
+	if (row + TD_PREFETCH_ROWS < count)
+		__builtin_prefetch(rows[row + TD_PREFETCH_ROWS] + offset);
+}
 
 /* A column of the given rows, which may refer to their long texts. */
 extern TdCells td_layout_gather(const TdLayout *layout, int column, char *const *rows, int count,

@@ -11,6 +11,9 @@
 #include "src/exec/layout.h"
 #include "src/exec/memory.h"
 
+/* The processor cannot follow the writers of all partitions, so they prefetch for themselves. */
+#define TD_WRITE_AHEAD 192
+
 typedef struct TdPage
 {
 	struct TdPage *next;
@@ -108,6 +111,7 @@ td_pages_append(TdPageWriter *writer, const char *row)
 	char *to = writer->next;
 
 	writer->next = to + width;
+	__builtin_prefetch(to + TD_WRITE_AHEAD, 1);
 	if (width >= 16 && width <= 32)
 	{
 		memcpy(to, row, 16);

@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
@@ -26,6 +28,9 @@
 /* A low guess at what a scan that has not begun will cost. */
 #define SECONDS_PER_TABLE_ROW 1e-9
 
+/* How long a launch is put off for the sake of workers that are still exiting. */
+#define EXIT_SECONDS 0.05
+
 /* In the parallel context's segment.  It holds a reference to the pool while anyone is attached. */
 typedef struct Board
 {
@@ -43,6 +48,10 @@ typedef struct TdWorkers
 } TdWorkers;
 
 static double threshold_milliseconds = 6;
+
+/* The workers of the last run, which may still hold their slots. */
+static List *exiting_pids;
+static double exits_began;
 
 void
 td_workers_init(void)
@@ -183,6 +192,39 @@ work_in_later_steps(const TdRun *run)
 	return seconds;
 }
 
+static bool
+are_workers_exiting(double now)
+{
+	while (exiting_pids != NIL &&
+		   (now > exits_began + EXIT_SECONDS || kill(llast_int(exiting_pids), 0) != 0))
+		exiting_pids = list_delete_last(exiting_pids);
+	return exiting_pids != NIL;
+}
+
+/*
+ * Workers that have finished have ended their transactions and let go of the run, but the kernel
+ * takes milliseconds to tear down their page tables.  Without handles, core does not wait for that.
+ */
+static void
+disown_finished_workers(ParallelContext *context)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	exits_began = td_schedule_now();
+	for (int i = 0; i < context->nworkers_launched; i++)
+	{
+		ParallelWorkerInfo *worker = &context->worker[i];
+		pid_t pid;
+
+		if (GetBackgroundWorkerPid(worker->bgwhandle, &pid) != BGWH_STARTED)
+			continue;
+		exiting_pids = lappend_int(exiting_pids, pid);
+		pfree(worker->bgwhandle);
+		worker->bgwhandle = NULL;
+	}
+	MemoryContextSwitchTo(caller);
+}
+
 void
 td_workers_consider(TdRun *run, TdJob *job)
 {
@@ -205,7 +247,8 @@ td_workers_consider(TdRun *run, TdJob *job)
 	/* Many short rounds add up too: a query is likely to go on for as long as it has run. */
 	if (done + 1 < job->tasks)
 		ahead = Max(ahead, (now - workers->run_began) / 2);
-	if (ahead * 1000 >= threshold_milliseconds)
+	if (threshold_milliseconds == 0 ||
+		(ahead * 1000 >= threshold_milliseconds && !are_workers_exiting(now)))
 		launch(run);
 }
 
@@ -223,6 +266,8 @@ td_workers_lead(TdRun *run)
 	{
 		launched = workers.context->nworkers_launched;
 		WaitForParallelWorkersToFinish(workers.context);
+		if (threshold_milliseconds > 0)
+			disown_finished_workers(workers.context);
 		DestroyParallelContext(workers.context);
 		ExitParallelMode();
 	}
@@ -248,4 +293,6 @@ td_workers_main(dsm_segment *segment, shm_toc *toc)
 	td_schedule_attach(&run, board->schedule, ParallelWorkerNumber + 1);
 	td_schedule_work(&run);
 	td_pool_close(run.pool);
+	cancel_on_dsm_detach(segment, leave_board, PointerGetDatum(board));
+	leave_board(segment, PointerGetDatum(board));
 }

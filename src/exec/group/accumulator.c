@@ -9,6 +9,9 @@
 #include "src/codec/simd.h"
 #include "src/exec/group/accumulator.h"
 
+/* Deviations among smaller floats cannot overflow. */
+#define HARMLESS_MAGNITUDE 1e120
+
 static void
 add_counts(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *const *args,
 		   TdArena *arena)
@@ -21,7 +24,10 @@ add_counts(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *
 			*(int64 *) (states + group * targets.width) += targets.sizes[group];
 	else
 		for (int i = 0; i < targets.count; i++)
+		{
+			td_accumulator_prefetch(&targets, states, i);
 			++*(int64 *) (states + targets.groups[i] * targets.width);
+		}
 }
 
 static void
@@ -71,6 +77,7 @@ add_floats_at(TdAccumulator *accumulator, const TdTargets *shared, const char *v
 		double *sum = (double *) (states + targets.groups[i] * targets.width);
 		double value = *(const double *) (values + i * stride);
 
+		td_accumulator_prefetch(&targets, states, i);
 		*sum = single ? float4_pl((float4) *sum, (float4) value) : float8_pl(*sum, value);
 	}
 }
@@ -186,6 +193,36 @@ const TdAccumulatorMethods td_moments_methods = {
 	.merge = merge_moments,
 };
 
+static void
+add_to_means(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *const *args,
+			 TdArena *arena)
+{
+	const TdTargets targets = *shared;
+	char *states = targets.rows + accumulator->offset;
+	const double *values = td_vector_flatten(args[0], arena)->floats;
+
+	for (int i = 0; i < targets.count; i++)
+	{
+		Moments *moments = (Moments *) (states + targets.groups[i] * targets.width);
+		double sum = moments->sum + values[i];
+
+		td_accumulator_prefetch(&targets, states, i);
+		if (likely(fabs(values[i]) + fabs(sum) < HARMLESS_MAGNITUDE))
+		{
+			moments->count++;
+			moments->sum = sum;
+		}
+		else
+			*moments = add_moment(*moments, values[i]);
+	}
+}
+
+const TdAccumulatorMethods td_mean_methods = {
+	.size = sizeof(Moments),
+	.add = add_to_means,
+	.merge = merge_moments,
+};
+
 typedef struct ExtremeWord
 {
 	int64 cell;
@@ -246,8 +283,11 @@ add_extreme_words(TdAccumulator *accumulator, const TdTargets *shared, const TdV
 				   extreme_of(cells, targets.count, order.descending));
 	else
 		for (int i = 0; i < targets.count; i++)
+		{
+			td_accumulator_prefetch(&targets, states, i);
 			offer_word(&order, (ExtremeWord *) (states + targets.groups[i] * targets.width),
 					   cells[i]);
+		}
 }
 
 static void

@@ -66,6 +66,13 @@ td_accumulator_state(const TdAccumulator *accumulator, const TdTargets *targets,
 	return targets->rows + group * targets->width + accumulator->offset;
 }
 
+static inline void
+td_accumulator_prefetch(const TdTargets *targets, const char *states, int row)
+{
+	if (row + TD_PREFETCH_ROWS < targets->count)
+		__builtin_prefetch(states + targets->groups[row + TD_PREFETCH_ROWS] * targets->width);
+}
+
 /* An int64. */
 extern const TdAccumulatorMethods td_count_methods;
 
@@ -75,6 +82,9 @@ extern const TdAccumulatorMethods td_float_sum_methods;
 /* Three doubles, as in core's float8_accum: the count, the sum and the sum of squared deviations.
  */
 extern const TdAccumulatorMethods td_moments_methods;
+
+/* The same, but the last is kept only as far as it takes to raise core's overflow errors. */
+extern const TdAccumulatorMethods td_mean_methods;
 
 /* A cell and then a bool that says whether it is set.  The detail is a TdOrder. */
 extern const TdAccumulatorMethods td_extreme_word_methods;

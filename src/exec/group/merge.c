@@ -8,6 +8,9 @@
 
 #include "src/exec/group/spool.h"
 
+/* Keeps a table below TD_MOST_GROUPS whatever the budget. */
+#define LARGEST_SLICE ((int64) TD_MOST_GROUPS * 16)
+
 typedef struct Reader
 {
 	TdGroups *groups;
@@ -29,11 +32,11 @@ is_partitioned(const TdGroups *groups)
 	return false;
 }
 
-/* A table may have twice the rows that it needs, with two slots for each. */
+/* A table may have twice the rows that it needs, and sixteen bytes of slots for each. */
 static int64
 bytes_to_merge(const TdPageList *list)
 {
-	return 2 * (list->bytes + list->rows * 2 * (int64) sizeof(uint64));
+	return 2 * (list->bytes + list->rows * 16);
 }
 
 static int64
@@ -45,7 +48,8 @@ count_morsels(TdSite *site)
 
 	for (int i = 0; i < lists; i++)
 		largest = Max(largest, bytes_to_merge(&groups->partitions[i]));
-	groups->slices = (int) (largest / (int64) td_memory_task_limit(site->memory)) + 1;
+	groups->slices =
+		(int) (largest / Min((int64) td_memory_task_limit(site->memory), LARGEST_SLICE)) + 1;
 	if (((const TdGroupSpool *) site->node)->keys == NIL)
 		groups->slices = 1;
 	return (int64) lists * groups->slices;

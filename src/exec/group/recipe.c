@@ -225,7 +225,7 @@ td_recipe_find(const Aggref *aggref)
 		CASE_EXACT(AVG):
 			return (TdRecipe){{&td_sum_methods, &td_count_methods}, NULL, finish_average};
 		CASE_FLOAT(AVG):
-			return (TdRecipe){{&td_moments_methods}, NULL, finish_float_average};
+			return (TdRecipe){{&td_mean_methods}, NULL, finish_float_average};
 		CASE_NUMBER(VAR_POP):
 			return variance_recipe(aggref, false, false);
 		CASE_NUMBER(VAR_SAMP):

@@ -91,19 +91,20 @@ covers(const Axis *axis, const TdVector *vector)
 		   (uint64) vector->max - (uint64) axis->low < axis->size - 1;
 }
 
-/* A range that grows is given a margin, since it is likely to grow again. */
+/* A range is given a margin on each side where it grows, since it is likely to grow again. */
 static bool
 widen_range(Axis *axis, const TdVector *vector, uint64 largest)
 {
-	int128 low = vector->min;
-	int128 high = vector->max;
+	int128 first_margin = ((int128) vector->max - vector->min) / 64;
+	int128 low = Max(vector->min - first_margin, PG_INT64_MIN);
+	int128 high = vector->max + first_margin;
 
 	if (axis->kind == AXIS_RANGE && axis->scale == vector->scale)
 	{
 		int128 old_high = (int128) axis->low + (int128) axis->size - 2;
 		int128 margin = (int128) (axis->size / 8);
-		int128 wide_low = low < axis->low ? Max(low - margin, PG_INT64_MIN) : axis->low;
-		int128 wide_high = high > old_high ? high + margin : old_high;
+		int128 wide_low = vector->min < axis->low ? Max(low - margin, PG_INT64_MIN) : axis->low;
+		int128 wide_high = vector->max > old_high ? high + margin : old_high;
 
 		if (wide_high - wide_low < (int128) largest)
 		{

@@ -3,7 +3,7 @@
  *
  * Each process aggregates into a table of its own.  When that outgrows the cache, its groups are
  * written to partitions and it starts again, or stops looking for duplicates if it found hardly
- * any. It is allowed to grow beyond the cache only after the same groups have been written several
+ * any. It grows beyond the cache only if each group is expected, or has been seen, to come several
  * times.
  */
 #include "postgres.h"
@@ -14,15 +14,15 @@
 #include "src/exec/group/shortcut.h"
 #include "src/exec/group/spool.h"
 #include "src/exec/methods.h"
+#include "src/exec/schedule.h"
 #include "src/vector/expr.h"
 
 #define MOST_LOOSE_GROUPS 8192
 #define CACHED_GROUPS 131072
-#define MOST_GROUPS (1U << 30)
 
 /* One hash in so many goes to the estimate of distinct groups. */
 #define SAMPLE 64
-#define REWRITES_BEFORE_GROWTH 3
+#define REPEATS_WORTH_GROWTH 3
 
 /* How many rows pass unmerged before duplicates are looked for again. */
 #define PASSING_ROWS (32 * CACHED_GROUPS)
@@ -36,10 +36,13 @@ typedef struct Writer
 	TdArena *arena;
 	TdPageWriter *partitions; /* NULL until the first are written */
 	size_t memory_limit;
-	bool used_shortcut; /* for the last batch */
+
 	bool may_grow;
-	int64 passing;	  /* rows yet to pass unmerged */
-	int64 rows_taken; /* since the table was cleared */
+	int64 passing;		  /* rows yet to pass unmerged */
+	int64 rows_taken;	  /* since the table was cleared */
+	double rows_expected; /* by the plan, for this process, less those taken */
+	int64 watched;
+	int64 repeats;
 	int64 sampled;
 	int64 next_estimate;
 	hyperLogLogState distinct;
@@ -61,6 +64,18 @@ create_groups(TdSite *site)
 	return groups;
 }
 
+static double
+expected_rows(const TdSite *site)
+{
+	double rows = 0;
+	ListCell *cell;
+
+	foreach(cell, site->run->plan->steps)
+		if (((TdStep *) lfirst(cell))->spool == td_schedule_spool_number(site))
+			rows = Max(rows, ((TdStep *) lfirst(cell))->base.rows);
+	return rows / site->processes;
+}
+
 static void *
 open_writer(TdSite *site)
 {
@@ -72,6 +87,7 @@ open_writer(TdSite *site)
 	writer->table = td_group_table_create(site, writer->groups->has_nulls);
 	writer->shortcut = td_shortcut_create(writer->table->key_count, site->memory);
 	writer->arena = td_arena_create();
+	writer->rows_expected = expected_rows(site);
 	writer->memory_limit = td_memory_task_limit(site->memory);
 	foreach(cell, ((const TdGroupSpool *) site->node)->keys)
 		exprs = lappend(exprs, ((TdHashKey *) lfirst(cell))->expr);
@@ -159,7 +175,7 @@ turn_over(Writer *writer)
 	{
 		writer->next_estimate = writer->sampled + CACHED_GROUPS / SAMPLE;
 		writer->may_grow |= (double) writer->sampled >
-							REWRITES_BEFORE_GROWTH * estimateHyperLogLog(&writer->distinct);
+							REPEATS_WORTH_GROWTH * estimateHyperLogLog(&writer->distinct);
 	}
 
 	bool could_grow = writer->may_grow &&
@@ -170,8 +186,38 @@ turn_over(Writer *writer)
 	else if (was_futile && !could_grow)
 		writer->passing = PASSING_ROWS;
 	writer->rows_taken = 0;
-	td_group_table_clear(table, writer->passing > 0 ? 0 : MOST_GROUPS);
+	td_group_table_clear(table, writer->passing > 0 ? 0 : TD_MOST_GROUPS);
 	td_shortcut_forget(writer->shortcut);
+}
+
+/*
+ * While the last quarter of a table fills, counts the rows that fall into its first half.  Unlike
+ * recent groups, those are not met again merely because the input is clustered.
+ */
+static void
+watch_repeats(Writer *writer, const uint32 *groups, int count)
+{
+	uint32 half = writer->table->capacity / 2;
+	int repeats = 0;
+
+	if (writer->table->count < half + half / 2)
+	{
+		writer->watched = writer->repeats = 0;
+		return;
+	}
+	for (int i = 0; i < count; i++)
+		repeats += groups[i] < half;
+	writer->watched += count;
+	writer->repeats += repeats;
+}
+
+static bool
+are_repeats_expected(const Writer *writer)
+{
+	double all_groups =
+		writer->table->capacity / 2.0 * (double) writer->watched / (double) (writer->repeats + 1);
+
+	return writer->rows_expected > REPEATS_WORTH_GROWTH * all_groups;
 }
 
 static void
@@ -188,9 +234,9 @@ make_room(Writer *writer, int count)
 	}
 
 	uint32 capacity = table->capacity * (table->capacity < CACHED_GROUPS ? 4 : 2);
-	bool wanted = capacity <= CACHED_GROUPS || writer->may_grow || writer->used_shortcut;
+	bool wanted = capacity <= CACHED_GROUPS || writer->may_grow || are_repeats_expected(writer);
 
-	if (writer->passing == 0 && wanted && table->capacity < MOST_GROUPS &&
+	if (writer->passing == 0 && wanted && table->capacity < TD_MOST_GROUPS &&
 		td_group_table_size(table, capacity) <= writer->memory_limit)
 		td_group_table_grow(table, capacity);
 	else
@@ -247,9 +293,9 @@ find_groups(Writer *writer, const TdVector **columns, int count)
 	uint32 *known = writer->passing > 0 ? NULL
 										: td_shortcut_encode(writer->shortcut, columns, count,
 															 codes, writer->arena);
+	bool large = writer->table->count > MOST_LOOSE_GROUPS;
 	uint32 all_bits = 0;
 
-	writer->used_shortcut = known != NULL;
 	if (known == NULL)
 	{
 		find_by_hash(writer, columns, count, groups);
@@ -258,11 +304,14 @@ find_groups(Writer *writer, const TdVector **columns, int count)
 #pragma GCC unroll 4
 	for (int i = 0; i < count; i++)
 	{
+		if (large && i + TD_PREFETCH_ROWS < count)
+			__builtin_prefetch(&known[codes[i + TD_PREFETCH_ROWS]]);
 		groups[i] = known[codes[i]];
 		all_bits |= groups[i];
 	}
 	if (all_bits == TD_SHORTCUT_UNKNOWN)
 		resolve_unknown(writer, &keys, codes, known, groups);
+
 	return groups;
 }
 
@@ -277,12 +326,16 @@ put_rows(void *local, const TdBatch *batch, int64 position)
 	if (table->key_count > 0)
 		make_room(writer, batch->count);
 	writer->rows_taken += batch->count;
+	writer->rows_expected -= batch->count;
 	td_arena_reset(writer->arena);
 
 	const TdVector **columns = td_projection_run(writer->projection, batch, writer->arena)->columns;
 
 	if (table->key_count > 0)
+	{
 		targets.groups = find_groups(writer, columns, batch->count);
+		watch_repeats(writer, targets.groups, batch->count);
+	}
 	targets.rows = table->rows;
 	td_aggregates_add(table->aggregates, targets, table->count, batch, columns + table->key_count,
 					  writer->arena);

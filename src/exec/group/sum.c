@@ -153,7 +153,8 @@ add_bits(Sum *sum, int128 bits, uint32 tag, MemoryContext context)
 {
 	int128 total;
 
-	if (likely(((sum->tag == tag) | (sum->tag == 0)) &&
+	/* One branch, which new and known groups take alike. */
+	if (likely(Min(sum->tag, sum->tag ^ tag) == 0 &&
 			   !__builtin_add_overflow(sum->bits | tag, bits, &total)))
 		sum->bits = total;
 	else
@@ -271,6 +272,36 @@ add_mixed_scales(TdAccumulator *accumulator, const TdTargets *shared, const TdVe
 	}
 }
 
+/* The same as add_bits() for each row, but in words, which compilers keep in registers. */
+static void
+add_to_many(TdAccumulator *accumulator, const TdTargets *shared, const int64 *values, uint32 tag)
+{
+	const TdTargets targets = *shared;
+	char *states = targets.rows + accumulator->offset;
+
+	for (int i = 0; i < targets.count; i++)
+	{
+		uint64 *words = (uint64 *) (states + targets.groups[i] * targets.width);
+
+		uint32 found = (uint32) words[0];
+		uint64 low;
+		bool carry = __builtin_add_overflow(words[0] | tag, (uint64) values[i] << 32, &low);
+		int64 high;
+
+		td_accumulator_prefetch(&targets, states, i);
+		td_accumulator_prefetch(&targets, states + sizeof(uint64), i);
+		if (unlikely(Min(found, found ^ tag) != 0) ||
+			unlikely(__builtin_add_overflow((int64) words[1], (values[i] >> 32) + carry, &high)))
+		{
+			add_scaled((Sum *) words, scaled_of(&(Sum){.bits = values[i] * UNIT | tag}),
+					   accumulator->context);
+			continue;
+		}
+		words[0] = low;
+		words[1] = (uint64) high;
+	}
+}
+
 static void
 add_values(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *const *args,
 		   TdArena *arena)
@@ -293,17 +324,9 @@ add_values(TdAccumulator *accumulator, const TdTargets *shared, const TdVector *
 	if (targets.few > 0 && (vector->min < -SMALL_VALUE || vector->max > SMALL_VALUE))
 		vector = td_vector_measure(vector, arena);
 	if (targets.few > 0 && vector->min >= -SMALL_VALUE && vector->max <= SMALL_VALUE)
-	{
 		add_to_few(accumulator, shared, vector->ints, tag);
-		return;
-	}
-
-	char *states = targets.rows + accumulator->offset;
-	const int64 *values = vector->ints;
-
-	for (int i = 0; i < targets.count; i++)
-		add_bits((Sum *) (states + targets.groups[i] * targets.width), values[i] * UNIT, tag,
-				 accumulator->context);
+	else
+		add_to_many(accumulator, shared, vector->ints, tag);
 }
 
 static void

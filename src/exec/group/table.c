@@ -1,7 +1,7 @@
 /*
  * One process's hash table of groups.
  *
- * A batch is looked up in passes, so that its cache misses overlap: find a slot with the same hash
+ * A batch is looked up in passes, so that its cache misses overlap: find a slot with the same salt
  * for each row, then compare keys column by column, and repeat for the few rows that differ.
  */
 #include "postgres.h"
@@ -15,14 +15,31 @@
 #define FIRST_CAPACITY (2 * TD_BATCH_ROWS)
 #define TEXT_CHUNK ((size_t) 32 * 1024)
 
-/* Slots beyond this many are not expected in the cache. */
-#define CACHED_SLOTS 32768
-#define PREFETCH_DISTANCE 24
+#define SLOTS_PER_GROUP 4
 
 static size_t
 slot_bytes(uint32 capacity)
 {
-	return (size_t) capacity * 2 * sizeof(uint64);
+	return (size_t) capacity * SLOTS_PER_GROUP * sizeof(uint32);
+}
+
+static inline uint32
+slot_mask_of(const TdGroupTable *table)
+{
+	return table->capacity * SLOTS_PER_GROUP - 1;
+}
+
+static inline uint32
+group_mask_of(const TdGroupTable *table)
+{
+	return table->capacity * 2 - 1;
+}
+
+/* The hash is mixed again, since its top bits are alike within a partition. */
+static inline uint32
+salt_of(uint32 hash, uint32 group_mask)
+{
+	return hash * 0x9e3779b1U & ~group_mask;
 }
 
 static void
@@ -97,8 +114,8 @@ td_group_table_grow(TdGroupTable *table, uint32 capacity)
 		allocate(table, capacity);
 	table->capacity = capacity;
 
-	uint64 *slots = memset(table->slots, 0, slot_bytes(capacity));
-	uint32 mask = capacity * 2 - 1;
+	uint32 *slots = memset(table->slots, 0, slot_bytes(capacity));
+	uint32 mask = slot_mask_of(table);
 
 	for (uint32 group = 0; group < table->count; group++)
 	{
@@ -107,12 +124,12 @@ td_group_table_grow(TdGroupTable *table, uint32 capacity)
 
 		if (group % (64 * TD_BATCH_ROWS) == 0)
 			CHECK_FOR_INTERRUPTS();
-		if (group + PREFETCH_DISTANCE < table->count)
+		if (group + TD_PREFETCH_ROWS < table->count)
 			__builtin_prefetch(
-				&slots[td_group_hash(td_group_table_row(table, group + PREFETCH_DISTANCE)) & mask]);
+				&slots[td_group_hash(td_group_table_row(table, group + TD_PREFETCH_ROWS)) & mask]);
 		while (slots[slot] != 0)
 			slot = (slot + 1) & mask;
-		slots[slot] = (uint64) hash << 32 | (group + 1);
+		slots[slot] = salt_of(hash, group_mask_of(table)) | (group + 1);
 	}
 }
 
@@ -187,62 +204,108 @@ td_group_table_append(TdGroupTable *table, const TdCells *keys, const uint32 *ha
 	add_groups(table, keys, hashes, NULL, count);
 }
 
-/* The state of a lookup: which rows are pending, and which of those met their hash in this pass. */
+/* The state of a lookup. */
 typedef struct Lookup
 {
 	const uint32 *hashes;
 	uint32 *groups;
-	uint32 *slots; /* where each row goes on */
-	TdRow *fresh;
+	uint32 *slots; /* for each row, the slot to try or just tried */
+	TdRow *pending;
+	int pending_count;
+	TdRow *fresh; /* rows that have become groups in this pass */
 	int fresh_count;
-	TdRow *met;
-	char **met_rows;
+	TdRow *met; /* rows that have met their salt in this pass */
 	int met_count;
 } Lookup;
 
-static pg_attribute_always_inline void
-probe_slots(TdGroupTable *table, Lookup *lookup, const TdRow *pending, int count, bool large)
+/* Tries the first slot of every row without a branch, which settles most rows of known groups. */
+static void
+try_first_slots(const TdGroupTable *table, Lookup *lookup, int count)
 {
 	const Lookup in = *lookup;
-	uint64 *slots = table->slots;
-	char *rows = table->rows;
-	size_t width = table->layout->width;
-	uint32 mask = table->capacity * 2 - 1;
-	uint32 next_group = table->count;
-	int fresh = 0;
+	const uint32 *slots = table->slots;
+	uint32 slot_mask = slot_mask_of(table);
+	uint32 group_mask = group_mask_of(table);
+	int pending = 0;
 	int met = 0;
 
 	for (int i = 0; i < count; i++)
+		in.slots[i] = in.hashes[i] & slot_mask;
+
+	for (int i = 0; i < count; i++)
 	{
-		int row = pending != NULL ? pending[i] : i;
-		uint32 hash = in.hashes[row];
-		uint32 slot = (pending != NULL ? in.slots[row] : hash) & mask;
-		uint64 entry;
+		uint32 group = (slots[in.slots[i]] ^ salt_of(in.hashes[i], group_mask)) - 1;
+		bool hit = group < group_mask;
 
-		if (large && i + PREFETCH_DISTANCE < count)
-			__builtin_prefetch(&slots[in.hashes[i + PREFETCH_DISTANCE] & mask]);
+		if (i + TD_PREFETCH_ROWS < count)
+			__builtin_prefetch(&slots[in.slots[i + TD_PREFETCH_ROWS]]);
+		in.groups[i] = group;
+		in.met[met] = in.pending[pending] = i;
+		met += hit;
+		pending += !hit;
+	}
+	lookup->met_count = met;
+	lookup->pending_count = pending;
+}
 
-		/* One test, so that new and known groups in any mixture take the same branch. */
-		while (entry = slots[slot],
-			   unlikely(Min((uint32) entry, (uint32) (entry >> 32) ^ hash) != 0))
-			slot = (slot + 1) & mask;
+/* Takes each pending row to its salt or to an empty slot. */
+static void
+probe_pending(TdGroupTable *table, Lookup *lookup)
+{
+	const Lookup in = *lookup;
+	uint32 *slots = table->slots;
+	uint32 slot_mask = slot_mask_of(table);
+	uint32 group_mask = group_mask_of(table);
+	uint32 first_fresh = table->count;
+	int fresh = 0;
+	int met = in.met_count;
 
-		bool is_new = entry == 0;
-		uint32 group = (uint32) entry - 1 + ((next_group + 1) & -(uint32) is_new);
+	for (int i = 0; i < in.pending_count; i++)
+	{
+		int row = in.pending[i];
+		uint32 salt = salt_of(in.hashes[row], group_mask);
+		uint32 slot = in.slots[row] & slot_mask;
 
-		slots[slot] = (uint64) hash << 32 | (group + 1);
-		next_group += is_new;
-		in.groups[row] = group;
-		in.slots[row] = slot + 1;
-		in.fresh[fresh] = in.met[met] = row;
-		in.met_rows[met] = rows + group * width;
-		if (large)
-			__builtin_prefetch(rows + group * width);
-		fresh += is_new;
-		met += !is_new;
+		while (slots[slot] != 0 && (slots[slot] ^ salt) > group_mask)
+			slot = (slot + 1) & slot_mask;
+		if (slots[slot] == 0)
+		{
+			slots[slot] = salt | (first_fresh + fresh + 1);
+			in.fresh[fresh++] = row;
+		}
+		else
+			in.met[met++] = row;
+		in.groups[row] = (slots[slot] & group_mask) - 1;
+		in.slots[row] = slot;
 	}
 	lookup->fresh_count = fresh;
 	lookup->met_count = met;
+}
+
+/* Makes the rows that met another key pending again. */
+static void
+check_met_rows(const TdGroupTable *table, const TdCells *keys, Lookup *lookup)
+{
+	char *rows[TD_BATCH_ROWS];
+	bool differs[TD_BATCH_ROWS];
+	size_t width = table->layout->width;
+	int count = lookup->met_count;
+
+	for (int i = 0; i < count; i++)
+		rows[i] = table->rows + lookup->groups[lookup->met[i]] * width;
+
+	memset(differs, false, count);
+	for (int key = 0; key < table->key_count; key++)
+		td_layout_compare(table->layout, key, table->keys[key], keys[key], lookup->met, rows, count,
+						  differs);
+
+	lookup->met_count = 0;
+	lookup->pending_count = td_rows_from_flags(differs, count, lookup->pending);
+	for (int i = 0; i < lookup->pending_count; i++)
+	{
+		lookup->pending[i] = lookup->met[lookup->pending[i]];
+		lookup->slots[lookup->pending[i]]++;
+	}
 }
 
 void
@@ -252,33 +315,18 @@ td_group_table_find(TdGroupTable *table, const TdCells *keys, const uint32 *hash
 	Lookup lookup = {.hashes = hashes,
 					 .groups = groups,
 					 .slots = td_arena_array(arena, uint32, count),
+					 .pending = td_arena_array(arena, TdRow, count + 8),
 					 .fresh = td_arena_array(arena, TdRow, count),
-					 .met = td_arena_array(arena, TdRow, count),
-					 .met_rows = td_arena_array(arena, char *, count)};
-	TdRow *pending = td_arena_array(arena, TdRow, count + 8);
-	bool *differs = td_arena_array(arena, bool, count);
+					 .met = td_arena_array(arena, TdRow, count)};
 
 	Assert(table->count + count <= table->capacity);
 	table->slots_used = true;
-	if (table->capacity * 2 > CACHED_SLOTS)
-		probe_slots(table, &lookup, NULL, count, true);
-	else
-		probe_slots(table, &lookup, NULL, count, false);
-
-	for (;;)
+	try_first_slots(table, &lookup, count);
+	do
 	{
-		add_groups(table, keys, hashes, lookup.fresh, lookup.fresh_count);
-		memset(differs, false, lookup.met_count);
-		for (int key = 0; key < table->key_count; key++)
-			td_layout_compare(table->layout, key, table->keys[key], keys[key], lookup.met,
-							  lookup.met_rows, lookup.met_count, differs);
-		if (memchr(differs, true, lookup.met_count) == NULL)
-			return;
-
 		CHECK_FOR_INTERRUPTS();
-		count = td_rows_from_flags(differs, lookup.met_count, pending);
-		for (int i = 0; i < count; i++)
-			pending[i] = lookup.met[pending[i]];
-		probe_slots(table, &lookup, pending, count, false);
-	}
+		probe_pending(table, &lookup);
+		add_groups(table, keys, hashes, lookup.fresh, lookup.fresh_count);
+		check_met_rows(table, keys, &lookup);
+	} while (lookup.pending_count > 0);
 }

@@ -10,6 +10,8 @@
 #include "src/exec/group/aggregate.h"
 #include "src/exec/operator.h"
 
+#define TD_MOST_GROUPS (1U << 28)
+
 typedef struct TdGroupTable
 {
 	TdLayout *layout;
@@ -22,7 +24,7 @@ typedef struct TdGroupTable
 	uint32 count;
 	uint32 capacity; /* a power of two */
 	uint32 allocated;
-	uint64 *slots; /* twice the capacity; each is 0, or a hash above a group's number plus one */
+	uint32 *slots; /* each is 0, or a salt from the hash above a group's number plus one */
 	bool slots_used;
 	char *empty_row;
 

@@ -1,5 +1,5 @@
 /*
- * Dictionaries for the string columns of a small join table.
+ * Dictionaries for the string columns of a join table.
  *
  * A dimension's names are then as cheap to group by and to test, after the join, as those that a
  * container has encoded.
@@ -11,15 +11,18 @@
 
 #include "src/exec/join/dictionary.h"
 
-#define MOST_ROWS 200000
 #define MOST_ENTRIES 8192
 
 /* How often a row must be expected in the output to pay for encoding it. */
-#define FEWEST_REPEATS 8
+#define FEWEST_REPEATS 3
 
 /* Shared.  Entry 0 stands for NULL. */
 typedef struct TdJoinDictionary
 {
+	slock_t lock; /* for adding; lookups need none */
+	bool overflowed;
+	uint32 mask;
+	volatile TdRow *slots;
 	int count;
 	TdText *entries;
 	bool *entry_nulls;
@@ -33,7 +36,7 @@ td_join_dictionary_plan(TdJoinShape *shape, const TdJoinSpool *spool)
 
 	shape->codes_at = palloc0(layout->column_count * sizeof(int));
 	shape->dictionary_ids = palloc(layout->column_count * sizeof(uint64));
-	if (rows > MOST_ROWS || shape->probe->base.rows < FEWEST_REPEATS * rows)
+	if (shape->probe->base.rows < FEWEST_REPEATS * rows)
 		return;
 	for (int i = 0, next = 0; i < layout->column_count; i++)
 	{
@@ -47,58 +50,85 @@ td_join_dictionary_plan(TdJoinShape *shape, const TdJoinSpool *spool)
 	}
 }
 
-/* The code of a text, which is added if new; 0 if the dictionary is full. */
-static TdRow
-encode(TdJoinDictionary *dictionary, TdRow *slots, uint32 mask, const TdText *text)
+void
+td_join_dictionary_create(const TdJoinShape *shape)
 {
-	uint32 slot = hash_bytes((const unsigned char *) td_text_data(text), (int) text->length) & mask;
+	uint32 most = Min(shape->state->rows->rows + 1, MOST_ENTRIES);
 
-	while (slots[slot] != 0 && !td_text_identical(&dictionary->entries[slots[slot]], text))
-		slot = (slot + 1) & mask;
-	if (slots[slot] == 0 && dictionary->count < MOST_ENTRIES)
+	for (int i = 0; i < shape->layout->column_count; i++)
 	{
-		dictionary->entries[dictionary->count] = *text;
-		slots[slot] = dictionary->count++;
+		if (shape->codes_at[i] == 0)
+			continue;
+
+		TdJoinDictionary *dictionary =
+			td_memory_alloc_small(shape->memory, sizeof(TdJoinDictionary));
+
+		SpinLockInit(&dictionary->lock);
+		dictionary->mask = pg_nextpower2_32(4 * most) - 1;
+		dictionary->slots =
+			td_memory_alloc_small(shape->memory, (dictionary->mask + 1) * sizeof(TdRow));
+		dictionary->entries = td_memory_alloc_small(shape->memory, most * sizeof(TdText));
+		dictionary->entry_nulls = td_memory_alloc_small(shape->memory, most + TD_ARENA_SLACK);
+		dictionary->entry_nulls[dictionary->count++] = true;
+		shape->state->dictionaries[i] = dictionary;
 	}
-	return slots[slot];
 }
 
-static TdJoinDictionary *
-encode_column(const TdJoinShape *shape, int place)
+/* Takes an empty slot, unless another process has just done so.  False if the dictionary is full.
+ */
+static bool
+add_entry(TdJoinDictionary *dictionary, uint32 slot, const TdText *text)
 {
-	const TdLayout *layout = shape->layout;
-	uint32 most = Min(shape->state->rows->rows + 1, MOST_ENTRIES);
-	uint32 mask = pg_nextpower2_32(2 * most) - 1;
-	TdRow *slots = palloc0((mask + 1) * sizeof(TdRow));
-	TdJoinDictionary *dictionary = td_memory_alloc_small(shape->memory, sizeof(TdJoinDictionary));
-
-	dictionary->entries = td_memory_alloc_small(shape->memory, most * sizeof(TdText));
-	dictionary->entry_nulls = td_memory_alloc_small(shape->memory, most + TD_ARENA_SLACK);
-	dictionary->entry_nulls[dictionary->count++] = true;
-	for (const TdPage *page = shape->state->rows->first; page != NULL; page = page->next)
+	SpinLockAcquire(&dictionary->lock);
+	dictionary->overflowed |= dictionary->count == MOST_ENTRIES;
+	if (dictionary->slots[slot] == 0 && !dictionary->overflowed)
 	{
-		for (int i = 0; i < page->count; i++)
-		{
-			char *row = page->data + (size_t) i * layout->width;
-			bool is_null = row[layout->flags + place];
-			TdRow code = is_null ? 0
-								 : encode(dictionary, slots, mask,
-										  (TdText *) (row + layout->offsets[place]));
-
-			if (code == 0 && !is_null)
-				return NULL;
-			*(TdRow *) (row + shape->codes_at[place]) = code;
-		}
+		dictionary->entries[dictionary->count] = *text;
+		pg_write_barrier();
+		dictionary->slots[slot] = dictionary->count++;
 	}
-	return dictionary;
+	SpinLockRelease(&dictionary->lock);
+	return !dictionary->overflowed;
+}
+
+/* The code of a text, which is added if new; 0 if the dictionary is full. */
+static TdRow
+encode(TdJoinDictionary *dictionary, const TdText *text)
+{
+	uint32 hash = hash_bytes((const unsigned char *) td_text_data(text), (int) text->length);
+
+	for (uint32 slot = hash & dictionary->mask;; slot = (slot + 1) & dictionary->mask)
+	{
+		if (dictionary->slots[slot] == 0 && !add_entry(dictionary, slot, text))
+			return 0;
+
+		TdRow code = dictionary->slots[slot];
+
+		pg_read_barrier();
+		if (td_text_identical(&dictionary->entries[code], text))
+			return code;
+	}
 }
 
 void
-td_join_dictionary_build(const TdJoinShape *shape)
+td_join_dictionary_add(const TdJoinShape *shape, char *rows, int count)
 {
-	for (int i = 0; i < shape->layout->column_count; i++)
-		if (shape->codes_at[i] != 0 && shape->state->rows->rows <= MOST_ROWS)
-			shape->state->dictionaries[i] = encode_column(shape, i);
+	const TdLayout *layout = shape->layout;
+
+	for (int place = 0; place < layout->column_count; place++)
+	{
+		TdJoinDictionary *dictionary = shape->state->dictionaries[place];
+
+		for (int i = 0; i < count && dictionary != NULL && !dictionary->overflowed; i++)
+		{
+			char *row = rows + (size_t) i * layout->width;
+
+			*(TdRow *) (row + shape->codes_at[place]) =
+				row[layout->flags + place]
+					? 0
+					: encode(dictionary, (TdText *) (row + layout->offsets[place]));
+		}
+	}
 }
 
 const TdVector *
@@ -107,7 +137,7 @@ td_join_dictionary_vector(const TdJoinShape *shape, int place, char *const *rows
 {
 	const TdJoinDictionary *dictionary = shape->state->dictionaries[place];
 
-	if (dictionary == NULL)
+	if (dictionary == NULL || dictionary->overflowed)
 		return td_layout_vector(shape->layout, place, rows, count, arena);
 
 	TdVector *vector = td_vector_wrap(TD_KIND_TEXT, dictionary->entries, count, arena);
@@ -115,7 +145,10 @@ td_join_dictionary_vector(const TdJoinShape *shape, int place, char *const *rows
 	size_t offset = shape->codes_at[place];
 
 	for (int i = 0; i < count; i++)
+	{
+		td_layout_prefetch(rows, i, count, offset);
 		codes[i] = *(const TdRow *) (rows[i] + offset);
+	}
 	if (shape->layout->has_nulls[place])
 	{
 		bool *restrict nulls = td_arena_array(arena, bool, count);

@@ -12,6 +12,9 @@
 #include "src/exec/join/match.h"
 #include "src/vector/expr.h"
 
+#define FEW_WALKERS 16
+#define MOST_PASSES (TD_BATCH_ROWS / FEW_WALKERS)
+
 struct TdMatcher
 {
 	const TdJoinShape *shape;
@@ -20,6 +23,7 @@ struct TdMatcher
 	TdType *types;		   /* of the left columns */
 	bool gives_pairs;
 	bool marks_left;
+	bool only_marks_right;
 	bool needs_one_match; /* it only asks whether a left row has any */
 	TdArena *arena;
 
@@ -50,8 +54,8 @@ td_match_create(const TdJoinShape *shape, List *residual)
 	matcher->residual = residual != NIL ? td_predicate_compile(residual) : NULL;
 	matcher->types = td_layout_types(shape->left_columns);
 	matcher->needs_one_match = join == TD_JOIN_SEMI || join == TD_JOIN_ANTI || join == TD_JOIN_MARK;
-	matcher->gives_pairs =
-		!matcher->needs_one_match && join != TD_JOIN_RIGHT_SEMI && join != TD_JOIN_RIGHT_ANTI;
+	matcher->only_marks_right = join == TD_JOIN_RIGHT_SEMI || join == TD_JOIN_RIGHT_ANTI;
+	matcher->gives_pairs = !matcher->needs_one_match && !matcher->only_marks_right;
 	matcher->marks_left = matcher->needs_one_match || join == TD_JOIN_LEFT ||
 						  join == TD_JOIN_FULL || join == TD_JOIN_SINGLE;
 	matcher->arena = td_arena_create();
@@ -107,17 +111,15 @@ td_match_begin(TdMatcher *matcher, const TdJoinTable *table, const TdLeftRows *l
 		stop_matched_left_rows(matcher);
 }
 
-/* Flags the walking pairs whose keys differ. */
+/* Flags the pairs whose keys differ. */
 static void
-compare_keys(const TdMatcher *matcher, bool *differs)
+compare_keys(const TdMatcher *matcher, const TdPairs *pairs, bool *differs)
 {
 	const TdJoinShape *shape = matcher->shape;
-	const TdPairs *walking = &matcher->walking;
-
-	memset(differs, false, walking->count);
+	memset(differs, false, pairs->count);
 	for (int i = 0; i < shape->key_count && !matcher->table->direct; i++)
-		td_layout_compare(shape->layout, i, shape->keys[i], matcher->left.keys[i], walking->left,
-						  walking->right, walking->count, differs);
+		td_layout_compare(shape->layout, i, shape->keys[i], matcher->left.keys[i], pairs->left,
+						  pairs->right, pairs->count, differs);
 }
 
 /* Moves the flagged pairs one link on, and drops the others and those at the end of a chain. */
@@ -133,6 +135,7 @@ walk_on(TdPairs *walking, const bool *restrict flags)
 	{
 		TdJoinRow *next = ((TdJoinRow *) right[i])->next;
 
+		td_layout_prefetch(right, i, count, 0);
 		left[kept] = left[i];
 		right[kept] = (char *) next;
 		kept += flags[i] & (next != NULL);
@@ -160,7 +163,7 @@ collect_first_matches(TdMatcher *matcher)
 	char *found[TD_BATCH_ROWS];
 
 	matcher->pairs_in_order = true;
-	compare_keys(matcher, differs);
+	compare_keys(matcher, walking, differs);
 	take_all_walking(matcher);
 	if (memchr(differs, true, pairs->count) == NULL)
 		return;
@@ -178,7 +181,7 @@ collect_first_matches(TdMatcher *matcher)
 	for (walk_on(walking, td_all_true); walking->count > 0; walk_on(walking, differs))
 	{
 		CHECK_FOR_INTERRUPTS();
-		compare_keys(matcher, differs);
+		compare_keys(matcher, walking, differs);
 		for (int i = 0; i < walking->count; i++)
 			found[walking->left[i]] = differs[i] ? NULL : walking->right[i];
 	}
@@ -218,18 +221,18 @@ collect_matches(TdMatcher *matcher)
 	TdPairs *walking = &matcher->walking;
 	TdRow *restrict left = matcher->pairs.left;
 	char **restrict right = matcher->pairs.right;
-	bool only_marks = !matcher->gives_pairs && !matcher->needs_one_match;
+	bool only_marks = matcher->only_marks_right;
 	bool differs[TD_BATCH_ROWS];
 	bool goes_on[TD_BATCH_ROWS];
 	int count = 0;
 
 	for (int pass = 0;
-		 walking->count > 0 && count + walking->count <= TD_BATCH_ROWS && pass < TD_BATCH_ROWS;
+		 pass < MOST_PASSES && walking->count > 0 && count + walking->count <= TD_BATCH_ROWS;
 		 pass++)
 	{
 		const TdPairs now = *walking;
 
-		compare_keys(matcher, differs);
+		compare_keys(matcher, walking, differs);
 		if (only_marks)
 			skip_marked_right_rows(matcher, differs, goes_on);
 		for (int i = 0; i < now.count; i++)
@@ -241,6 +244,33 @@ collect_matches(TdMatcher *matcher)
 		walk_on(walking, only_marks ? goes_on : td_all_true);
 	}
 	matcher->pairs.count = count;
+	matcher->pairs_in_order = false;
+}
+
+/* The same for a few left rows with long chains, where a pass would cost more than its pairs. */
+static void
+collect_long_chains(TdMatcher *matcher)
+{
+	TdPairs walking = matcher->walking;
+	TdPairs pairs = {matcher->pairs.left, matcher->pairs.right};
+	bool differs[TD_BATCH_ROWS];
+
+	for (int i = 0; walking.count > 0 && pairs.count < TD_BATCH_ROWS;
+		 i = i + 1 < walking.count ? i + 1 : 0)
+	{
+		pairs.left[pairs.count] = walking.left[i];
+		pairs.right[pairs.count++] = walking.right[i];
+		walking.right[i] = (char *) ((TdJoinRow *) walking.right[i])->next;
+		if (walking.right[i] == NULL)
+		{
+			walking.left[i] = walking.left[--walking.count];
+			walking.right[i] = walking.right[walking.count];
+		}
+	}
+	compare_keys(matcher, &pairs, differs);
+	keep_pairs(&pairs, differs, false);
+	matcher->walking = walking;
+	matcher->pairs = pairs;
 	matcher->pairs_in_order = false;
 }
 
@@ -386,6 +416,8 @@ td_match_next(TdMatcher *matcher)
 		td_arena_reset(matcher->arena);
 		if (!matcher->table->duplicates || (matcher->needs_one_match && matcher->residual == NULL))
 			collect_first_matches(matcher);
+		else if (matcher->walking.count < FEW_WALKERS && !matcher->only_marks_right)
+			collect_long_chains(matcher);
 		else
 			collect_matches(matcher);
 		if (matcher->residual != NULL && matcher->pairs.count > 0)

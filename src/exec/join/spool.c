@@ -326,7 +326,7 @@ plan_round(TdSite *site, int round)
 		return create_sieves(site, shape, rows) ? partitions : 0;
 	}
 	td_join_table_init(&state->table, rows, shape->one_integer ? state->keys : NULL, site->memory);
-	td_join_dictionary_build(shape);
+	td_join_dictionary_create(shape);
 	create_sieves(site, shape, rows);
 	return (state->rows->pages + PAGES_PER_TASK - 1) / PAGES_PER_TASK;
 }
@@ -346,6 +346,7 @@ insert_pages(const TdSite *site, const TdJoinShape *shape, TdPageReader *reader,
 		for (int count; (count = td_pages_read(reader, &rows)) > 0;)
 		{
 			td_join_table_insert(&state->table, shape, rows, count, alone);
+			td_join_dictionary_add(shape, rows, count);
 			add_to_sieves(shape, rows, count, arena);
 		}
 	}

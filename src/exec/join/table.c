@@ -15,7 +15,6 @@
 
 /* Slots beyond this many are not expected in the cache. */
 #define CACHED_SLOTS 65536
-#define PREFETCH_DISTANCE 32
 
 /* Direct addressing may take this many slots for each row, if memory is not short. */
 #define DIRECT_SLOTS_PER_ROW 8
@@ -129,8 +128,8 @@ td_join_table_insert(TdJoinTable *shared, const TdJoinShape *shape, char *rows, 
 	{
 		char *row = rows + i * width;
 
-		if (i + PREFETCH_DISTANCE < count)
-			__builtin_prefetch(table.slots + Min(slots[i + PREFETCH_DISTANCE], table.size), 1);
+		if (i + TD_PREFETCH_ROWS < count)
+			__builtin_prefetch(table.slots + Min(slots[i + TD_PREFETCH_ROWS], table.size), 1);
 		if (check_nulls && has_null_key(shape, row))
 			continue;
 
@@ -152,9 +151,9 @@ find_heads(const TdJoinTable table, const uint64 *restrict words, const bool *re
 
 	for (int i = 0; i < count; i++)
 	{
-		if (large && i + PREFETCH_DISTANCE < count)
+		if (large && i + TD_PREFETCH_ROWS < count)
 		{
-			uint64 ahead = words[i + PREFETCH_DISTANCE];
+			uint64 ahead = words[i + TD_PREFETCH_ROWS];
 
 			__builtin_prefetch(
 				&slots[direct ? Min(ahead - table.low, table.size) : ahead >> table.shift]);
