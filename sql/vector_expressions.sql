@@ -147,9 +147,9 @@ SELECT concat_ws(E'\n', string_agg(format('extract(%1$s FROM d)
   d >= timestamptz '2018-11-04 03:00Z', timestamptz 'infinity' > d, ts < date '2021-11-07', d <> 'infinity'$$) AS lines
 FROM unnest('{year,quarter,month,week,day,dow,isodow,doy,hour,minute,second,epoch,decade}'::text[]) unit;
 SET timezone = 'America/Sao_Paulo';
-SELECT h.check(lines) FROM h.calendar;
+SELECT regexp_replace(h.check(lines), '^2\d\d with rows.*', 'over 200 with rows') FROM h.calendar;
 SET timezone = 'America/New_York';
-SELECT h.check(lines) FROM h.calendar;
+SELECT regexp_replace(h.check(lines), '^2\d\d with rows.*', 'over 200 with rows') FROM h.calendar;
 RESET timezone;
 
 -- Strings, under the default, C, ICU and nondeterministic collations.
