@@ -38,7 +38,9 @@ OBJS = $(patsubst %.c,%.o,$(filter-out src/cli/%,$(SOURCES)))
 EXTENSION = tdext
 DATA_built = tdext--1.0.sql
 INSTALL_PARTS = $(sort $(wildcard $(srcdir)/sql/install/*.sql))
-EXTRA_CLEAN = $(OBJS:.o=.d)
+CLI_OBJS = $(patsubst %.c,%.o,$(filter src/cli/%,$(SOURCES)))
+SCRIPTS_built = tdext
+EXTRA_CLEAN = $(OBJS:.o=.d) $(CLI_OBJS) $(CLI_OBJS:.o=.d)
 
 REGRESS = setup $(filter-out setup,$(call names,sql/*.sql))
 REGRESS_OPTS = --inputdir=$(srcdir) --load-extension=tdext --encoding=UTF8
@@ -71,6 +73,16 @@ endif
 $(DATA_built): $(INSTALL_PARTS) $(srcdir)/sql/install
 	cat $(INSTALL_PARTS) >$@
 
--include $(OBJS:.o=.d)
+# The program is a plain libpq client.  PGXS installs it as it would a script.
+$(CLI_OBJS): override CPPFLAGS := -D_GNU_SOURCE -I$(srcdir) -I$(includedir)
+tdext: $(CLI_OBJS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(libdir) -lpq -ledit -lm
+
+# Optional: links under the names of Teradata's utilities, so that "bteq < job.btq" works.
+.PHONY: install-links
+install-links:
+	for name in bteq fastload mload tpump fexp; do ln -sf tdext '$(DESTDIR)$(bindir)'/$$name; done
+
+-include $(OBJS:.o=.d) $(CLI_OBJS:.o=.d)
 
 endif

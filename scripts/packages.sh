@@ -181,7 +181,7 @@ need_assert_server() {
 
 # Copies the chosen server into $work, where the extension can be installed without root.
 copy_server() {
-	need_packages gcc make libc6-dev libzstd-dev libssl-dev libkrb5-dev libicu-dev
+	need_packages gcc make libc6-dev libzstd-dev libssl-dev libkrb5-dev libicu-dev libedit-dev
 	rm -rf "$work/root"
 	case $TDEXT_PG in
 	system | assert)

@@ -1,0 +1,70 @@
+/*
+ * Applying records to the targets, by the fastest of three ways that works.  See README.md.
+ */
+#ifndef TD_CLI_APPLY_H
+#define TD_CLI_APPLY_H
+
+#include "src/cli/job.h"
+
+#define TD_ERROR_DUPLICATE_KEY 2801
+#define TD_ERROR_DUPLICATE_ROW 2802
+#define TD_ERROR_MISSING_ROW 2805
+#define TD_ERROR_EXTRA_ROWS 2806
+
+/* A record that goes to an error table when its batch is done. */
+typedef struct TdReject
+{
+	const TdRecord *record;
+	const TdAction *action; /* NULL if it could not be decoded */
+	const TdDml *dml;		/* set if the values were fine but the row was not */
+	TdProblem problem;
+} TdReject;
+
+/* The state of one import. */
+typedef struct TdApply
+{
+	TdJob *job;
+	const TdImport *import;
+	TdDecoder decoder;
+	TdText rejects;			 /* TdReject */
+	TdText rows;			 /* for COPY */
+	struct TdCopyPlan *copy; /* NULL if the way does not suit the import */
+	struct TdSetPlan *sets;
+	struct TdRowPlan *singles;
+	bool has_staging_tables;
+} TdApply;
+
+/* Makes every plan; fails if a statement is wrong.  Call outside a transaction. */
+extern TdApply td_apply_begin(TdJob *job, const TdImport *import);
+extern void td_apply_end(TdApply *apply);
+
+/* Applies the records and writes the rejects, in the caller's transaction. */
+extern void td_apply_batch(TdApply *apply, const TdRecord *records, int count);
+
+/* Decodes a record into the decoder's values, or rejects it and returns false. */
+extern bool td_apply_decode(TdApply *apply, const TdRecord *record);
+extern void td_apply_reject(TdApply *apply, TdReject reject);
+
+/* Rejects the record if the action marks the condition; else counts it. */
+extern void td_apply_duplicate(TdApply *apply, const TdRecord *record, const TdAction *action,
+							   const TdDml *dml);
+extern void td_apply_missing(TdApply *apply, const TdRecord *record, const TdAction *action);
+
+/* Frees a result and says if it is good; fails unless it is or the data is to blame. */
+extern bool td_apply_survived(PGresult *result);
+
+/*
+ * The three ways.  The first two return false if some record is in their way, and the caller then
+ * undoes what they did.  COPY leaves the records that it is unsure of in `left`, as TdRecord.
+ */
+extern struct TdCopyPlan *td_apply_plan_copy(const TdApply *apply);
+extern bool td_apply_copy(TdApply *apply, const TdRecord *records, int count, TdText *left);
+
+extern struct TdSetPlan *td_apply_plan_sets(const TdApply *apply);
+extern bool td_apply_sets(TdApply *apply, const TdRecord *records, int count);
+extern void td_apply_end_sets(void);
+
+extern struct TdRowPlan *td_apply_plan_singles(const TdApply *apply);
+extern void td_apply_singles(TdApply *apply, const TdRecord *records, int count);
+
+#endif

@@ -1,0 +1,139 @@
+/*
+ * The fastest way to apply records: an INSERT of bare fields becomes a COPY into its table.
+ */
+#include <string.h>
+#include <strings.h>
+
+#include "src/cli/apply.h"
+#include "src/cli/screen.h"
+#include "src/cli/server.h"
+
+typedef struct TdCopyPlan
+{
+	const char *sql;
+	int *fields; /* for each of the INSERT's values */
+} TdCopyPlan;
+
+/* Is it a picture that reads exactly the ISO spelling, as td_screen_value() assumes? */
+static bool
+reads_iso(const char *format, TdColumnKind kind)
+{
+	static const char date[] = "YYYY-MM-DD";
+
+	if (format == NULL)
+		return true;
+	if (kind == TD_COLUMN_DATE)
+		return strcasecmp(format, date) == 0;
+	/* A picture with an implied point, or with letters, changes what digits mean. */
+	return kind == TD_COLUMN_STRING || (kind != TD_COLUMN_TIME && kind != TD_COLUMN_TIMESTAMP &&
+										strspn(format, "-0123456789Zz(),.") == strlen(format));
+}
+
+/* The field whose text COPY would store just as the INSERT stores the value; or -1. */
+static int
+bare_field(const TdAssignment *assignment, const TdLayout *layout)
+{
+	const TdColumn *column = assignment->column;
+	const char *format = column->format;
+	TdWords words = td_words_open(assignment->value);
+
+	if (!td_words_accept(&words, ":") || column->generated || column->uppercase)
+		return -1;
+
+	const char *name = td_words_value(&words);
+	int index = td_record_find_field(layout, name, strlen(name));
+	const TdField *field = &layout->fields[index];
+
+	if (column->kind == TD_COLUMN_DATE &&
+		(td_words_accept(&words, "( DATE , FORMAT") || td_words_accept(&words, "( FORMAT")))
+	{
+		format = td_words_value(&words);
+		td_words_accept(&words, ")");
+	}
+	if (!td_words_done(&words) || field->null_if != NULL || field->expression != NULL)
+		return -1;
+	switch (field->type.kind)
+	{
+		case TD_FIELD_CHAR:
+		case TD_FIELD_VARCHAR:
+			return reads_iso(format, column->kind) ? index : -1;
+		case TD_FIELD_INTEGER:
+		case TD_FIELD_DECIMAL:
+			return column->kind == TD_COLUMN_INTEGER || column->kind == TD_COLUMN_DECIMAL ? index
+																						  : -1;
+		case TD_FIELD_DATE:
+			return column->kind == TD_COLUMN_DATE ? index : -1;
+		default:
+			return -1;
+	}
+}
+
+TdCopyPlan *
+td_apply_plan_copy(const TdApply *apply)
+{
+	const TdAction *action = &apply->import->actions[0];
+	const TdTable *table = apply->job->targets[action->target].table;
+	const TdDml *dml = action->dml;
+	TdCopyPlan *plan = td_pool_alloc(sizeof(TdCopyPlan));
+
+	if (apply->import->action_count > 1 || dml->kind != TD_DML_INSERT ||
+		action->condition != NULL || !table->is_plain)
+		return NULL;
+	plan->fields = td_pool_alloc(dml->value_count * sizeof(int));
+	for (int i = 0; i < dml->value_count; i++)
+		if ((plan->fields[i] = bare_field(&dml->values[i], apply->import->layout)) < 0)
+			return NULL;
+	plan->sql = td_pool_printf("COPY %s (%s) FROM STDIN", table->qualified, td_dml_columns(dml));
+	return plan;
+}
+
+/* Appends the decoded record's row if all of its values are good. */
+static TdVerdict
+append_row(TdApply *apply, TdProblem *problem)
+{
+	const TdDml *dml = apply->import->actions[0].dml;
+	size_t start = apply->rows.length;
+
+	for (int i = 0; i < dml->value_count; i++)
+	{
+		int field = apply->copy->fields[i];
+		TdValue value = apply->decoder.values[field];
+		TdVerdict verdict = td_screen_value(dml->values[i].column, value, problem);
+
+		if (verdict != TD_VALUE_GOOD)
+		{
+			problem->field = apply->import->layout->fields[field].name;
+			apply->rows.length = start;
+			return verdict;
+		}
+		td_server_copy_value(&apply->rows, value.text, value.length);
+	}
+	td_server_copy_end_row(&apply->rows);
+	return TD_VALUE_GOOD;
+}
+
+bool
+td_apply_copy(TdApply *apply, const TdRecord *records, int count, TdText *left)
+{
+	const TdAction *action = &apply->import->actions[0];
+
+	td_server_run(apply->copy->sql);
+	for (const TdRecord *record = records; record < records + count; record++)
+	{
+		TdProblem problem;
+
+		if (!td_apply_decode(apply, record))
+			continue;
+
+		TdVerdict verdict = append_row(apply, &problem);
+
+		if (verdict == TD_VALUE_UNSURE)
+			td_text_append(left, record, sizeof(*record));
+		else if (verdict == TD_VALUE_BAD)
+			td_apply_reject(apply, (TdReject){record, action, NULL, problem});
+		else
+			apply->job->counts.of[action->target][TD_INSERTED]++;
+		td_server_copy_send(&apply->rows);
+	}
+	return td_apply_survived(td_server_copy_finish(&apply->rows));
+}
