@@ -12,7 +12,7 @@ use Test::More;
 # Short WAL segments stay below the limit on file size that stands in for a full disk.
 my $node = start_server(
 	'faults',
-	conf => [ 'tdext.upkeep = off', 'tdext.amp_workers = 3', 'maintenance_work_mem = 1MB' ],
+	conf => [ 'tdext.upkeep = off', 'tdext.amp_workers = 3', 'maintenance_work_mem = 1MB', 'work_mem = 64MB' ],
 	extra => ['--wal-segsize=1']);
 
 create_twins($node);
