@@ -18,6 +18,7 @@ INS t (1, 'abcdef', 0.25, 1240305); INSERT t VALUES (2.9, 5, '1.35', '2024-03-05
 INSERT INTO t (s, k) ('x', 4); INS INTO t (k, n) VALUES (5, DEFAULT), (6, 1)
 SEL * FROM t ORDER BY k => 1|abc|0.2|2024-03-05;2|___|1.4|2024-03-05;3|||;4|x|7.0|;5||7.0|;6||1.0|
 SEL DEFAULT(n), COUNT(*) FROM t WHERE n = DEFAULT => 7.0|2
+INS src (s = 'named', k = 9); SEL * FROM src; DEL src => 9|named
 INS t (7) => ERROR 42601 3812
 INS t (k) (7, 8) => ERROR 42601 3813
 INS t (nothing) VALUES (7) => ERROR 42703 5628

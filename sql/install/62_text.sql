@@ -129,3 +129,41 @@ BEGIN
 EXCEPTION WHEN invalid_text_representation THEN
     RETURN 'INVALID: ' || SQLERRM;
 END $$;
+
+-- Dot notation: the one value that the path finds, or the list of several.
+CREATE FUNCTION tdext.json_dot(document json, path text) RETURNS text
+    IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (SELECT CASE WHEN json_array_length(found) = 1 THEN found ->> 0 ELSE found::text END
+            FROM tdext.json_extract(document, path) AS found);
+
+CREATE FUNCTION tdext.json_keys(document json, deepest integer, quotes boolean) RETURNS SETOF text
+    IMMUTABLE STRICT PARALLEL SAFE ROWS 20
+    BEGIN ATOMIC
+        WITH RECURSIVE nodes (path, value, depth) AS (
+            SELECT '', document, 0
+            UNION ALL
+            SELECT path || step, child, depth + 1
+            FROM nodes,
+                 LATERAL (SELECT CASE WHEN path = '' THEN '' ELSE '.' END
+                                 || CASE WHEN quotes THEN '"' || member.key || '"' ELSE member.key END,
+                                 member.value
+                          FROM json_each(CASE WHEN json_typeof(nodes.value) = 'object' THEN nodes.value END) AS member
+                          UNION ALL
+                          SELECT '[' || place - 1 || ']', element
+                          FROM json_array_elements(CASE WHEN json_typeof(nodes.value) = 'array' THEN nodes.value END)
+                               WITH ORDINALITY AS elements (element, place)) AS children (step, child)
+            WHERE depth < deepest)
+        SELECT path FROM nodes WHERE depth > 0;
+    END;
+
+-- CSVLD: an empty field is NULL, and a delimiter between quotes is text.
+CREATE FUNCTION tdext.csv_fields(line text, delimiter text, quote text) RETURNS text[]
+    IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (SELECT array_agg(nullif(CASE WHEN quote <> '' AND starts_with(field, quote)
+                                         THEN replace(substr(left(field, -1), 2), quote || quote, quote)
+                                         ELSE field END, '') ORDER BY place)
+            FROM regexp_split_to_table(line, tdext.any_of_pattern(delimiter)
+                     || CASE WHEN quote = '' THEN ''
+                             ELSE replace('(?=(?:[^Q]*Q[^Q]*Q)*[^Q]*$)', 'Q',
+                                          regexp_replace(quote, '([^[:alnum:]])', '\\\1')) END)
+                 WITH ORDINALITY AS fields (field, place));

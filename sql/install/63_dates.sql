@@ -111,8 +111,7 @@ CREATE FUNCTION tdext.oracle_picture(picture text) RETURNS text
 CREATE FUNCTION tdext.to_timestamp(string text, picture text) RETURNS timestamp
     STABLE STRICT PARALLEL SAFE SET TimeZone = 'UTC'
     RETURN pg_catalog.to_timestamp(string, tdext.oracle_picture(picture))::timestamp;
-CREATE FUNCTION tdext.to_timestamp(string text) RETURNS timestamp
-    STABLE STRICT PARALLEL SAFE RETURN tdext.parse_timestamp(string, 'YYYY-MM-DD', true, false);
+
 CREATE FUNCTION tdext.to_timestamp(seconds double precision) RETURNS timestamp
     IMMUTABLE STRICT PARALLEL SAFE RETURN timezone('UTC', pg_catalog.to_timestamp(seconds));
 

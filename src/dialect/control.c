@@ -185,6 +185,34 @@ parse_time_zone(TdParser *parser)
 	return make_native(TD_STATEMENT_NATIVE, "SET", psprintf("SET TIME ZONE %s", zone));
 }
 
+static void
+execute_without_effect(const TdStatement *statement, TdTranslator *translator)
+{
+	ereport(NOTICE, (errmsg("%.*s has no effect", statement->length,
+							statement->request + statement->location)));
+}
+
+/* What only asks for advice, or for the one behaviour that tdext has. */
+static TdStatement *
+parse_without_effect(TdParser *parser)
+{
+	static const char *const phrases[] = {"DIAGNOSTIC HELPSTATS",
+										  "DIAGNOSTIC VERBOSEEXPLAIN",
+										  "SET SESSION COLLATION ASCII",
+										  "SET SESSION COLLATION CHARSET_COLL",
+										  "SET SESSION CALENDAR = TERADATA",
+										  "SET SESSION CHARACTER SET UNICODE PASS THROUGH",
+										  NULL};
+
+	if (td_parser_at_any(parser, phrases) < 0)
+		return NULL;
+
+	TdStatement *statement = make_native(TD_STATEMENT_COMMAND, "SET", take_rest(parser));
+
+	statement->execute = execute_without_effect;
+	return statement;
+}
+
 static TdStatement *
 parse_session_setting(TdParser *parser)
 {
@@ -353,12 +381,18 @@ td_control_parse(TdParser *parser)
 										 "VACUUM",
 										 NULL};
 	static const char *const lacking[] = {
-		"DIAGNOSTIC",	"DUMP EXPLAIN",	 "ECHO",		"INITIATE", "RESTART", "RELEASE MLOAD",
-		"RELEASE LOCK", "BEGIN LOADING", "END LOADING", "LOGGING",	NULL};
+		"DIAGNOSTIC",	 "DUMP EXPLAIN",  "BEGIN ISOLATED", "END ISOLATED", "BEGIN CONCURRENT",
+		"BEGIN LOGGING", "END LOGGING",	  "BEGIN QUERY",	"END QUERY",	"EXECUTE FUNCTION",
+		"FLUSH",		 "ECHO",		  "INITIATE",		"RESTART",		"RELEASE MLOAD",
+		"RELEASE LOCK",	 "BEGIN LOADING", "END LOADING",	"LOGGING",		NULL};
 	int location = td_parser_location(parser);
 	int found = td_parser_at_any(parser, lacking);
 	TdStatement *statement;
 
+	if ((statement = parse_without_effect(parser)) != NULL)
+		return statement;
+	if (td_parser_at(parser, "CHECKPOINT") && !is_whole_statement(parser, "CHECKPOINT"))
+		td_parser_unsupported(parser, location, "a journal checkpoint");
 	if (found >= 0)
 		td_parser_unsupported(parser, location, lacking[found]);
 	if ((statement = parse_transaction(parser)) != NULL ||

@@ -144,6 +144,7 @@ typedef enum TdFromKind
 	TD_FROM_QUERY,
 	TD_FROM_JOIN,
 	TD_FROM_FUNCTION,
+	TD_FROM_OPERATOR,
 	TD_FROM_PIVOT,
 	TD_FROM_UNPIVOT
 } TdFromKind;
@@ -155,11 +156,12 @@ typedef struct TdFrom
 	TdName table;
 	TdQuery *query;
 	TdExpr *function;
+	List *options; /* OPERATOR, whose name is in table: its USING clauses, as calls (TdExpr) */
 	const char *alias;
 	List *columns;		 /* char *: names given to the columns */
 	List *column_types;	 /* TdType *: RETURNS of a table function */
 	const char *join;	 /* INNER, LEFT, RIGHT, FULL or CROSS */
-	struct TdFrom *left; /* also the input of PIVOT and UNPIVOT */
+	struct TdFrom *left; /* also the input of an operator, PIVOT or UNPIVOT */
 	struct TdFrom *right;
 	TdExpr *condition;
 	List *measures;		 /* PIVOT: aggregates; UNPIVOT: value columns; TdSelectItem */
@@ -210,9 +212,10 @@ struct TdQuery
 	bool top_percent;
 	bool top_ties;
 	bool normalize;
-	List *items; /* TdSelectItem */
-	List *into;	 /* TdExpr, COLUMN or VARIABLE; translation leaves it to the caller */
-	List *from;	 /* TdFrom */
+	bool overlaps_only; /* NORMALIZE leaves periods apart that only meet */
+	List *items;		/* TdSelectItem */
+	List *into;			/* TdExpr, COLUMN or VARIABLE; translation leaves it to the caller */
+	List *from;			/* TdFrom */
 	TdExpr *where;
 	List *group; /* TdExpr */
 	TdExpr *having;

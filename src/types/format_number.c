@@ -442,7 +442,7 @@ td_format_read_number(const char *text)
 			return NULL;
 	}
 	*out = '\0';
-	if (*take_sign(text + (*text == '%'), &sign) != '\0')
+	if (*take_sign(text + (*text == '%' || *text == '$'), &sign) != '\0')
 		return NULL;
 	number[0] = '-';
 	return number + (sign != '-');

@@ -67,6 +67,30 @@ at_column_list(const TdParser *parser)
 		   td_parser_word_in(td_parser_after_parentheses(parser, 0), followers);
 }
 
+/* In "(a = 1, b = 2)" each value names its column. */
+static void
+take_named_columns(TdChange *insert)
+{
+	List *columns = NIL;
+	List *values = NIL;
+	ListCell *cell;
+
+	if (insert->columns != NIL || list_length(insert->rows) != 1)
+		return;
+	foreach(cell, linitial(insert->rows))
+	{
+		const TdExpr *pair = lfirst(cell);
+
+		if (pair->kind != TD_EXPR_COMPARE || strcmp(pair->text, "=") != 0 ||
+			((TdExpr *) linitial(pair->args))->kind != TD_EXPR_COLUMN)
+			return;
+		columns = lappend(columns, linitial(pair->args));
+		values = lappend(values, lsecond(pair->args));
+	}
+	insert->columns = columns;
+	insert->rows = list_make1(values);
+}
+
 static void
 parse_insert_source(TdParser *parser, TdChange *insert)
 {
@@ -95,6 +119,7 @@ parse_insert_source(TdParser *parser, TdChange *insert)
 	do
 		insert->rows = lappend(insert->rows, parse_row(parser));
 	while (insert->target != NULL && td_parser_accept(parser, ","));
+	take_named_columns(insert);
 }
 
 static TdChange *

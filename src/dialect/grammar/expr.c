@@ -153,21 +153,6 @@ at_inner_conversion(const TdParser *parser)
 }
 
 static TdExpr *
-parse_method(TdParser *parser, TdExpr *object)
-{
-	int location = td_parser_next(parser)->location;
-	const char *name = td_parser_name(parser);
-	List *args = NIL;
-
-	if (td_parser_accept(parser, "(") && !td_parser_accept(parser, ")"))
-	{
-		args = td_parse_expr_list(parser);
-		td_parser_expect(parser, ")");
-	}
-	return make_operation(parser, TD_EXPR_METHOD, name, location, lcons(object, args));
-}
-
-static TdExpr *
 parse_operand(TdParser *parser)
 {
 	TdExpr *expr = td_parse_primary(parser);
@@ -176,8 +161,8 @@ parse_operand(TdParser *parser)
 	{
 		int location = td_parser_location(parser);
 
-		if (td_parser_at(parser, ".") && expr->kind != TD_EXPR_STAR)
-			expr = parse_method(parser, expr);
+		if (expr->kind != TD_EXPR_STAR && td_parser_accept(parser, "."))
+			expr = td_parse_method(parser, expr, td_parser_name(parser));
 		else if (at_inner_conversion(parser))
 			expr = parse_conversions(parser, expr);
 		else if (td_parser_accept(parser, "AT LOCAL") || td_parser_accept(parser, "AT SOURCE"))

@@ -157,33 +157,56 @@ apply_unpivot_option(TdParser *parser, TdFrom *from, const char *option, List *s
 		td_parser_error_at(parser, from->location, psprintf("invalid %s in TD_UNPIVOT", option));
 }
 
-/* TD_UNPIVOT(ON table USING option('name', ...) ...) is UNPIVOT in another spelling. */
-static TdFrom *
-parse_unpivot_operator(TdParser *parser, int location)
+/* TD_UNPIVOT is UNPIVOT in another spelling. */
+static void
+respell_unpivot(TdParser *parser, TdFrom *from)
 {
-	TdFrom *from = make_from(TD_FROM_UNPIVOT, location);
+	ListCell *cell;
 
+	from->kind = TD_FROM_UNPIVOT;
+	foreach(cell, from->options)
+		apply_unpivot_option(parser, from, ((TdExpr *) lfirst(cell))->text,
+							 ((TdExpr *) lfirst(cell))->args);
+	if (from->measures == NIL || from->pivot_columns == NIL || from->pivot_values == NIL)
+		td_parser_error_at(parser, from->location,
+						   "TD_UNPIVOT needs VALUE_COLUMNS, UNPIVOT_COLUMN and COLUMN_LIST");
+}
+
+/* name(ON table [USING option(value, ...) ...]) */
+static void
+parse_operator(TdParser *parser, TdFrom *from)
+{
+	const char *name = from->table.name;
+
+	if (strcmp(name, "td_unpivot") != 0 && strcmp(name, "json_table") != 0 &&
+		strcmp(name, "json_keys") != 0)
+		td_parser_unsupported(parser, from->location,
+							  psprintf("table operator %s", from->table.written_name));
+	from->kind = TD_FROM_OPERATOR;
 	td_parser_expect(parser, "( ON");
 	from->left = td_parse_table(parser);
-	td_parser_expect(parser, "USING");
+	if (td_parser_at(parser, "RETURNS"))
+		td_parser_unsupported(parser, td_parser_location(parser), "RETURNS in a table operator");
+	td_parser_accept(parser, "USING");
 	while (!td_parser_accept(parser, ")"))
 	{
+		int location = td_parser_location(parser);
 		const char *option = td_parser_name(parser);
 
 		td_parser_expect(parser, "(");
-		apply_unpivot_option(parser, from, option, td_parse_expr_list(parser));
+		from->options = lappend(
+			from->options, td_parse_call(parser, option, location, td_parse_expr_list(parser)));
 		td_parser_expect(parser, ")");
 	}
-	if (from->measures == NIL || from->pivot_columns == NIL || from->pivot_values == NIL)
-		td_parser_error_at(parser, location,
-						   "TD_UNPIVOT needs VALUE_COLUMNS, UNPIVOT_COLUMN and COLUMN_LIST");
-	return from;
+	if (strcmp(name, "td_unpivot") == 0)
+		respell_unpivot(parser, from);
 }
 
 static TdFrom *
 parse_named_source(TdParser *parser)
 {
-	static const char *const operator_starts[] = {"( ON", "( USING", NULL};
+	static const char *const operator_starts[] = {"( ON",		   "( USING",	"( SERIES_SPEC",
+												  "( MATRIX_SPEC", "( RETURNS", NULL};
 	int position = parser->position;
 	TdFrom *from = make_from(TD_FROM_TABLE, td_parser_location(parser));
 
@@ -192,11 +215,11 @@ parse_named_source(TdParser *parser)
 		td_parser_unsupported(parser, from->location, "a table on a foreign server");
 	if (!td_parser_at(parser, "("))
 		return from;
-	if (strcmp(from->table.name, "td_unpivot") == 0)
-		return parse_unpivot_operator(parser, from->location);
 	if (td_parser_at_any(parser, operator_starts) >= 0 || strcmp(from->table.name, "xmltable") == 0)
-		td_parser_unsupported(parser, from->location,
-							  psprintf("table operator %s", from->table.written_name));
+	{
+		parse_operator(parser, from);
+		return from;
+	}
 	parser->position = position;
 	return parse_table_function(parser, from->location);
 }

@@ -258,12 +258,14 @@ parse_named_values(TdParser *parser, TdExpr *call)
 		call->args =
 			lappend(lappend(call->args, td_parse_string_node(name, value->location)), value);
 	} while (td_parser_accept(parser, ","));
-	if (td_parser_accept(parser, "RETURNS"))
-	{
-		TdType ignored = td_parse_type(parser);
+}
 
-		td_parse_type_attribute(parser, &ignored);
-	}
+static void
+parse_json_get_value(TdParser *parser, TdExpr *call)
+{
+	call->args = td_parse_expr_list(parser);
+	td_parser_expect(parser, "AS");
+	td_parse_cast_target(parser, call);
 }
 
 static void
@@ -392,9 +394,10 @@ static const struct
 	{"hashbakamp", parse_hash_amp},
 	{"json_agg", parse_named_values},
 	{"json_compose", parse_named_values},
+	{"jsongetvalue", parse_json_get_value},
 	{"mavg", parse_moving},
 	{"mdiff", parse_moving},
-	{"mlinreg", parse_unsupported},
+	{"mlinreg", parse_moving},
 	{"msum", parse_moving},
 	{"position", parse_position},
 	{"quantile", parse_cumulative},

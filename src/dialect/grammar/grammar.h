@@ -42,6 +42,9 @@ extern void td_parse_cast_target(TdParser *parser, TdExpr *cast);
 extern TdExpr *td_parse_primary(TdParser *parser);
 extern TdExpr *td_parse_variable(TdParser *parser);
 
+/* The arguments, if any, of a method whose name has been taken. */
+extern TdExpr *td_parse_method(TdParser *parser, TdExpr *object, const char *name);
+
 /* literal.c: NULL if no literal comes next. */
 extern TdExpr *td_parse_literal(TdParser *parser);
 extern TdExpr *td_parse_string_node(const char *text, int location);

@@ -26,10 +26,11 @@ static const char *const reserved_words[] = {
 	"TABLE",   "THEN",		 "TO",	  "TOP",		"UNION",  "UNIQUE", "UPDATE",  "USING",
 	"VALUES",  "WHEN",		 "WHERE", "WITH"};
 
-/* Names that are an alias only after AS. */
-static const char *const clause_words[] = {"DO",	"EXPAND", "LOGGING", "LIMIT",
-										   "FETCH", "PIVOT",  "UNPIVOT", "NATURAL",
-										   "MOD",	"UNTIL",  NULL};
+/* What starts a clause, and so is an alias only after AS. */
+static const char *const clause_words[] = {
+	"DO",		 "EXPAND",			"LOGGING",		   "LIMIT",	  "FETCH", "PIVOT (",
+	"UNPIVOT (", "UNPIVOT INCLUDE", "UNPIVOT EXCLUDE", "NATURAL", "MOD",   "UNTIL",
+	NULL};
 
 static int
 compare_word(const void *word, const void *entry)
@@ -311,7 +312,7 @@ const char *
 td_parser_alias(TdParser *parser)
 {
 	if (td_parser_accept(parser, "AS") ||
-		(td_parser_at_name(parser) && !td_parser_word_in(td_parser_peek(parser, 0), clause_words)))
+		(td_parser_at_name(parser) && td_parser_at_any(parser, clause_words) < 0))
 		return td_parser_written_name(parser);
 	return NULL;
 }

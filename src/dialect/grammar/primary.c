@@ -3,6 +3,8 @@
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
+
 #include "src/dialect/grammar/grammar.h"
 #include "src/dialect/names.h"
 #include "src/dialect/rewrite/builtins.h"
@@ -62,7 +64,12 @@ parse_cast(TdParser *parser, TdCastStyle style)
 	td_parser_expect(parser, "(");
 	cast->args = list_make1(td_parse_expr(parser));
 	td_parser_expect(parser, "AS");
+
+	bool enclosed = td_parser_accept(parser, "(");
+
 	td_parse_cast_target(parser, cast);
+	if (enclosed)
+		td_parser_expect(parser, ")");
 	if (td_parser_accept(parser, "AT LOCAL") || td_parser_accept(parser, "AT SOURCE"))
 		td_parser_accept(parser, "TIME ZONE");
 	else if (td_parser_accept(parser, "AT"))
@@ -86,6 +93,7 @@ td_parse_variable(TdParser *parser)
 	{
 		expr->text = td_parser_written_name(parser);
 		expr->names = lappend(expr->names, td_name_fold(expr->text));
+		expr->written_names = lappend(expr->written_names, unconstify(char *, expr->text));
 	} while (td_parser_peek(parser, 2)->word[0] != '(' && td_parser_accept(parser, "."));
 	return td_parse_finish(parser, expr);
 }
@@ -115,6 +123,39 @@ at_arguments(const TdParser *parser, const char *name)
 		   !td_name_is_builtin_value(name) && td_builtin_exists(name);
 }
 
+/* RETURNS after a call gives its result a type. */
+static TdExpr *
+parse_returns(TdParser *parser, TdExpr *call)
+{
+	if (!td_parser_accept(parser, "RETURNS"))
+		return call;
+	if (td_parser_at(parser, "STYLE"))
+		td_parser_unsupported(parser, td_parser_location(parser), "RETURNS STYLE");
+
+	TdExpr *cast = td_parse_node(TD_EXPR_CAST, call->location);
+
+	cast->args = list_make1(call);
+	cast->type = td_parse_type(parser);
+	while (td_parse_type_attribute(parser, &cast->type))
+		continue;
+	return td_parse_finish(parser, cast);
+}
+
+TdExpr *
+td_parse_method(TdParser *parser, TdExpr *object, const char *name)
+{
+	TdExpr *method = td_parse_node(TD_EXPR_METHOD, td_parser_peek(parser, -1)->location);
+
+	method->text = name;
+	if (td_parser_accept(parser, "(") && !td_parser_accept(parser, ")"))
+	{
+		method->args = td_parse_expr_list(parser);
+		td_parser_expect(parser, ")");
+	}
+	method->args = lcons(object, method->args);
+	return parse_returns(parser, td_parse_finish(parser, method));
+}
+
 /* column.name(...) is a method, where schema.name(...) is a function. */
 static TdExpr *
 parse_qualified_call(TdParser *parser, TdExpr *path)
@@ -122,39 +163,46 @@ parse_qualified_call(TdParser *parser, TdExpr *path)
 	const char *name = llast(path->names);
 
 	path->names = list_delete_last(path->names);
-	if (list_length(path->names) < 2 && !td_builtin_is_method(name))
-		return td_parse_function(parser, name, path->names, path->location);
-
-	TdExpr *method = td_parse_function(parser, name, path->names, path->location);
-
-	method->names = NIL;
-	if (path->names == NIL)
-		return method;
-	path->text = llast(path->names);
-	path->height = 1;
-	method->kind = TD_EXPR_METHOD;
-	method->args = lcons(path, method->args);
-	return td_parse_finish(parser, method);
+	path->written_names = list_delete_last(path->written_names);
+	if (path->names == NIL || (list_length(path->names) == 1 && !td_builtin_is_method(name)))
+		return parse_returns(parser, td_parse_function(parser, name, path->names, path->location));
+	path->text = llast(path->written_names);
+	return td_parse_method(parser, td_parse_finish(parser, path), name);
 }
 
-/* A subscript or descent in a JSON path, kept as a part of the name. */
-static bool
-accept_json_step(TdParser *parser, TdExpr *expr)
+static void
+add_json_step(TdExpr *expr, char *step)
 {
-	if (td_parser_at(parser, ". ."))
-		td_parser_unsupported(parser, td_parser_location(parser),
-							  "recursive descent in a JSON name");
-	if (!td_parser_accept(parser, "["))
-		return false;
-	if (!td_parser_at_kind(parser, TD_TOKEN_INTEGER) || td_parser_peek(parser, 1)->word[0] != ']')
-		td_parser_unsupported(parser, td_parser_location(parser),
-							  "a subscript other than a number");
-
-	char *step = psprintf("[%s]", td_parser_next(parser)->text);
-
-	td_parser_next(parser);
 	expr->names = lappend(expr->names, step);
 	expr->written_names = lappend(expr->written_names, step);
+}
+
+/* [n], [*], [n, m] and [from:to] in a JSON name are kept as parts of it, in JSONPath's spelling. */
+static bool
+accept_json_subscript(TdParser *parser, TdExpr *expr)
+{
+	StringInfoData step;
+
+	if (!td_parser_accept(parser, "["))
+		return false;
+	initStringInfo(&step);
+	do
+	{
+		appendStringInfoString(&step, step.len == 0 ? "[" : ",");
+		if (td_parser_accept(parser, "*"))
+			appendStringInfoChar(&step, '*');
+		else if (td_parser_at_kind(parser, TD_TOKEN_INTEGER))
+			appendStringInfo(&step, INT64_FORMAT, td_parser_integer(parser));
+		else
+			td_parser_unsupported(parser, td_parser_location(parser),
+								  "a subscript other than numbers");
+		if (td_parser_accept(parser, ":"))
+			appendStringInfo(&step, " to " INT64_FORMAT, td_parser_integer(parser) - 1);
+	} while (td_parser_accept(parser, ","));
+	if (td_parser_at(parser, ":"))
+		td_parser_unsupported(parser, td_parser_location(parser), "a slice with a step");
+	td_parser_expect(parser, "]");
+	add_json_step(expr, psprintf("%s]", step.data));
 	return true;
 }
 
@@ -174,8 +222,10 @@ parse_name(TdParser *parser)
 		expr->text = td_parser_written_name(parser);
 		expr->names = lappend(expr->names, td_name_fold(expr->text));
 		expr->written_names = lappend(expr->written_names, unconstify(char *, expr->text));
-		while (accept_json_step(parser, expr))
+		while (accept_json_subscript(parser, expr))
 			continue;
+		if (td_parser_at(parser, ". ."))
+			add_json_step(expr, pstrdup(td_parser_next(parser)->text));
 	} while (td_parser_accept(parser, "."));
 
 	if (at_arguments(parser, llast(expr->names)))

@@ -131,9 +131,8 @@ parse_select_modifiers(TdParser *parser, TdQuery *query)
 	{
 		query->normalize = true;
 		if (!td_parser_accept(parser, "ON MEETS OR OVERLAPS") &&
-			!td_parser_accept(parser, "ON OVERLAPS OR MEETS") &&
-			td_parser_at(parser, "ON OVERLAPS"))
-			td_parser_unsupported(parser, td_parser_location(parser), "NORMALIZE ON OVERLAPS");
+			!td_parser_accept(parser, "ON OVERLAPS OR MEETS"))
+			query->overlaps_only = td_parser_accept(parser, "ON OVERLAPS");
 	}
 	if (td_parser_accept(parser, "TOP"))
 	{
@@ -295,6 +294,9 @@ parse_clause(TdParser *parser, TdQuery *query)
 		query->order = td_parse_sort_keys(parser);
 	else if (query->into == NIL && parser->allow_into && td_parser_accept(parser, "INTO"))
 		query->into = parse_into(parser);
+	else if (query->into == NIL && td_parser_at(parser, "INTO"))
+		td_parser_unsupported(parser, td_parser_location(parser),
+							  "SELECT INTO outside a procedure");
 	else if (at_summary(parser))
 		td_parser_unsupported(parser, td_parser_location(parser), "WITH ... BY (report subtotals)");
 	else

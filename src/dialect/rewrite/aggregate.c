@@ -142,7 +142,10 @@ min_or_max(TdCall *call)
 	TdType type = arg->type;
 	const char *name = call->builtin->template;
 
-	if (td_type_is_bytes(&type) || type.kind == TD_TYPE_PERIOD || type.kind == TD_TYPE_BOOLEAN)
+	if (type.kind == TD_TYPE_JSON || type.kind == TD_TYPE_XML)
+		misused(call, "needs values that have an order");
+	if (td_type_is_bytes(&type) || type.kind == TD_TYPE_PERIOD || type.kind == TD_TYPE_BOOLEAN ||
+		type.kind == TD_TYPE_OTHER)
 		return td_value(type, "%s", aggregate_sql(call, psprintf("tdext.%s_of", name)));
 	if (type.oid == VARCHAROID || type.oid == NAMEOID)
 		type = td_type_from_oid(TEXTOID, -1);
@@ -334,6 +337,29 @@ moving_difference(TdCall *call)
 	return td_arithmetic_apply(call->translator, value, "-", earlier, call->location);
 }
 
+/* The value that a line through the rows before predicts for this row. */
+static TdValue
+moving_regression(TdCall *call)
+{
+	const TdSortKey *key = linitial(call->expr->order);
+	TdValue x = td_translate_expr(call->translator, key->expr);
+
+	if (list_length(call->expr->order) != 1 || moving_width(call) < 3)
+		misused(call, "needs a width of at least 3 and one value to sort by");
+	if (x.type.kind == TD_TYPE_DATE)
+		x = td_value_of(TD_TYPE_INTEGER, "(%s - '2000-01-01'::pg_catalog.date)", x.sql);
+	x = td_cast_to(call->translator, x, TD_TYPE_FLOAT, call->location);
+
+	const char *line = psprintf(
+		"(%s, %s)%s", td_call_arg(call, 0).sql, x.sql,
+		old_over(call, call->expr->order,
+				 psprintf("ROWS BETWEEN %ld PRECEDING AND 1 PRECEDING", moving_width(call) - 1)));
+
+	return td_value_of(TD_TYPE_FLOAT,
+					   "(pg_catalog.regr_intercept%s + pg_catalog.regr_slope%s * %s)", line, line,
+					   x.sql);
+}
+
 /* RANK(x) ranks from the highest value unless told otherwise. */
 static TdValue
 old_rank(TdCall *call)
@@ -425,6 +451,7 @@ const TdBuiltin td_aggregate_builtins[] = {
 	{"msum", "aa", '1', "sum", moving_aggregate},
 	{"mavg", "aa", 'f', "avg", moving_aggregate},
 	{"mdiff", "aa", 0, NULL, moving_difference},
+	{"mlinreg", "fa", 0, NULL, moving_regression},
 	{"old rank", "", 0, NULL, old_rank},
 	{"quantile", "i", 0, NULL, quantile},
 	{0}

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
+#include "parser/parse_coerce.h"
 
 #include "src/types/format.h"
 #include "src/dialect/dialect.h"
@@ -73,10 +73,35 @@ td_cast_to_wall_clock(TdValue value)
 					value.type.kind == TD_TYPE_TIME ? "::time" : "");
 }
 
+/* The repeat counts I and F of a picture are the integer and fraction digits of the type. */
+static const char *
+number_picture(const TdType *type)
+{
+	const char *format = td_type_format(type);
+	StringInfoData picture;
+
+	if (type->kind > TD_TYPE_DECIMAL || type->format == NULL)
+		return format;
+	initStringInfo(&picture);
+	for (const char *at = format; *at != '\0'; at++)
+	{
+		char count = at >= format + 2 && at[-1] == '(' ? pg_ascii_toupper(*at) : '\0';
+
+		if (count == 'I')
+			appendStringInfo(&picture, "%d",
+							 td_cast_integer_digits(type) + (strchr("9Zz", at[-2]) == NULL));
+		else if (count == 'F')
+			appendStringInfo(&picture, "%d", type->scale);
+		else
+			appendStringInfoChar(&picture, *at);
+	}
+	return picture.data;
+}
+
 static TdValue
 format_number(TdValue value, bool trimmed)
 {
-	const char *format = td_type_format(&value.type);
+	const char *format = number_picture(&value.type);
 	TdType type = td_type_varchar(td_format_number_width(format), TD_CASE_DEFAULT);
 
 	if (trimmed && td_type_is_integer(&value.type) && value.type.format == NULL)
@@ -476,6 +501,13 @@ to_other(const Conversion *conversion, TdValue value)
 			value.literal != NULL ? td_name_literal(value.literal) : td_value_text(value), target);
 	if (target.kind == TD_TYPE_BOOLEAN && td_type_is_number(&value.type))
 		return td_value(target, "(%s <> 0)", value.sql);
+
+	Oid source = td_type_oid(&value.type);
+	Oid wanted = td_type_oid(&target);
+
+	if (value.type.kind != TD_TYPE_UNKNOWN &&
+		!can_coerce_type(1, &source, &wanted, COERCION_EXPLICIT))
+		cannot_convert(conversion, &value);
 	return cast_exactly(value.sql, target);
 }
 

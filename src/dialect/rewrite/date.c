@@ -22,14 +22,19 @@ extract_field(TdCall *call, const char *field, TdValue value)
 	if (value.type.kind == TD_TYPE_INTERVAL && value.type.first == TD_FIELD_MONTH &&
 		index == TD_FIELD_MONTH)
 		return td_cast_to(call->translator, value, TD_TYPE_INTEGER, call->location);
-	if (td_type_is_string(&value.type) && index >= TD_FIELD_HOUR)
-		value =
-			td_cast_to(call->translator, value,
-					   value.literal != NULL && strcspn(value.literal, ":") > 2 ? TD_TYPE_TIMESTAMP
-																				: TD_TYPE_TIME,
-					   call->location);
-	if (value.type.kind != TD_TYPE_INTERVAL)
+	if ((td_type_is_string(&value.type) || td_type_is_number(&value.type)) &&
+		index >= TD_FIELD_HOUR)
+		value = td_cast_to(call->translator, value,
+						   value.literal != NULL && strchr(value.literal, '-') != NULL
+							   ? TD_TYPE_TIMESTAMP
+							   : TD_TYPE_TIME,
+						   call->location);
+	if (value.type.kind != TD_TYPE_INTERVAL || index > TD_FIELD_SECOND)
 		value = td_cast_to_datetime(call->translator, value, call->location);
+	if (value.type.kind == TD_TYPE_DATE && index >= TD_FIELD_HOUR)
+		value = td_cast_to(call->translator, value, TD_TYPE_TIMESTAMP, call->location);
+	else if (value.type.kind == TD_TYPE_TIME && index < TD_FIELD_HOUR)
+		value = td_cast_to(call->translator, value, TD_TYPE_DATE, call->location);
 	if (index > TD_FIELD_SECOND && value.zone != NULL)
 		value = td_value(value.type, "pg_catalog.timezone(%s, %s::time with time zone)", value.zone,
 						 value.sql);
@@ -37,8 +42,6 @@ extract_field(TdCall *call, const char *field, TdValue value)
 		value.sql = psprintf("%s::%s with time zone", value.sql, td_type_base_sql(&value.type));
 	else
 		value = td_cast_to_wall_clock(value);
-	if (value.type.kind == TD_TYPE_DATE && index >= TD_FIELD_HOUR)
-		value.sql = psprintf("%s::timestamp", value.sql);
 
 	TdType type = index == TD_FIELD_SECOND ? td_type_decimal(8, value.type.scale)
 										   : td_type_make(TD_TYPE_INTEGER);
@@ -148,6 +151,18 @@ by_calendar(TdCall *call)
 	return value;
 }
 
+/* A number counts seconds since 1970. */
+static TdValue
+to_timestamp(TdCall *call)
+{
+	TdValue *value = linitial(call->args);
+
+	if (!td_type_is_number(&value->type))
+		return td_cast_to(call->translator, *value, TD_TYPE_TIMESTAMP, call->location);
+	*value = td_cast_to(call->translator, *value, TD_TYPE_FLOAT, call->location);
+	return td_call_apply(call);
+}
+
 static TdValue
 to_interval(TdCall *call)
 {
@@ -187,7 +202,7 @@ const TdBuiltin td_date_builtins[] = {
 	{"current_timestamp", "/a", 'z', NULL, now},
 	{"temporal_timestamp", "/a", 'z', NULL, now},
 	{"now", "", 'z', NULL, now},
-	{"at time zone", "t/a", 0, NULL, at_time_zone_of_operand},
+	{"at time zone", "k/a", 0, NULL, at_time_zone_of_operand},
 
 	{"extract", "aa", 0, NULL, extract},
 	{"year", "a", 0, "year", named_field},
@@ -207,7 +222,7 @@ const TdBuiltin td_date_builtins[] = {
 	{"to_date", "s", 'd', "tdext.parse_date(%1, 'YYYY-MM-DD', true, false)"},
 	{"to_date", "ss", 'd', "pg_catalog.to_date(%1, tdext.oracle_picture(%2))"},
 	{"to_timestamp", "ss", 'm', "tdext.to_timestamp(%*)"},
-	{"to_timestamp", "a", 'm', "tdext.to_timestamp(%1)"},
+	{"to_timestamp", "a", 'm', "tdext.to_timestamp(%1)", to_timestamp},
 	{"to_timestamp_tz", "s", 'z', "tdext.parse_timestamptz(%1, 'YYYY-MM-DD', true, false)"},
 	{"to_timestamp_tz", "ss", 'z', "pg_catalog.to_timestamp(%1, tdext.oracle_picture(%2))"},
 	{"numtodsinterval", "fs", 's', "(%1 * ('1 ' || %2)::interval)", to_interval},

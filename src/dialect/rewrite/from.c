@@ -175,9 +175,13 @@ derived_table(TdTranslator *translator, const TdFrom *from)
 
 	translator->scope = scope->parent;
 
-	const TdQuery *query =
-		from->kind == TD_FROM_QUERY ? from->query : td_pivot_query(translator, from);
-	TdRows rows = td_query_rows(translator, query, TD_OUTPUT_NESTED);
+	TdRows rows =
+		from->kind == TD_FROM_OPERATOR
+			? td_table_operator(translator, from)
+			: td_query_rows(translator,
+							from->kind == TD_FROM_QUERY ? from->query
+														: td_pivot_query(translator, from),
+							TD_OUTPUT_NESTED);
 
 	translator->scope = scope;
 	return psprintf(
@@ -206,6 +210,17 @@ add_sources(TdTranslator *translator, const TdFrom *from)
 		pending->sql = derived_table(translator, from);
 	pending->end_source = list_length(translator->scope->sources);
 	return pending;
+}
+
+TdRows
+td_from_rows(TdTranslator *translator, TdFrom *from)
+{
+	TdExpr star = {.kind = TD_EXPR_STAR, .location = from->location};
+	TdSelectItem item = {.expr = &star};
+	TdQuery query = {
+		.location = from->location, .items = list_make1(&item), .from = list_make1(from)};
+
+	return td_query_rows(translator, &query, TD_OUTPUT_NESTED);
 }
 
 /* Table functions go last, since they may take columns of any other item. */

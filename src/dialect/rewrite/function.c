@@ -88,7 +88,11 @@ convert_argument(const TdCall *call, TdValue value, char letter)
 			return td_cast_to_string(call->translator, value, call->location);
 		case 'x':
 			return td_arithmetic_operand(call->translator, value, call->location);
+		case 'k':
+			return td_cast_to_datetime(call->translator, value, call->location);
 		case 't':
+			if (value.type.kind == TD_TYPE_TIME)
+				return td_cast_to(call->translator, value, TD_TYPE_TIMESTAMP, call->location);
 			return td_cast_to_datetime(call->translator, value, call->location);
 		case 'p':
 			if (value.type.kind == TD_TYPE_PERIOD)

@@ -23,7 +23,7 @@ typedef struct TdCall
  *
  *     s string, passed as text   i integer   l bigint    f float    n numeric
  *     x any number               d date      t date or timestamp    b bytes
- *     p period                   j JSON      a anything
+ *     p period                   j JSON      k as t, or a time      a anything
  *
  * The result is one of those letters, or
  *
@@ -67,7 +67,7 @@ extern TdValue td_call_apply(TdCall *call);
 /* A number of an integer kind from an expression of type bigint. */
 extern TdValue td_function_count(TdTypeKind kind, const char *sql);
 
-/* The text at a path of keys and "[n]" subscripts (char *). */
+/* The text at a path of keys, "[n]" subscripts and "." for any depth (char *). */
 extern TdValue td_function_json_path(TdValue json, List *path);
 
 /* lookup.c: a call of a function in the catalog; *function receives its OID. */

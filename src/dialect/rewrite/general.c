@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/json.h"
 
 #include "src/dialect/rewrite/function.h"
 
@@ -175,20 +176,35 @@ session_name(TdCall *call)
 TdValue
 td_function_json_path(TdValue json, List *path)
 {
-	List *steps = NIL;
+	StringInfoData steps;
 	ListCell *cell;
 
+	initStringInfo(&steps);
+	appendStringInfoChar(&steps, '$');
 	foreach(cell, path)
 	{
 		const char *step = lfirst(cell);
 
-		steps = lappend(
-			steps,
-			td_name_literal(step[0] == '[' ? pnstrdup(step + 1, strcspn(step + 1, "]")) : step));
+		if (step[0] == '[' || strcmp(step, ".") == 0)
+			appendStringInfoString(&steps, step);
+		else
+		{
+			appendStringInfoChar(&steps, '.');
+			escape_json(&steps, step);
+		}
 	}
 	return td_value_from_text(
 		td_type_varchar(TD_MAX_STRING_LENGTH, TD_CASE_DEFAULT),
-		psprintf("(%s #>> ARRAY[%s])", json.sql, td_rewrite_join(steps, ", ")));
+		psprintf("tdext.json_dot(%s, %s)", td_value_plain(json).sql, td_name_literal(steps.data)));
+}
+
+static TdValue
+json_get_value(TdCall *call)
+{
+	TdValue text = td_value_from_text(td_type_make(TD_TYPE_VARCHAR),
+									  td_call_expand(call, call->builtin->template));
+
+	return td_cast(call->translator, text, call->expr->type, TD_CAST_TRY, call->location);
 }
 
 /* clang-format off */
@@ -226,6 +242,7 @@ const TdBuiltin td_general_builtins[] = {
 
 	{"json_compose", "a*", 'j', "pg_catalog.json_build_object(%*)"},
 	{"json_check", "s", 's', "tdext.json_check(%1)"},
+	{"jsongetvalue", "js", 0, "tdext.json_extract_value(%1, %2)", json_get_value},
 	{0}
 };
 

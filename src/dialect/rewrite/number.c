@@ -18,12 +18,13 @@ round_or_trunc(TdCall *call)
 	if (td_type_is_datetime(&value.type) ||
 		(has_second && !td_type_is_number(&value.type) &&
 		 td_type_is_string(&((TdValue *) lsecond(call->args))->type)))
-		return td_value_of(
-			TD_TYPE_DATE, "tdext.%s_date(%s::timestamp, %s)", name,
-			td_cast_to_wall_clock(td_cast_to_datetime(call->translator, value, call->location)).sql,
-			has_second ? td_value_text(td_cast_to_string(call->translator, td_call_arg(call, 1),
-														 call->location))
-					   : "'DD'");
+		return td_value_of(TD_TYPE_DATE, "tdext.%s_date(%s, %s)", name,
+						   td_cast_to(call->translator, td_cast_to_wall_clock(value),
+									  TD_TYPE_TIMESTAMP, call->location)
+							   .sql,
+						   has_second ? td_value_text(td_cast_to_string(
+											call->translator, td_call_arg(call, 1), call->location))
+									  : "'DD'");
 
 	value = td_arithmetic_operand(call->translator, value, call->location);
 

@@ -91,14 +91,12 @@ static TdQuery *
 select_others(TdTranslator *translator, const TdFrom *from, List *used)
 {
 	TdQuery *query = palloc0(sizeof(TdQuery));
-	TdSelectItem star = {.expr = make_expr(TD_EXPR_STAR, NULL, NIL, from->location)};
-	TdQuery probe = {
-		.location = from->location, .items = list_make1(&star), .from = list_make1(from->left)};
+
 	ListCell *cell;
 
 	query->location = from->location;
 	query->from = list_make1(from->left);
-	foreach(cell, td_query_rows(translator, &probe, TD_OUTPUT_NESTED).columns)
+	foreach(cell, td_from_rows(translator, from->left).columns)
 	{
 		const TdColumn *column = lfirst(cell);
 

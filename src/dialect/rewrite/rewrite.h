@@ -133,6 +133,9 @@ extern const char *td_from_table(TdTranslator *translator, const TdFrom *from, b
 extern List *td_from_add_sources(TdTranslator *translator, List *from);
 extern List *td_from_items(TdTranslator *translator, List *sources);
 
+/* SELECT * FROM the item. */
+extern TdRows td_from_rows(TdTranslator *translator, TdFrom *from);
+
 /* "alias (columns)" of a derived table, which it adds to the scope. */
 extern const char *td_from_derived(TdTranslator *translator, const char *alias, List *names,
 								   List *columns, int location);
@@ -143,6 +146,9 @@ extern TdQuery *td_pivot_query(TdTranslator *translator, const TdFrom *from);
 /* table_function.c: FROM items that may refer to the sources before them. */
 extern const char *td_table_function(TdTranslator *translator, const TdFrom *from);
 extern const char *td_table_expand(TdTranslator *translator, const TdExpand *expand, int location);
+
+/* JSON_TABLE and JSON_KEYS. */
+extern TdRows td_table_operator(TdTranslator *translator, const TdFrom *from);
 
 /* query.c */
 extern TdRows td_query_rows(TdTranslator *translator, const TdQuery *query, TdOutput output);

@@ -415,36 +415,50 @@ apply_sample(Select *select, const char *input)
 	return psprintf(" FROM (%s) AS rows", td_sample_rows(select->translator, select->query, rows));
 }
 
+/* Without their bounds, periods that only meet have a gap between them. */
+static const char *
+open_period(const TdValue *period)
+{
+	TdType dense = period->type;
+
+	dense.element = dense.element == TD_TYPE_DATE ? TD_TYPE_TIMESTAMP : dense.element;
+	return psprintf(
+		"CASE WHEN %s IS NOT NULL THEN %s(pg_catalog.lower(%s), pg_catalog.upper(%s), '()') END",
+		period->sql, td_type_base_sql(&dense), period->sql, period->sql);
+}
+
 static char *
 apply_normalize(Select *select, const char *input)
 {
-	if (select->query->sample != NIL)
-		td_translate_unsupported(select->translator, select->query->location,
-								 "NORMALIZE with SAMPLE");
-
+	const TdQuery *query = select->query;
 	char *rows = wrap(select, "", input);
-	List *others = NIL;
-	bool found = false;
+	List *others = list_make1("()");
+	TdValue *period = NULL;
 	ListCell *cell;
 
+	if (query->sample != NIL)
+		td_translate_unsupported(select->translator, query->location, "NORMALIZE with SAMPLE");
 	foreach(cell, select->values)
 	{
-		TdValue *value = lfirst(cell);
-
-		if (found || value->type.kind != TD_TYPE_PERIOD)
-			others = lappend(others, psprintf("rows.c%d", foreach_current_index(cell) + 1));
+		if (period == NULL && ((TdValue *) lfirst(cell))->type.kind == TD_TYPE_PERIOD)
+			period = lfirst(cell);
 		else
-		{
-			value->sql = psprintf("tdext.normalized(pg_catalog.range_agg(%s))", value->sql);
-			found = true;
-		}
+			others = lappend(others, psprintf("rows.c%d", foreach_current_index(cell) + 1));
 	}
-	if (!found)
-		td_rewrite_error(select->translator, select->query->location, ERRCODE_DATATYPE_MISMATCH,
-						 3706, "NORMALIZE needs a PERIOD in the select list");
-	return wrap(
-		select, "",
-		psprintf("%s GROUP BY %s", rows, others != NIL ? td_rewrite_join(others, ", ") : "()"));
+	if (period == NULL)
+		td_rewrite_error(select->translator, query->location, ERRCODE_DATATYPE_MISMATCH, 3706,
+						 "NORMALIZE needs a PERIOD in the select list");
+
+	TdType element = td_type_element(&period->type);
+	const char *bound = td_type_base_sql(&element);
+
+	period->sql = psprintf("tdext.normalized(pg_catalog.range_agg(%s))",
+						   query->overlaps_only ? open_period(period) : period->sql);
+	rows = wrap(select, "", psprintf("%s GROUP BY %s", rows, td_rewrite_join(others, ", ")));
+	if (query->overlaps_only)
+		period->sql = psprintf("tdext.period(pg_catalog.lower(%s)::%s, pg_catalog.upper(%s)::%s)",
+							   period->sql, bound, period->sql, bound);
+	return rows;
 }
 
 static const char *

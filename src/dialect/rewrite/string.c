@@ -17,6 +17,12 @@ string_arg(const TdCall *call, int index)
 	return td_cast_to_string(call->translator, td_call_arg(call, index), call->location);
 }
 
+static TdValue
+bytes_arg(const TdCall *call, int index)
+{
+	return td_cast_to(call->translator, td_call_arg(call, index), TD_TYPE_VARBYTE, call->location);
+}
+
 /* The type of a part of a string or byte string. */
 static TdType
 part_type(TdType whole)
@@ -59,7 +65,7 @@ trim(TdCall *call)
 
 	if (on_bytes(call))
 		return td_value(part_type(value.type), "pg_catalog.%s(%s, %s)", function, value.sql,
-						plain ? "E'\\\\x00'::pg_catalog.bytea" : td_call_arg(call, 1).sql);
+						plain ? "E'\\\\x00'::pg_catalog.bytea" : bytes_arg(call, 1).sql);
 
 	TdValue string = string_arg(call, 0);
 
@@ -77,8 +83,8 @@ static TdValue
 find(TdCall *call)
 {
 	if (on_bytes(call))
-		return td_value_of(TD_TYPE_INTEGER, "%s",
-						   td_call_expand(call, "pg_catalog.position(%1, %2)"));
+		return td_value_of(TD_TYPE_INTEGER, "pg_catalog.position(%s, %s)", td_call_arg(call, 0).sql,
+						   bytes_arg(call, 1).sql);
 
 	TdValue string = string_arg(call, 0);
 	TdValue sought = string_arg(call, 1);
@@ -158,7 +164,8 @@ to_char(TdCall *call)
 															  : NULL;
 		return td_cast(call->translator, value, type, TD_CAST_EXPLICIT, call->location);
 	}
-	if (td_type_is_string(&value.type) || value.type.kind == TD_TYPE_UNKNOWN)
+	if (!td_type_is_number(&value.type) && !td_type_is_datetime(&value.type) &&
+		value.type.kind != TD_TYPE_INTERVAL)
 		value = td_cast_to(call->translator, value, TD_TYPE_NUMBER, call->location);
 	else if (value.type.kind == TD_TYPE_DATE || value.type.kind == TD_TYPE_TIME)
 		value = td_cast_to(call->translator, value, TD_TYPE_TIMESTAMP, call->location);

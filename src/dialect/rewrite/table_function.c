@@ -1,11 +1,14 @@
 /*
- * Functions in FROM, and EXPAND ON, which is a join with one.
+ * Functions and table operators in FROM, and EXPAND ON, which is a join with one.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/jsonb.h"
 
+#include "src/dialect/parser.h"
 #include "src/dialect/rewrite/function.h"
 
 static List *
@@ -52,6 +55,35 @@ split_to_table(TdTranslator *translator, const TdExpr *call, bool by_pattern)
 	return rows;
 }
 
+/* CSVLD(string, delimiter, quote): as many fields as RETURNS lists. */
+static TdRows
+split_fields(TdTranslator *translator, const TdFrom *from)
+{
+	List *strings = NIL;
+	List *fields = NIL;
+	TdRows rows = {0};
+	ListCell *cell;
+
+	if (list_length(from->function->args) != 3 || from->column_types == NIL)
+		td_rewrite_error(translator, from->location, ERRCODE_UNDEFINED_FUNCTION, 5589,
+						 "csvld takes a string, a delimiter and a quote, and needs RETURNS");
+	foreach(cell, td_rewrite_values(translator, from->function->args))
+		strings = lappend(strings, unconstify(char *, td_value_text(td_cast_to_string(
+														  translator, *(TdValue *) lfirst(cell),
+														  from->location))));
+	for (int i = 1; i <= list_length(from->column_types); i++)
+	{
+		TdValue field =
+			td_value_from_text(td_type_make(TD_TYPE_VARCHAR), psprintf("\"csv fields\"[%d]", i));
+
+		fields = lappend(fields, unconstify(char *, field.sql));
+		rows.columns = add_column(rows.columns, "field", field.type);
+	}
+	rows.sql = psprintf("SELECT %s FROM tdext.csv_fields(%s) AS \"csv fields\"",
+						td_rewrite_join(fields, ", "), td_rewrite_join(strings, ", "));
+	return rows;
+}
+
 static TdRows
 catalog_function(TdTranslator *translator, const TdFrom *from)
 {
@@ -86,9 +118,13 @@ td_table_function(TdTranslator *translator, const TdFrom *from)
 {
 	const char *name = from->function->text;
 	bool by_pattern = strcmp(name, "regexp_split_to_table") == 0;
-	TdRows rows = by_pattern || strcmp(name, "strtok_split_to_table") == 0
-					  ? split_to_table(translator, from->function, by_pattern)
-					  : catalog_function(translator, from);
+	TdRows rows;
+
+	if (by_pattern || strcmp(name, "strtok_split_to_table") == 0)
+		rows = split_to_table(translator, from->function, by_pattern);
+	else
+		rows = strcmp(name, "csvld") == 0 ? split_fields(translator, from)
+										  : catalog_function(translator, from);
 
 	if (list_length(from->column_types) == list_length(rows.columns))
 		rows =
@@ -96,6 +132,122 @@ td_table_function(TdTranslator *translator, const TdFrom *from)
 	return psprintf("LATERAL (%s) AS %s", rows.sql,
 					td_from_derived(translator, from->alias != NULL ? from->alias : name,
 									from->columns, rows.columns, from->location));
+}
+
+/* The argument of a USING clause, or the fallback, as a string. */
+static const char *
+operator_option(TdTranslator *translator, const TdFrom *from, const char *name,
+				const char *fallback)
+{
+	ListCell *cell;
+
+	foreach(cell, from->options)
+	{
+		const TdExpr *option = lfirst(cell);
+
+		if (strcmp(option->text, name) == 0 &&
+			((TdExpr *) linitial(option->args))->kind == TD_EXPR_LITERAL)
+			return ((TdExpr *) linitial(option->args))->text;
+	}
+	if (fallback == NULL)
+		td_rewrite_error(translator, from->location, ERRCODE_SYNTAX_ERROR, 3706,
+						 "%s needs %s with a literal", from->table.name, name);
+	return fallback;
+}
+
+/* A member of one of COLEXPR's objects as text, or NULL. */
+static const char *
+json_member(Datum array, int index, const char *key)
+{
+	Datum path[] = {CStringGetTextDatum(psprintf("%d", index)), CStringGetTextDatum(key)};
+	bool missing;
+	Datum member = jsonb_get_element(DatumGetJsonbP(array), path, lengthof(path), &missing, true);
+
+	return missing ? NULL : TextDatumGetCString(member);
+}
+
+static TdValue
+json_table_column(TdTranslator *translator, const TdFrom *from, Datum columns, int index,
+				  const char *document)
+{
+	const char *path = json_member(columns, index, "jsonpath");
+	const char *type = json_member(columns, index, "type");
+	const char *from_root = json_member(columns, index, "fromRoot");
+
+	if (json_member(columns, index, "ordinal") != NULL)
+		return td_value_of(TD_TYPE_INTEGER, "(matches.place - 1)::integer");
+	if (path == NULL || type == NULL)
+		td_rewrite_error(translator, from->location, ERRCODE_SYNTAX_ERROR, 3706,
+						 "each column of COLEXPR needs a jsonpath and a type");
+
+	const char *text = psprintf("tdext.json_extract_value(%s, %s)",
+								from_root != NULL && strcmp(from_root, "true") == 0
+									? document
+									: "matches.item::pg_catalog.json",
+								td_name_literal(path));
+
+	return td_cast(translator, td_value_from_text(td_type_make(TD_TYPE_VARCHAR), text),
+				   td_parse_type(td_parser_create(type)), TD_CAST_ASSIGN, from->location);
+}
+
+/* The input is a key, a document and further columns; COLEXPR's columns replace the document. */
+static TdRows
+json_table(TdTranslator *translator, const TdFrom *from, TdRows input)
+{
+	const char *source;
+	List *values = td_query_open(translator, input, &source);
+	Datum columns = DirectFunctionCall1(
+		jsonb_in, CStringGetDatum(operator_option(translator, from, "colexpr", NULL)));
+	int count = DatumGetInt32(DirectFunctionCall1(jsonb_array_length, columns));
+	List *items = NIL;
+	TdRows rows = {0};
+
+	if (list_length(values) < 2)
+		td_rewrite_error(translator, from->location, ERRCODE_SYNTAX_ERROR, 3706,
+						 "json_table needs a key and a document");
+
+	const char *document =
+		td_cast_to(translator, *(TdValue *) lsecond(values), TD_TYPE_JSON, from->location).sql;
+
+	for (int i = 0; i < list_length(values); i++)
+		for (int j = 0; j < (i == 1 ? count : 1); j++)
+		{
+			TdValue value = i == 1 ? json_table_column(translator, from, columns, j, document)
+								   : *(TdValue *) list_nth(values, i);
+
+			items = lappend(items, unconstify(char *, value.sql));
+			rows.columns = add_column(rows.columns,
+									  i == 1 ? psprintf("column%d", j + 1)
+											 : ((TdColumn *) list_nth(input.columns, i))->name,
+									  value.type);
+		}
+	rows.sql = psprintf(
+		"SELECT %s FROM %s, pg_catalog.jsonb_path_query(%s::pg_catalog.jsonb, tdext.json_path(%s), silent => true) "
+		"WITH ORDINALITY AS matches (item, place)",
+		td_rewrite_join(items, ", "), source, document,
+		td_name_literal(operator_option(translator, from, "rowexpr", NULL)));
+	return rows;
+}
+
+TdRows
+td_table_operator(TdTranslator *translator, const TdFrom *from)
+{
+	TdRows input = td_from_rows(translator, from->left);
+	const char *source;
+
+	if (strcmp(from->table.name, "json_table") == 0)
+		return json_table(translator, from, input);
+
+	TdValue document = *(TdValue *) linitial(td_query_open(translator, input, &source));
+	TdValue key =
+		td_value_from_text(td_type_varchar(TD_MAX_STRING_LENGTH, TD_CASE_SPECIFIC), "paths.path");
+
+	return (TdRows){
+		.sql = psprintf("SELECT %s FROM %s, tdext.json_keys(%s, %s, %s) AS paths (path)", key.sql,
+						source, td_cast_to(translator, document, TD_TYPE_JSON, from->location).sql,
+						td_name_literal(operator_option(translator, from, "depth", "2147483647")),
+						td_name_literal(operator_option(translator, from, "quotes", "y"))),
+		.columns = add_column(NIL, "jsonkeys", key.type)};
 }
 
 /* The distance between the points of an anchor, and its name for tdext.calendar_day(). */

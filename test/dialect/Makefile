@@ -1,0 +1,22 @@
+# The library for fuzzing: the dialect and the types with sanitizers, and the rest as already built.
+# Needs REPO, BUILD (the directory of that build) and PG_CONFIG.
+
+CC = clang-14
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=undefined
+CFLAGS = -Wno-ignored-attributes -O1 -g -fPIC -fwrapv -fno-strict-aliasing -D_GNU_SOURCE $(SANITIZE) -fsanitize=fuzzer-no-link \
+	-I$(REPO) -I$(shell $(PG_CONFIG) --includedir-server) -idirafter $(REPO)/src/compat/stub
+
+ALL := $(patsubst $(REPO)/%.c,%.o,$(wildcard $(addprefix $(REPO)/src/,*.c */*.c */*/*.c)))
+CHECKED := $(filter src/dialect/% src/types/%,$(ALL)) test/dialect/fuzz.o
+PLAIN := $(addprefix $(BUILD)/,$(filter-out $(CHECKED) src/cli/%,$(ALL)))
+FUZZER := $(shell $(CC) -print-file-name=libclang_rt.fuzzer_no_main-$(shell uname -m).a)
+
+tdext.so: $(CHECKED) $(PLAIN)
+	$(CC) -shared -shared-libasan $(SANITIZE) -o $@ $^ $(FUZZER) -lstdc++ -lzstd -lm \
+		-Wl,--wrap=palloc,--wrap=palloc0,--wrap=repalloc,--wrap=pfree
+
+$(CHECKED): %.o: $(REPO)/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(CHECKED:.o=.d)
