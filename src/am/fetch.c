@@ -152,18 +152,25 @@ td_fetch_deletable(Relation rel, TM_IndexDeleteOp *operation)
 	TransactionId horizon = InvalidTransactionId;
 	int packed_count = 0;
 	int delta_count = 0;
+	bool ask_heap = operation->bottomup;
 
 	for (int i = 0; i < operation->ndeltids; i++)
 	{
 		TM_IndexDelete candidate = operation->deltids[i];
+		bool known_dead = operation->status[candidate.id].knowndeletable;
 
 		if (!td_tid_is_packed(&candidate.tid))
+		{
 			operation->deltids[delta_count++] = candidate;
-		else if (operation->status[candidate.id].knowndeletable)
+			ask_heap |= known_dead;
+		}
+		else if (known_dead)
 			packed[packed_count++] = candidate;
 	}
-	operation->ndeltids = delta_count;
-	if (delta_count > 0)
+
+	/* In a simple deletion, heap insists on at least one entry that is known to be dead. */
+	operation->ndeltids = ask_heap ? delta_count : 0;
+	if (operation->ndeltids > 0)
 		horizon = td_am_heap->index_delete_tuples(rel, operation);
 	for (int i = 0; i < packed_count; i++)
 	{

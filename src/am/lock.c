@@ -225,6 +225,11 @@ td_lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *sl
 
 		if (failure->traversed)
 			*tid = version.tid;
+
+		/* The search stops at a move, but must pass our own changes beyond it as it does others. */
+		if (failure->traversed && td_tid_is_packed(tid) &&
+			(result == TM_SelfModified || result == TM_Invisible))
+			result = ItemPointerEquals(&failure->ctid, tid) ? TM_Deleted : TM_Updated;
 		if (result != TM_Updated || !(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
 			return result;
 		failure->traversed = true;

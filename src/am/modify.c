@@ -56,7 +56,9 @@ td_modify_follow_move(Relation rel, ItemPointer tid, TM_Result result,
 	if (result != TM_Updated || !td_tid_is_packed(&failure->ctid))
 		return false;
 
-	/* A failed crosscheck gives TM_Updated too, with whatever t_ctid an aborted move has left. */
+	/* A failed crosscheck gives TM_Updated too: with the row's own TID, or an aborted move's. */
+	if (ItemPointerEquals(tid, (ItemPointer) &failure->ctid))
+		return false;
 	if (!td_tid_is_packed(tid) &&
 		(!td_stamp_find(rel, *tid, &move) || move.mover.state == TD_WRITER_RUNNING))
 		return false;

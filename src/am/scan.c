@@ -205,19 +205,37 @@ step_packed(TdScan *scan, bool forward, TupleDesc desc)
 	return false;
 }
 
+/*
+ * Logical replication searches with a dirty snapshot, copies the slot and locks the copy's TID.  A
+ * copy has the TID only if the slot seems to point into a buffer, so it is given a pin.
+ */
+static void
+store_dirty(TdScan *scan, TdEntry *entry, TupleTableSlot *slot)
+{
+	Snapshot snapshot = scan->base.rs_snapshot;
+	TdWriter *creator = &td_entry_cached(entry)->creator;
+	MemoryContext caller = MemoryContextSwitchTo(scan->cursor->block_context);
+	HeapTuple tuple = td_row_from_cursor(scan->base.rs_rd, entry, scan->cursor);
+	TdAnnex annex;
+
+	MemoryContextSwitchTo(caller);
+	snapshot->xmin =
+		td_writer_refresh(creator) == TD_WRITER_RUNNING ? creator->xid : InvalidTransactionId;
+	snapshot->xmax = InvalidTransactionId;
+	td_annex_require(&annex, scan->base.rs_rd, AccessShareLock);
+	ExecStorePinnedBufferHeapTuple(tuple, slot, ReadBuffer(annex.toast, 0));
+	td_annex_close(&annex);
+}
+
 static void
 store_packed(TdScan *scan, TupleTableSlot *slot)
 {
 	TdEntry *entry = scan->containers.entries[scan->current];
-	Snapshot snapshot = scan->base.rs_snapshot;
 
-	if (snapshot->snapshot_type == SNAPSHOT_DIRTY)
+	if (scan->base.rs_snapshot->snapshot_type == SNAPSHOT_DIRTY)
 	{
-		TdWriter *creator = &td_entry_cached(entry)->creator;
-
-		snapshot->xmin =
-			td_writer_refresh(creator) == TD_WRITER_RUNNING ? creator->xid : InvalidTransactionId;
-		snapshot->xmax = InvalidTransactionId;
+		store_dirty(scan, entry, slot);
+		return;
 	}
 	if (!scan->projected)
 	{

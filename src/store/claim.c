@@ -238,7 +238,7 @@ judge(TdClaim *claim, const Obstacles *obstacles, TM_FailureData *failure)
 		return TM_BeingModified;
 	}
 	if (claim->crosscheck && !td_visibility_predates(claim->entry, claim->crosscheck))
-		return TM_Deleted;
+		return TM_Updated;
 	return TM_Ok;
 }
 

@@ -13,6 +13,8 @@
 #include "src/store/estimate.h"
 #include "src/store/page.h"
 
+#define NEW_TABLE_PAGES 10
+
 static double
 rows_per_block(Relation rel, int32 *widths)
 {
@@ -59,6 +61,10 @@ td_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples
 	*tuples = (double) packed_rows +
 			  delta_rows(&directory->counters, blocks, rows_per_block(rel, widths));
 	*pages = Min(packed_pages + blocks, MaxBlockNumber);
+
+	/* As heap does, keep plans for a new table from counting on its staying tiny. */
+	if (rel->rd_rel->reltuples < 0)
+		*pages = Max(*pages, NEW_TABLE_PAGES);
 
 	/* The visibility map does not cover packed rows. */
 	*all_visible = 0;

@@ -2,8 +2,8 @@
 
 Usage: classify.py regress|isolation SUITE_DIRECTORY OUTPUT_DIRECTORY
 
-The unit is a statement, or a permutation of an isolation test.  Row order, plan text and the
-documented refusals are recognised here; every other difference must match a line of known.tsv.
+The unit is a statement, or a permutation of an isolation test.  Row order, plan text, system
+columns and refusals are recognised here; every other difference must match a line of known.tsv.
 All are written to OUTPUT_DIRECTORY/differences, and the unexplained ones are printed.
 """
 
@@ -20,6 +20,8 @@ UNEXPLAINED = "unexplained"
 REFUSALS = re.compile(
     r"tdext tables do not support (gin|brin) indexes|can be clustered only on a btree index"
 )
+PLAN = re.compile(r"^ *(QUERY PLAN|explain_\w+) *\n-+\n.*?^\(\d+ rows?\)$", re.MULTILINE | re.DOTALL)
+SYSTEM_COLUMN = re.compile(r"\b(ctid|xmin|xmax|cmin|cmax)\b")
 
 
 @dataclass
@@ -76,19 +78,21 @@ def differing(expected: list[Step], actual: list[Step]) -> Iterator[tuple[Step, 
                 yield a, b
 
 
-def is_plan(step: Step) -> bool:
-    return bool(step.output) and step.output[0].strip() == "QUERY PLAN"
+def without_plans(step: Step) -> str:
+    return PLAN.sub("", "\n".join(step.output))
 
 
 def classify(test: str, expected: Step, actual: Step, known: list[Known]) -> str:
     text = "\n".join(expected.text)
     if any(REFUSALS.search(line) for line in actual.output):
         return "limit"
-    if is_plan(expected) and is_plan(actual):
+    if without_plans(expected) == without_plans(actual):
         return "plan text"
     for entry in known:
         if entry.test == test and entry.pattern.search(text):
             return entry.kind
+    if SYSTEM_COLUMN.search(text):
+        return "system column"
     ordered = re.search(r"\border\s+by\b[^()]*$", re.sub(r"--.*", "", text), re.IGNORECASE)
     if not ordered and Counter(expected.output) == Counter(actual.output):
         return "row order"

@@ -5,9 +5,10 @@ setup
 {
   CREATE TABLE t (id int PRIMARY KEY, n int) USING tdext;
   INSERT INTO t VALUES (1, 0), (2, 0);
+  CREATE FUNCTION bump() RETURNS void LANGUAGE sql AS 'UPDATE t SET n = n + 1 WHERE id = 1';
 }
 setup { DO $$ BEGIN PERFORM tdext.pack('t'); END $$; INSERT INTO t VALUES (3, 0), (4, 0); }
-teardown { DROP TABLE t; }
+teardown { DROP TABLE t; DROP FUNCTION bump; }
 
 session mover
 step m_begin { BEGIN; }
@@ -26,6 +27,7 @@ step w_skip_locked { SELECT * FROM t ORDER BY id DESC FOR UPDATE SKIP LOCKED; }
 step w_nowait { SELECT * FROM t ORDER BY id FOR KEY SHARE NOWAIT; }
 step w_duplicate { INSERT INTO t VALUES (3, 0); }
 step w_upsert { INSERT INTO t VALUES (1, 0), (3, 0) ON CONFLICT (id) DO UPDATE SET n = 7 RETURNING *; }
+step w_twice { WITH first AS (UPDATE t SET n = 1 WHERE id = 1 RETURNING bump()) UPDATE t SET n = 2 FROM first WHERE id = 1; }
 step w_rows { SELECT string_agg(t::text, ' ' ORDER BY id) FROM t; }
 step w_by_index { SET LOCAL enable_seqscan = off; SELECT string_agg(t::text, ' ') FROM t WHERE id > 0; }
 step w_commit { COMMIT; }
@@ -44,6 +46,10 @@ permutation m_begin m_pack w_upsert m_commit
 # A real update after the move is found and rechecked.
 permutation m_begin m_pack m_update w_update_packed m_commit w_rows
 permutation m_begin m_pack m_update w_update_delta m_commit w_rows
+
+# So is one before the move, and past both, the statement's own conflicting changes.
+permutation m_begin m_update m_pack w_update_delta m_commit w_rows
+permutation m_begin m_update m_pack w_twice m_commit w_rows
 
 # An old snapshot changes rows in their new place, and then sees each row once.
 permutation w_repeatable m_pack w_update_packed w_update_delta w_delete w_rows w_by_index w_update_delta w_commit w_rows
