@@ -107,6 +107,8 @@ SELECT h.check($$
   round(d2, 1), round(dn, 5), trunc(dn, 2), round(d2, -1), round(dn, i % 3)
   d2 * (1 - dn) * (1 + d2), (d2 * d2) * (d2 * d2) * d2, d2 / 7 + 1, dn / 0.003, dn / 30000
   sqrt(f8)
+  round(d2 / 8, 2), round(dn / d2, 1), round(i4 / -2.0, 0), (d2 / 3)::numeric(8, 3), round(d2 / nullif(dn, 0), 17)
+  (d2 / 0.07)::numeric(4, 1)
   tdext.round_even(d2, 0), tdext.round_even(d2, 1), tdext.round_even(dn, 2), tdext.round_even(dn, 9)
   tdext.decimal_divide(d2, dn, 2), tdext.decimal_divide(dn, 2, 0), tdext.decimal_divide(i4, -8, 2)
   tdext.fit_text(vc, 13)
@@ -125,6 +127,7 @@ SELECT h.check($$
   CASE s WHEN 'abc' THEN CASE i2 WHEN 1 THEN vc ELSE s END WHEN vc THEN ch END, CASE WHEN p THEN q END
   CASE ARRAY[i2] WHEN '{1}' THEN 1 END, CASE WHEN p THEN ARRAY[s] END, CASE WHEN i < 0 THEN 1 / (g - g) END
   coalesce(i2, i4, 9), coalesce(dn, d2, 0), coalesce(s, vc, 'none'), coalesce(p, q), coalesce(i, 1 / (i - i))
+  coalesce(d2, dn, 0.125), coalesce(NULL, f4, f8), CASE WHEN p THEN f8 WHEN q THEN 1 END, least(i2, i8), greatest(d2, 1.00)
   nullif(s, 'abc'), nullif(d2, 7), nullif(i2, i4), nullif(f8, 'NaN'), length(nullif(s, vc))
   greatest(i2, i4, 3), least(d2, dn), greatest(dn, 1.000), least(f4, f8), greatest(s, vc), least(d, ts)
   i4 = ANY ('{}'), i4 <> ALL ('{}'), i4 = ANY (NULL), i4 < ALL ('{5,200}'), i4 = ANY (ARRAY[i2, 3])

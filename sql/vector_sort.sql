@@ -76,6 +76,7 @@ CREATE VIEW h.large AS SELECT ARRAY[
      WINDOW w AS (PARTITION BY g ORDER BY n, id ROWS 5000 PRECEDING)) x',
   'SELECT id FROM many ORDER BY g, n DESC, id OFFSET 59000',
   'SELECT id, s FROM many ORDER BY n, id LIMIT 20 OFFSET 9000',
+  'SELECT id FROM many ORDER BY nullif(g, 1)::text::char(3), s::tdext.varchar_ci NULLS FIRST, n / 7.0, id OFFSET 59000',
   'SELECT id FROM many ORDER BY id DESC LIMIT 5',
   'SELECT id FROM (SELECT id, n FROM many ORDER BY n, id OFFSET 1) x WHERE id % 5000 = 0 LIMIT 7'] AS stmts;
 SET tdext.amp_workers = 2;

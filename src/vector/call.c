@@ -92,6 +92,15 @@ td_call_row(const TdCall *call, int row)
 	return result;
 }
 
+bool
+td_call_any_flagged(const TdCall *call, const bool *flags)
+{
+	if (call->nulls != NULL)
+		flags = td_flags_and(flags, td_flags_not(call->nulls, call->count, call->arena),
+							 call->count, call->arena);
+	return memchr(flags, true, call->count) != NULL;
+}
+
 TdVector *
 td_call_result(const TdCall *call, void *values)
 {
@@ -213,7 +222,7 @@ compile_call(TdCompiler *compiler, Expr *expr, Oid function, Oid opno, Oid colla
 		term->cost += TD_COST_FMGR;
 		term->can_fail = true;
 	}
-	return td_term_finish(compiler, term);
+	return td_decimal_fuse(compiler, td_term_finish(compiler, term));
 }
 
 TdTerm *

@@ -6,8 +6,13 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/typcache.h"
 
+#include "src/codec/simd.h"
 #include "src/vector/key.h"
 #include "src/vector/term.h"
+
+/* Up to this cost, and this many arguments, computing every branch for every row is quickest. */
+#define EAGER_COST 24
+#define EAGER_ARGS 17
 
 /* The rows of a frame, as they are handed out among the branches of a conditional. */
 typedef struct Branches
@@ -26,6 +31,8 @@ typedef struct Labels
 	uint64 dictionary_id;
 	TdText *texts;
 	bool *nulls;
+	bool has_nulls;
+	int count;
 } Labels;
 
 static Branches
@@ -79,35 +86,104 @@ merge_branches(const TdTerm *term, const Branches *branches)
 }
 
 static const TdVector *
-merge_labels(const Labels *labels, int entries, const Branches *branches, const int *arms)
+label_vector(const Labels *labels, const TdRow *codes, const TdFrame *frame)
 {
-	const TdFrame *frame = branches->frame;
 	TdVector *result = td_vector_wrap(TD_KIND_TEXT, labels->texts, frame->count, frame->arena);
-	TdRow *codes = td_arena_array(frame->arena, TdRow, frame->count);
-	bool has_nulls = false;
 
-	for (int p = 0; p < branches->count; p++)
-	{
-		const TdVector *part = branches->parts[p];
-
-		labels->texts[arms[p]] = part->texts[0];
-		has_nulls |= labels->nulls[arms[p]] = part->nulls != NULL;
-		for (int i = 0; i < part->count; i++)
-			codes[branches->rows[p][i]] = arms[p];
-	}
 	result->form = TD_FORM_DICTIONARY;
 	result->codes = codes;
-	result->entries = entries;
+	result->entries = labels->count;
 	result->entry_nulls = labels->nulls;
 	result->dictionary_id = labels->dictionary_id;
-	if (has_nulls)
+	if (labels->has_nulls)
 		result->nulls = td_values_take(labels->nulls, 1, codes, frame->count, frame->arena);
 	return result;
 }
 
-/* The arguments are each condition and its result, then the default. */
+static void
+set_label(Labels *labels, int arm, const TdVector *constant)
+{
+	labels->texts[arm] = constant->texts[0];
+	labels->nulls[arm] = constant->nulls != NULL;
+	labels->has_nulls |= labels->nulls[arm];
+}
+
 static const TdVector *
-run_case(TdTerm *term, const TdFrame *frame)
+merge_labels(Labels *labels, const Branches *branches, const int *arms)
+{
+	TdRow *codes = td_arena_array(branches->frame->arena, TdRow, branches->frame->count);
+
+	for (int p = 0; p < branches->count; p++)
+	{
+		set_label(labels, arms[p], branches->parts[p]);
+		for (int i = 0; i < branches->parts[p]->count; i++)
+			codes[branches->rows[p][i]] = arms[p];
+	}
+	return label_vector(labels, codes, branches->frame);
+}
+
+TD_KERNEL static void
+choose_code(const uint8 *restrict flags, TdRow code, int count, TdRow *restrict codes)
+{
+	for (int i = 0; i < count; i++)
+		codes[i] = flags[i] ? code : codes[i];
+}
+
+/* Whether the arguments after the first, which every row needs, may as well run for all rows. */
+static bool
+is_eager(const TdTerm *term)
+{
+	double cost = 0;
+
+	if (term->arg_count > EAGER_ARGS)
+		return false;
+	for (int a = 1; a < term->arg_count; a++)
+	{
+		if (term->args[a]->can_fail)
+			return false;
+		cost += term->args[a]->cost;
+	}
+	return cost <= EAGER_COST;
+}
+
+static bool
+can_blend(const TdTerm *term)
+{
+	return term->type.kind == TD_KIND_INT || term->type.kind == TD_KIND_DECIMAL ||
+		   term->type.kind == TD_KIND_FLOAT;
+}
+
+/* From the default to the first arm, each takes the rows of its condition from those after it. */
+static const TdVector *
+blend_case(TdTerm *term, const TdFrame *frame)
+{
+	Labels *labels = term->state;
+	const TdVector *result = td_term_eval(term->args[term->arg_count - 1], frame);
+	TdRow *codes = labels != NULL ? td_arena_array(frame->arena, TdRow, frame->count) : NULL;
+
+	if (labels != NULL)
+	{
+		set_label(labels, labels->count - 1, result);
+		choose_code((const uint8 *) td_all_true, labels->count - 1, frame->count, codes);
+	}
+	for (int a = term->arg_count - 3; a >= 0 && result != NULL; a -= 2)
+	{
+		const bool *chosen = td_flags_where(td_term_eval(term->args[a], frame), true, frame->arena);
+		const TdVector *value = td_term_eval(term->args[a + 1], frame);
+
+		if (labels == NULL)
+			result = td_vector_blend(chosen, value, result, frame->arena);
+		else
+		{
+			set_label(labels, a / 2, value);
+			choose_code((const uint8 *) chosen, a / 2, frame->count, codes);
+		}
+	}
+	return labels != NULL ? label_vector(labels, codes, frame) : result;
+}
+
+static const TdVector *
+branch_case(TdTerm *term, const TdFrame *frame)
 {
 	TdArena *arena = frame->arena;
 	int arm_count = term->arg_count / 2 + 1;
@@ -137,15 +213,25 @@ run_case(TdTerm *term, const TdFrame *frame)
 		keep_open(&branches, td_flags_not(chosen, branches.open.count, arena));
 	}
 	if (term->state != NULL)
-		return merge_labels(term->state, arm_count, &branches, arms);
+		return merge_labels(term->state, &branches, arms);
 	return merge_branches(term, &branches);
+}
+
+/* The arguments are each condition and its result, then the default.  The variant: is it eager? */
+static const TdVector *
+run_case(TdTerm *term, const TdFrame *frame)
+{
+	const TdVector *result = term->variant ? blend_case(term, frame) : NULL;
+
+	return result != NULL ? result : branch_case(term, frame);
 }
 
 static Labels *
 make_labels(int entries)
 {
-	Labels *labels = palloc(sizeof(Labels));
+	Labels *labels = palloc0(sizeof(Labels));
 
+	labels->count = entries;
 	labels->dictionary_id = td_vector_new_dictionary_id();
 	labels->texts = palloc0(entries * sizeof(TdText));
 	labels->nulls = palloc0(entries * sizeof(bool));
@@ -181,11 +267,13 @@ td_compile_case(TdCompiler *compiler, CaseExpr *expr)
 	term->cost += 3;
 	if (constant_results && term->type.kind == TD_KIND_TEXT)
 		term->state = make_labels(list_length(expr->args) + 1);
+	term->variant =
+		(term->state != NULL || can_blend(term)) && is_eager(term) && !term->is_volatile;
 	return td_term_finish(compiler, term);
 }
 
 static const TdVector *
-run_coalesce(TdTerm *term, const TdFrame *frame)
+branch_coalesce(TdTerm *term, const TdFrame *frame)
 {
 	TdArena *arena = frame->arena;
 	Branches branches = begin_branches(frame, term->arg_count);
@@ -219,20 +307,80 @@ run_coalesce(TdTerm *term, const TdFrame *frame)
 	}
 }
 
+/* The variant says whether it is eager. */
+static const TdVector *
+run_coalesce(TdTerm *term, const TdFrame *frame)
+{
+	const TdVector *result = term->variant ? td_term_eval(term->args[0], frame) : NULL;
+
+	for (int a = 1; a < term->arg_count && result != NULL && result->nulls != NULL; a++)
+	{
+		const TdVector *next = td_term_eval(term->args[a], frame);
+		TdVector *present = td_vector_copy(result, frame->arena);
+
+		/* A constant here is null, and its scale must not count. */
+		if (result->form == TD_FORM_CONSTANT)
+			result = next;
+		else
+		{
+			present->nulls = NULL;
+			result = td_vector_blend(result->nulls, next, present, frame->arena);
+		}
+	}
+	return result != NULL ? result : branch_coalesce(term, frame);
+}
+
 TdTerm *
 td_compile_coalesce(TdCompiler *compiler, CoalesceExpr *expr)
 {
 	TdTerm *term =
 		td_term_begin(run_coalesce, (Expr *) expr, td_compile_list(compiler, expr->args));
 
+	term->variant = can_blend(term) && is_eager(term) && !term->is_volatile;
 	term->cost += 3;
 	return td_term_finish(compiler, term);
+}
+
+TD_KERNEL static const bool *
+flag_winners(const TdVector *challenger, const TdVector *best, bool greatest, TdArena *arena)
+{
+	uint8 *restrict wins = td_arena_alloc(arena, best->count);
+
+	TD_FOR_PAIRS(int64, greatest ? challenger : best, greatest ? best : challenger, best->count,
+				 wins[i] = a > b);
+	return (const bool *) wins;
+}
+
+/* NULL unless the arguments are integers, or decimals of one scale, and have no nulls. */
+static const TdVector *
+blend_min_max(TdTerm *term, const TdFrame *frame)
+{
+	const TdVector *best = NULL;
+
+	for (int a = 0; a < term->arg_count; a++)
+	{
+		const TdVector *arg = td_vector_flatten(td_term_eval(term->args[a], frame), frame->arena);
+
+		if ((arg->kind != TD_KIND_INT && arg->kind != TD_KIND_DECIMAL) || arg->nulls != NULL ||
+			(best != NULL && best->scale != arg->scale))
+			return NULL;
+		best = best == NULL ? arg
+							: td_vector_blend(flag_winners(arg, best, term->variant == IS_GREATEST,
+														   frame->arena),
+											  arg, best, frame->arena);
+	}
+	return best;
 }
 
 /* The state is the order in which the wanted value comes first.  Of equal values the first wins. */
 static const TdVector *
 run_min_max(TdTerm *term, const TdFrame *frame)
 {
+	const TdVector *blended = blend_min_max(term, frame);
+
+	if (blended != NULL)
+		return blended;
+
 	const TdOrder *order = term->state;
 	Size size = term->type.cell_size;
 	char *best = memset(td_arena_alloc(frame->arena, size * frame->count), 0, size * frame->count);

@@ -4,13 +4,64 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "utils/fmgroids.h"
 
+#include "src/codec/simd.h"
 #include "src/vector/quotient.h"
 #include "src/vector/term.h"
 
-/* Integers up to this size convert to double exactly. */
-#define EXACT_IN_DOUBLE (INT64CONST(1) << 53)
+/*
+ * Integers up to this size are divided as doubles, which vectorizes.  A quotient that is not
+ * halfway between two integers is then too far from halfway for its rounding error to matter.  The
+ * same goes for core's division, which keeps 16 digits.
+ */
+#define SMALL INT64CONST(100000000000000)
+
+/* Between this double and its neighbours, the low bits count in ones. */
+#define ANCHOR 0x1.8p52
+#define ANCHOR_BITS INT64CONST(0x4338000000000000)
+
+static inline double
+small_to_double(int64 value)
+{
+	double shifted;
+
+	value += ANCHOR_BITS;
+	memcpy(&shifted, &value, sizeof(shifted));
+	return shifted - ANCHOR;
+}
+
+/* A half goes to the even neighbour. */
+static inline int64
+nearest_integer(double value)
+{
+	int64 bits;
+
+	value += ANCHOR;
+	memcpy(&bits, &value, sizeof(bits));
+	return bits - ANCHOR_BITS;
+}
+
+/* Each rounding is that to the nearest, of a dividend that has been moved a little. */
+TD_KERNEL static void
+divide_small(const TdVector *left, const TdVector *right, int count, TdRounding rounding,
+			 int64 *restrict out)
+{
+	double half = (rounding == TD_ROUND_UP) * 0.5 - (rounding == TD_ROUND_DOWN) * 0.5;
+	double signed_half = (rounding == TD_ROUND_TOWARD_ZERO) * -0.5;
+	double signed_nudge = (rounding == TD_ROUND_HALF_AWAY) * 0.25;
+
+	TD_FOR_PAIRS(int64, left, right, count, {
+		double dividend = small_to_double(a);
+		double divisor = small_to_double(b);
+		double rest = fabs(divisor) - 1;
+
+		dividend += half * rest + copysign(1, dividend) * (signed_half * rest + signed_nudge);
+		out[i] = nearest_integer(dividend / divisor);
+	});
+}
 
 const TdVector *
 td_decimal_upscale(const TdCall *call, const TdVector *vector, int scale)
@@ -173,16 +224,58 @@ td_decimal_rescale(const TdCall *call, int scale, TdRounding rounding)
 	}
 	divisor = td_decimal_powers64[vector->scale - scale];
 	result = td_call_result(call, &out);
-	for (int i = 0; i < call->count; i++)
-	{
-		int64 quotient = vector->ints[i] / divisor;
+	if (divisor <= SMALL && td_integer_confine(call, vector, -SMALL, SMALL) != NULL)
+		divide_small(vector, &(TdVector){.form = TD_FORM_CONSTANT, .ints = &divisor}, call->count,
+					 rounding, out);
+	else
+		for (int i = 0; i < call->count; i++)
+		{
+			int64 quotient = vector->ints[i] / divisor;
 
-		out[i] = quotient + rounding_step(quotient, vector->ints[i] % divisor, divisor, rounding);
-	}
+			out[i] =
+				quotient + rounding_step(quotient, vector->ints[i] % divisor, divisor, rounding);
+		}
 	result->nulls = call->nulls;
 	result->scale = scale;
 	result->min = vector->min / divisor - 1;
 	result->max = vector->max / divisor + 1;
+	return result;
+}
+
+TdVector *
+td_decimal_quotient(const TdCall *call, int scale, TdRounding rounding)
+{
+	const TdVector *left = call->args[0];
+	const TdVector *right = call->args[1];
+	const TdRange zero = {0, 0, false};
+	int shift = scale + right->scale - left->scale;
+	int left_scale = left->scale + Max(shift, 0);
+
+	if (scale < 0 || left_scale > TD_DECIMAL_SCALE_LIMIT)
+		return NULL;
+	left = td_decimal_upscale(call, left, left_scale);
+	right = td_decimal_upscale(call, right, left_scale - scale);
+	if (left == NULL || right == NULL ||
+		(left = td_integer_confine(call, left, -SMALL, SMALL)) == NULL ||
+		td_integer_confine(call, right, -SMALL, SMALL) == NULL)
+		return NULL;
+	if (right->min <= 0 && right->max >= 0)
+	{
+		bool *is_zero = td_arena_array(call->arena, bool, call->count);
+
+		td_range_test(&zero, td_vector_flatten(right, call->arena)->ints, call->count, is_zero);
+		if (td_call_any_flagged(call, is_zero))
+			return NULL;
+	}
+
+	int64 *out;
+	TdVector *result = td_call_result(call, &out);
+
+	divide_small(left, right, call->count, rounding, out);
+	result->nulls = call->nulls;
+	result->scale = scale;
+	result->min = -SMALL;
+	result->max = SMALL;
 	return result;
 }
 
@@ -241,11 +334,10 @@ from_integer_kernel(const TdCall *call)
 }
 
 /* One division of exact operands is correctly rounded, as core's reading of the digits is. */
-static TdVector *
+TD_KERNEL static TdVector *
 to_float_kernel(const TdCall *call)
 {
-	const TdVector *vector =
-		td_integer_confine(call, call->args[0], -EXACT_IN_DOUBLE, EXACT_IN_DOUBLE);
+	const TdVector *vector = td_integer_confine(call, call->args[0], -10 * SMALL, 10 * SMALL);
 	double *out;
 	TdVector *result = td_call_result(call, &out);
 	double divisor;
@@ -253,9 +345,56 @@ to_float_kernel(const TdCall *call)
 	if (vector == NULL)
 		return NULL;
 	divisor = (double) td_decimal_powers64[vector->scale];
-	for (int i = 0; i < call->count; i++)
-		out[i] = (double) vector->ints[i] / divisor;
+	for (int i = 0, count = call->count; i < count; i++)
+		out[i] = small_to_double(vector->ints[i]) / divisor;
 	return result;
+}
+
+/*
+ * The arguments are a dividend, a divisor, and the rounding of their quotient as core would do it.
+ * The variant is the scale.
+ */
+static const TdVector *
+run_rounded_quotient(TdTerm *term, const TdFrame *frame)
+{
+	TdCall call = {.term = term, .count = frame->count, .arena = frame->arena};
+	TdVector *result = NULL;
+
+	for (int a = 0; a < 2; a++)
+	{
+		call.args[a] = td_vector_flatten(td_term_eval(term->args[a], frame), frame->arena);
+		call.nulls = td_flags_or(call.nulls, call.args[a]->nulls, call.count, call.arena);
+	}
+	if (call.args[0]->kind == TD_KIND_DECIMAL && call.args[1]->kind == TD_KIND_DECIMAL)
+		result = td_decimal_quotient(&call, term->variant, TD_ROUND_HALF_AWAY);
+	if (term->type.typmod >= VARHDRSZ)
+		result = td_decimal_confine(&call, result, (term->type.typmod - VARHDRSZ) >> 16);
+	return result != NULL ? result : td_term_eval(term->args[2], frame);
+}
+
+TdTerm *
+td_decimal_fuse(TdCompiler *compiler, TdTerm *term)
+{
+	bool is_cast = term->function == F_NUMERIC_NUMERIC_INT4 && term->type.typmod >= VARHDRSZ;
+
+	if ((!is_cast && term->function != F_ROUND_NUMERIC_INT4) || term->is_volatile ||
+		term->args[0]->function != F_NUMERIC_DIV || term->args[1]->run != td_term_run_constant)
+		return term;
+
+	const Const *digits = castNode(Const, term->args[1]->expr);
+	int scale =
+		is_cast ? (term->type.typmod - VARHDRSZ) & 0xffff : DatumGetInt32(digits->constvalue);
+
+	if (digits->constisnull || scale < 0 || scale > TD_DECIMAL_SCALE_LIMIT)
+		return term;
+
+	TdTerm *const *operands = term->args[0]->args;
+	TdTerm *fused =
+		td_term_begin(run_rounded_quotient, term->expr, list_make3(operands[0], operands[1], term));
+
+	fused->variant = scale;
+	fused->cost = operands[0]->cost + operands[1]->cost + TD_COST_TEXT;
+	return td_term_finish(compiler, fused);
 }
 
 const TdKernelEntry td_decimal_kernels[] = {

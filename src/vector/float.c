@@ -49,15 +49,11 @@ all_ordinary(const TdCall *call, const double *restrict results)
 {
 	uint8 *restrict odd = td_arena_alloc(call->arena, call->count);
 	uint8 may_underflow = call->term->variant == '*' || call->term->variant == '/';
-	const bool *flags = (const bool *) odd;
 
 	TD_FOR_PAIRS(double, call->args[0], call->args[1], call->count,
 				 odd[i] = (uint8) !(fabs(results[i]) <= DBL_MAX) |
 						  (may_underflow & (results[i] == 0) & (a != 0) & (b != 0)));
-	if (call->nulls != NULL)
-		flags = td_flags_and(flags, td_flags_not(call->nulls, call->count, call->arena),
-							 call->count, call->arena);
-	return memchr(flags, true, call->count) == NULL;
+	return !td_call_any_flagged(call, (const bool *) odd);
 }
 
 static TdVector *

@@ -89,6 +89,7 @@ keep_constant(TdTerm *term, const TdVector *vector, TdArena *arena)
 		memcpy(value, kept->values, td_kind_size(kept->kind));
 	kept->values = value;
 	kept->dscales = NULL;
+	kept->padded = false;
 	MemoryContextSwitchTo(caller);
 	return kept;
 }

@@ -14,6 +14,7 @@
 
 #include "src/vector/expr.h"
 #include "src/vector/key.h"
+#include "src/vector/sieve.h"
 #include "src/vector/term.h"
 
 /* Longer lists are hashed if they can be. */
@@ -29,6 +30,7 @@ typedef struct ValueSet
 	uint64 mask;
 	uint64 *hashes; /* with the low bit set; zero for a free slot */
 	char *cells;
+	TdSieve *bitmap; /* the same values, if they are integers that lie close together */
 } ValueSet;
 
 /* The slot that holds the value, or the free one where it would go. */
@@ -42,6 +44,29 @@ find_slot(const ValueSet *set, uint64 hash, const void *cell)
 									  !td_key_equal(set->key, set->cells + slot * size, cell)))
 		slot = (slot + 1) & set->mask;
 	return slot;
+}
+
+static TdSieve *
+build_bitmap(const ValueSet *set)
+{
+	const int64 *words = (const int64 *) set->cells;
+	int64 min = PG_INT64_MAX;
+	int64 max = PG_INT64_MIN;
+
+	for (uint64 slot = 0; slot <= set->mask; slot++)
+		if (set->hashes[slot] != 0)
+		{
+			min = Min(min, words[slot]);
+			max = Max(max, words[slot]);
+		}
+
+	TdSieve *bitmap = palloc(td_sieve_size(0, min, max));
+
+	td_sieve_init(bitmap, 0, min, max);
+	for (uint64 slot = 0; slot <= set->mask; slot++)
+		if (set->hashes[slot] != 0)
+			td_sieve_add(bitmap, &words[slot], NULL, 1);
+	return bitmap->exact ? bitmap : NULL;
 }
 
 static ValueSet *
@@ -77,7 +102,29 @@ build_set(TdKeyOps *key, const TdType *element_type, List *elements)
 		set->hashes[slot] = hash | 1;
 		memcpy(set->cells + slot * size, &cell, size);
 	}
+	if (key->integer)
+		set->bitmap = build_bitmap(set);
 	return set;
+}
+
+/* The flags of null rows are arbitrary. */
+static const bool *
+find_values(const ValueSet *set, const TdVector *values, TdArena *arena)
+{
+	const char *cells = td_cells_from_vector(&set->key->type, values, arena);
+	Size size = set->key->type.cell_size;
+
+	if (set->bitmap != NULL)
+		return td_sieve_flags(set->bitmap, (const int64 *) cells, values->count, arena);
+
+	uint64 *hashes = td_arena_array(arena, uint64, values->count);
+	bool *found = td_arena_array(arena, bool, values->count);
+
+	td_key_hash(set->key, values, false, hashes, arena);
+	for (int i = 0; i < values->count; i++)
+		found[i] = !td_vector_is_null(values, i) &&
+				   set->hashes[find_slot(set, hashes[i], cells + i * size)];
+	return found;
 }
 
 /* The variant is true for IN and false for NOT IN. */
@@ -87,20 +134,12 @@ run_set(TdTerm *term, const TdFrame *frame)
 	const ValueSet *set = term->state;
 	TdArena *arena = frame->arena;
 	const TdVector *arg = td_term_eval(term->args[0], frame);
-	const char *cells = td_cells_from_vector(&set->key->type, arg, arena);
-	Size size = set->key->type.cell_size;
-	uint64 *hashes = td_arena_array(arena, uint64, frame->count);
-	bool *found = td_arena_array(arena, bool, frame->count);
-	const bool *missing;
-	TdVector *result;
+	const bool *found = find_values(set, arg, arena);
+	const bool *missing = td_flags_not(found, frame->count, arena);
+	TdVector *result =
+		td_vector_wrap(TD_KIND_BOOL, term->variant ? found : missing, frame->count, arena);
 
-	td_key_hash(set->key, arg, false, hashes, arena);
-	for (int i = 0; i < frame->count; i++)
-		found[i] =
-			!td_vector_is_null(arg, i) && set->hashes[find_slot(set, hashes[i], cells + i * size)];
-	missing = td_flags_not(found, frame->count, arena);
-	result = td_vector_wrap(TD_KIND_BOOL, term->variant ? found : missing, frame->count, arena);
-	result->nulls = set->has_null ? missing : arg->nulls;
+	result->nulls = td_flags_or(arg->nulls, set->has_null ? missing : NULL, frame->count, arena);
 	return result;
 }
 
@@ -128,7 +167,7 @@ compile_set(TdCompiler *compiler, ScalarArrayOpExpr *expr, TdTerm *left, List *e
 	term = td_term_begin(run_set, (Expr *) expr, list_make1(left));
 	term->variant = expr->useOr;
 	term->compares_expr = true;
-	term->cost += TD_COST_CALENDAR;
+	term->cost += TD_COST_TEXT;
 	term->can_fail |= element_type.kind == TD_KIND_DATUM;
 	term->state = build_set(td_key_create(equality, expr->inputcollid, &left->type, &element_type),
 							&element_type, elements);

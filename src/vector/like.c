@@ -19,7 +19,7 @@
 #include "src/vector/term.h"
 
 #ifdef TD_HAVE_AVX2
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 /* Bits of the variant. */
@@ -42,6 +42,7 @@ typedef struct Pattern
 	int count; /* of pieces; 0 if the pattern is for core */
 	Piece *pieces;
 	bool utf8;
+	const Piece *telling; /* a literal one that every match contains, or NULL */
 } Pattern;
 
 const char *
@@ -184,6 +185,24 @@ parse_pattern(Pattern *pattern, const char *source, uint32 length)
 	pattern->count = (int) (piece - pattern->pieces) + 1;
 }
 
+/* The longest literal piece, if searching for it is quicker than matching outright. */
+static const Piece *
+choose_telling_piece(const Pattern *pattern, bool folds)
+{
+	int anchored = folds ? 0 : 1;
+	const Piece *best = NULL;
+
+	for (int p = anchored; p < pattern->count - anchored; p++)
+	{
+		const Piece *piece = &pattern->pieces[p];
+
+		if (piece->literal && piece->length > (best != NULL ? best->length : 0) &&
+			(!folds || td_bytes_are_ascii(piece->bytes, piece->length)))
+			best = piece;
+	}
+	return best;
+}
+
 static const Pattern *
 get_pattern(const TdCall *call)
 {
@@ -202,10 +221,84 @@ get_pattern(const TdCall *call)
 		if (!(term->variant & LIKE_BY_LOCALE) ||
 			td_bytes_are_ascii(td_text_data(source), source->length))
 			parse_pattern(pattern, bytes, source->length);
+		pattern->telling =
+			choose_telling_piece(pattern, term->variant & (LIKE_FOLDS | LIKE_BY_LOCALE));
 		term->state = pattern;
 		MemoryContextSwitchTo(caller);
 	}
 	return term->state;
+}
+
+#ifdef TD_HAVE_AVX2
+/*
+ * Lists the padded strings that have the first, middle and last byte of the piece in their places,
+ * in either case.  For ILIKE, strings that are not ASCII count too.
+ */
+TD_AVX2 static int
+find_candidates(const Piece *piece, const TdText *values, int count, bool by_locale, TdRow *rows)
+{
+	const __m256i lower = _mm256_set1_epi8(0x20);
+	uint32 last = piece->length - 1;
+	__m256i heads = _mm256_set1_epi8((char) (piece->bytes[0] | 0x20));
+	__m256i middles = _mm256_set1_epi8((char) (piece->bytes[last / 2] | 0x20));
+	__m256i tails = _mm256_set1_epi8((char) (piece->bytes[last] | 0x20));
+	int found = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		const char *at = td_text_data(&values[i]);
+		uint32 hits = by_locale && !td_bytes_are_ascii(at, values[i].length);
+
+		for (int places = (int) (values[i].length - last); places > 0; places -= 32, at += 32)
+		{
+			__m256i a = _mm256_loadu_si256((const __m256i *) at) | lower;
+			__m256i b = _mm256_loadu_si256((const __m256i *) (at + last / 2)) | lower;
+			__m256i c = _mm256_loadu_si256((const __m256i *) (at + last)) | lower;
+
+			hits |= _bzhi_u32(_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, heads) &
+												   _mm256_cmpeq_epi8(b, middles) &
+												   _mm256_cmpeq_epi8(c, tails)),
+							  Min(places, 32));
+		}
+		rows[found] = i;
+		found += hits != 0;
+	}
+	return found;
+}
+#endif
+
+/* Folds a word at a time, which is right only if it returns true: the string is ASCII. */
+static inline bool
+fold_ascii(const char *data, uint32 length, char *folded)
+{
+	uint64 seen = 0;
+	uint64 word = 0;
+
+	for (uint32 i = 0; i < length; i += 8)
+	{
+		uint32 at = length >= 8 ? Min(i, length - 8) : 0;
+
+		if (length >= 8)
+			memcpy(&word, data + at, 8);
+		else
+			memcpy(&word, data, length);
+		seen |= word;
+		word = td_casefold_word(word);
+		memcpy(folded + at, &word, 8);
+	}
+	return (seen & UINT64CONST(0x8080808080808080)) == 0;
+}
+
+/* Lists the rows that may match. */
+static int
+list_candidates(const TdCall *call, const Pattern *pattern, TdRow *rows)
+{
+#ifdef TD_HAVE_AVX2
+	if (pattern->telling != NULL && td_simd_avx2())
+		return find_candidates(pattern->telling, td_vector_pad(call->args[0], call->arena)->texts,
+							   call->count, call->term->variant & LIKE_BY_LOCALE, rows);
+#endif
+	return td_rows_from_flags(td_all_true, call->count, rows);
 }
 
 static TdVector *
@@ -215,33 +308,39 @@ like_kernel(const TdCall *call)
 	const TdText *values = call->args[0]->texts;
 	int variant = call->term->variant;
 	bool negated = variant & LIKE_NEGATED;
+	bool folds = variant & (LIKE_FOLDS | LIKE_BY_LOCALE);
+	TdRow *rows = td_arena_array(call->arena, TdRow, call->count + 8);
 	bool *out;
 	TdVector *result = td_call_result(call, &out);
 	uint32 longest = 0;
-	char *folded;
 
 	if (pattern->count == 0)
 		return NULL;
-	if (!(variant & (LIKE_FOLDS | LIKE_BY_LOCALE)))
-	{
-		for (int i = 0; i < call->count; i++)
-			out[i] = matches(pattern, td_text_data(&values[i]), values[i].length) != negated;
-		return result;
-	}
-	for (int i = 0; i < call->count; i++)
-		longest = Max(longest, values[i].length);
-	folded = td_arena_alloc(call->arena, longest);
-	for (int i = 0; i < call->count; i++)
-	{
-		const char *data = td_text_data(&values[i]);
 
-		if ((variant & LIKE_BY_LOCALE) && !td_bytes_are_ascii(data, values[i].length))
-			out[i] = !td_call_is_null(call, i) && DatumGetBool(td_call_row(call, i));
-		else
+	int count = list_candidates(call, pattern, rows);
+
+	for (int c = 0; folds && c < count; c++)
+		longest = Max(longest, values[rows[c]].length);
+
+	char *folded = td_arena_alloc(call->arena, longest);
+
+	memset(out, negated, call->count);
+	for (int c = 0; c < count; c++)
+	{
+		int i = rows[c];
+		const char *data = td_text_data(&values[i]);
+		uint32 length = values[i].length;
+
+		if (folds && !fold_ascii(data, length, folded))
 		{
-			td_casefold(data, values[i].length, folded);
-			out[i] = matches(pattern, folded, values[i].length) != negated;
+			if (variant & LIKE_BY_LOCALE)
+			{
+				out[i] = !td_call_is_null(call, i) && DatumGetBool(td_call_row(call, i));
+				continue;
+			}
+			td_casefold(data, length, folded);
 		}
+		out[i] = matches(pattern, folds ? folded : data, length) != negated;
 	}
 	return result;
 }

@@ -35,6 +35,10 @@ typedef struct TdMemo
 	bool *nulls;
 	void *values; /* bools, or cells */
 
+	/* Numerics again, as scaled integers, for as long as they all have one scale. */
+	int64 *decimals;
+	int scale; /* -1 before the first */
+
 	bool has_nulls;
 	int64 min;
 	int64 max;
@@ -69,7 +73,24 @@ reset_memo(TdTerm *term, uint64 source_id, int64 base, int entries)
 					 .nulls = MemoryContextAllocZero(context, entries),
 					 .values = MemoryContextAlloc(context, entries * value_size(&term->type)),
 					 .min = PG_INT64_MAX,
+					 .scale = -1,
 					 .max = PG_INT64_MIN};
+	if (term->type.kind == TD_KIND_DECIMAL)
+		memo->decimals = MemoryContextAlloc(context, entries * sizeof(int64));
+}
+
+static void
+remember_decimals(TdMemo *memo, const TdVector *result, const TdRow *codes)
+{
+	if (result->kind != TD_KIND_DECIMAL || result->dscales != NULL ||
+		(memo->scale >= 0 && memo->scale != result->scale))
+	{
+		memo->decimals = NULL;
+		return;
+	}
+	memo->scale = result->scale;
+	for (int i = 0; i < result->count; i++)
+		memo->decimals[codes[i]] = result->ints[td_vector_index(result, i)];
 }
 
 static void
@@ -95,7 +116,9 @@ remember(TdTerm *term, const TdVector *result, const TdRow *codes, TdArena *aren
 			memo->bytes += cell->length;
 		}
 	}
-	if (result->kind == TD_KIND_INT)
+	if (memo->decimals != NULL)
+		remember_decimals(memo, result, codes);
+	if (result->kind == TD_KIND_INT || memo->decimals != NULL)
 	{
 		result = td_vector_measure(result, arena);
 		memo->min = Min(memo->min, result->min);
@@ -153,8 +176,14 @@ recall(const TdTerm *term, const TdRow *codes, int count, TdArena *arena)
 		vector->dictionary_id = memo->result_id;
 		return vector;
 	}
-	vector->values = td_values_take(memo->values, value_size(&term->type), codes, count, arena);
-	if (kind == TD_KIND_DECIMAL || kind == TD_KIND_DATUM)
+	if (memo->decimals != NULL)
+	{
+		vector->values = td_values_take(memo->decimals, sizeof(int64), codes, count, arena);
+		vector->scale = memo->scale;
+	}
+	else
+		vector->values = td_values_take(memo->values, value_size(&term->type), codes, count, arena);
+	if (memo->decimals == NULL && (kind == TD_KIND_DECIMAL || kind == TD_KIND_DATUM))
 		return td_cells_to_vector(&term->type, vector->values, nulls, count, arena);
 	vector->min = memo->min;
 	vector->max = memo->max;

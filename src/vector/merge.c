@@ -5,6 +5,7 @@
 
 #include "common/int.h"
 
+#include "src/codec/simd.h"
 #include "src/vector/datum.h"
 
 #define SCATTER(type)                                                                              \
@@ -133,5 +134,90 @@ td_vector_merge(const TdType *type, const TdVector *const *parts, const TdRow *c
 			(part->scale != result->scale || part->dscales != NULL))
 			rescale_part(result, part, rows[p], arena);
 	}
+	return result;
+}
+
+/* The values of a flat or constant vector, and what brings them to the result's scale. */
+typedef struct Words
+{
+	const int64 *values;
+	bool is_flat;
+	int64 factor;
+} Words;
+
+TD_KERNEL static const int64 *
+blend_words(const uint8 *restrict flags, Words yes, Words no, int count, TdArena *arena)
+{
+	int64 *restrict out = td_arena_array(arena, int64, count);
+
+	for (int side = 0; side < 2; side++)
+	{
+		Words words = side == 0 ? no : yes;
+		const int64 *restrict values = words.values;
+		int64 constant = values[0] * words.factor;
+		uint8 always = side == 0;
+
+		for (int i = 0; i < count; i++)
+		{
+			int64 value = !words.is_flat	  ? constant
+						  : words.factor == 1 ? values[i]
+											  : values[i] * words.factor;
+			int64 mask = -(int64) flags[i];
+
+			out[i] = always ? value : (value & mask) | (out[i] & ~mask);
+		}
+	}
+	return out;
+}
+
+TD_KERNEL static const void *
+blend_bytes(const uint8 *restrict flags, const void *yes, const void *no, int count, TdArena *arena)
+{
+	uint8 *restrict out = td_arena_alloc(arena, count);
+
+	for (int i = 0; i < count; i++)
+		out[i] =
+			(((const uint8 *) yes)[i] & -flags[i]) | (((const uint8 *) no)[i] & (flags[i] - 1));
+	return out;
+}
+
+static const uint8 *
+row_dscales(const TdVector *vector, int most, TdArena *arena)
+{
+	if (vector->dscales != NULL)
+		return td_vector_flatten(vector, arena)->dscales;
+	return memset(td_arena_alloc(arena, vector->count), Min(vector->scale, most), vector->count);
+}
+
+const TdVector *
+td_vector_blend(const bool *flags, const TdVector *yes, const TdVector *no, TdArena *arena)
+{
+	const uint8 *choices = (const uint8 *) flags;
+	const TdVector *sides[] = {yes, no};
+	int count = yes->count;
+	TdVector *result = td_vector_wrap(yes->kind, NULL, count, arena);
+	bool mixed_scales = false;
+	Words words[2];
+
+	if (yes->kind != no->kind ||
+		(yes->kind != TD_KIND_FLOAT && !unify_bounds(result, sides, 2, arena)))
+		return NULL;
+	for (int s = 0; s < 2; s++)
+	{
+		int shift = is_all_null(sides[s]) ? 0 : result->scale - sides[s]->scale;
+
+		if (sides[s]->form == TD_FORM_DICTIONARY)
+			sides[s] = td_vector_flatten(sides[s], arena);
+		words[s] =
+			(Words){sides[s]->ints, sides[s]->form == TD_FORM_FLAT, td_decimal_powers64[shift]};
+		mixed_scales |= shift > 0 || sides[s]->dscales != NULL;
+	}
+	result->ints = blend_words(choices, words[0], words[1], count, arena);
+	if (mixed_scales)
+		result->dscales = blend_bytes(choices, row_dscales(yes, result->scale, arena),
+									  row_dscales(no, result->scale, arena), count, arena);
+	if (yes->nulls != NULL || no->nulls != NULL)
+		result->nulls = blend_bytes(choices, yes->nulls != NULL ? yes->nulls : td_all_false,
+									no->nulls != NULL ? no->nulls : td_all_false, count, arena);
 	return result;
 }

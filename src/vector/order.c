@@ -5,6 +5,7 @@
 
 #include "common/int.h"
 #include "mb/pg_wchar.h"
+#include "port/pg_bitutils.h"
 #include "port/pg_bswap.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
@@ -156,8 +157,22 @@ numeric_prefix(const TdOrder *order, const TdText *cell)
 	return scaled;
 }
 
+/* Passes over the padding of char(n) a word at a time. */
+static inline uint32
+trimmed_length(const char *data, uint32 length)
+{
+	for (uint64 word; length >= 8; length -= 8)
+	{
+		memcpy(&word, data + length - 8, 8);
+		word = pg_ntoh64(word) ^ UINT64CONST(0x2020202020202020);
+		if (word != 0)
+			return length - pg_rightmost_one_pos64(word) / 8;
+	}
+	return td_casefold_trimmed_length(data, length);
+}
+
 /* Eight bytes of a string from `offset` on, as they are compared. */
-static uint64
+static inline uint64
 text_prefix(const TdTextRule *rule, const TdText *cell, uint32 offset)
 {
 	const char *data = td_text_data(cell);
@@ -166,11 +181,22 @@ text_prefix(const TdTextRule *rule, const TdText *cell, uint32 offset)
 	uint64 word = rule->pads ? UINT64CONST(0x2020202020202020) : 0;
 
 	if (rule->trims && !rule->pads)
-		length = td_casefold_trimmed_length(data, length);
+		length = trimmed_length(data, length);
 	if (length >= offset + 8)
 		memcpy(&word, data + offset, 8);
 	else if (length > offset)
-		memcpy(&word, data + offset, length - offset);
+	{
+		/* Inline or not, the cell has at least eight bytes. */
+		int missing = (int) (offset + 8 - length) * 8;
+		uint64 last;
+
+		if (length >= 8)
+			memcpy(&last, data + length - 8, 8);
+		else
+			memcpy(&last, data, 8);
+		last = length >= 8 ? pg_ntoh64(last) << missing : pg_ntoh64(last) >> missing << missing;
+		word = pg_hton64(last | word >> (64 - missing));
+	}
 	if (!rule->folds)
 		return pg_ntoh64(word);
 	if ((word & UINT64CONST(0x8080808080808080)) == 0)

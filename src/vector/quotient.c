@@ -27,7 +27,8 @@ leading_word(uint128 value, int scale, int *weight, int *word)
 	while (value >= (uint128) td_decimal_powers128[digits + DIGITS_PER_WORD])
 		digits += DIGITS_PER_WORD;
 	*weight = value == 0 ? 0 : (digits - scale - padding) / DIGITS_PER_WORD;
-	*word = (int) (value / (uint128) td_decimal_powers128[digits]);
+	*word = (int) (value >> 64 == 0 ? (uint64) value / (uint64) td_decimal_powers128[digits]
+									: value / (uint128) td_decimal_powers128[digits]);
 }
 
 Datum

@@ -21,7 +21,7 @@
 static void
 choose_shape(TdSieve *sieve, uint64 count, int64 min, int64 max)
 {
-	uint64 bitmap_blocks = min > max ? 1 : ((uint64) max - (uint64) min) / 64 + 1;
+	uint64 bitmap_blocks = min > max ? 1 : ((uint64) max - (uint64) min) / 64 + 2;
 
 	sieve->min = min;
 	sieve->max = max;
@@ -98,32 +98,51 @@ td_sieve_add(TdSieve *sieve, const int64 *words, const bool *nulls, int count)
 	set_bits(sieve, block, bits);
 }
 
-TD_KERNEL void
-td_sieve_test(const TdSieve *sieve, const int64 *words, int count, bool *passes)
+TD_KERNEL int
+td_sieve_select(const TdSieve *sieve, const int64 *words, const TdRow *rows, int count, TdRow *kept)
 {
-	const uint64 *restrict blocks = plain_blocks(sieve);
-	uint8 *restrict out = (uint8 *) passes;
+	const uint64 *blocks = plain_blocks(sieve);
 	uint64 min = sieve->min;
 	uint64 span = sieve->max - min;
 	int shift = sieve->shift;
+	size_t found = 0;
 
 	if (sieve->min > sieve->max)
-		memset(passes, false, count);
-	else if (sieve->exact)
+		return 0;
+	if (sieve->exact)
+	{
+#pragma GCC unroll 4
 		for (int i = 0; i < count; i++)
 		{
-			uint64 offset = words[i] - min;
-			uint64 clamped = Min(offset, span);
+			/* The bit after the last is never set. */
+			uint64 offset = Min(words[i] - min, span + 1);
 
-			out[i] = (blocks[clamped / 64] >> (clamped % 64)) & (offset <= span);
+			kept[found] = rows[i];
+			found += blocks[offset / 64] >> (offset % 64) & 1;
 		}
-	else
-		for (int i = 0; i < count; i++)
-		{
-			uint64 hash = td_hash_word(words[i]);
+		return (int) found;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		uint64 hash = td_hash_word(words[i]);
 
-			out[i] = (bloom_bits(hash) & ~blocks[hash >> shift]) == 0;
-		}
+		kept[found] = rows[i];
+		found += (bloom_bits(hash) & ~blocks[hash >> shift]) == 0;
+	}
+	return (int) found;
+}
+
+const bool *
+td_sieve_flags(const TdSieve *sieve, const int64 *words, int count, TdArena *arena)
+{
+	bool *flags = memset(td_arena_alloc(arena, count), false, count);
+	TdRow *rows = td_arena_array(arena, TdRow, count + 8);
+
+	td_rows_from_flags(td_all_true, count, rows);
+	count = td_sieve_select(sieve, words, rows, count, rows);
+	for (int i = 0; i < count; i++)
+		flags[rows[i]] = true;
+	return flags;
 }
 
 bool

@@ -33,8 +33,16 @@ extern void td_sieve_init(TdSieve *sieve, uint64 count, int64 min, int64 max);
 /* Several processes may add at once.  `nulls` may be NULL. */
 extern void td_sieve_add(TdSieve *sieve, const int64 *words, const bool *nulls, int count);
 
-/* Sets passes[i] to false if words[i] was surely not added, and to true otherwise. */
-extern void td_sieve_test(const TdSieve *sieve, const int64 *words, int count, bool *passes);
+/*
+ * Copies to `kept`, which may trail `rows` in one array, the rows whose words may have been added.
+ * Returns how many.
+ */
+extern int td_sieve_select(const TdSieve *sieve, const int64 *words, const TdRow *rows, int count,
+						   TdRow *kept);
+
+/* The same as a flag for each of up to a batch of words. */
+extern const bool *td_sieve_flags(const TdSieve *sieve, const int64 *words, int count,
+								  TdArena *arena);
 
 /* Whether any word from min to max may have been added. */
 extern bool td_sieve_overlaps(const TdSieve *sieve, int64 min, int64 max);

@@ -250,36 +250,57 @@ collation_allows(const TdCall *call, bool (*test)(Oid collation))
 	return *verdict == VERDICT_KERNEL;
 }
 
+/* Changes the 26 letters from `first` on, in whole blocks; false if the string is not ASCII. */
+static inline bool
+change_case(const char *data, uint32 length, uint8 first, char *out)
+{
+	typedef uint8 Block __attribute__((vector_size(16)));
+	const Block places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+	Block seen = {0};
+	uint64 halves[2];
+
+	for (uint32 i = 0; i < length; i += sizeof(Block))
+	{
+		Block block;
+
+		memcpy(&block, data + i, sizeof(Block));
+		seen |= block & (Block) (places < (uint8) Min(length - i, sizeof(Block)));
+		block ^= (Block) (block - first < 26) & 0x20;
+		memcpy(out + i, &block, sizeof(Block));
+	}
+	memcpy(halves, &seen, sizeof(halves));
+	return ((halves[0] | halves[1]) & HIGH_BITS) == 0;
+}
+
 /* upper() and lower(); the variant is the first of the letters that change. */
 static TdVector *
 case_kernel(const TdCall *call)
 {
-	const TdText *values = call->args[0]->texts;
-	uint8 first = call->term->variant;
+	if (!collation_allows(call, td_collation_cases_ascii))
+		return NULL;
+
+	const TdText *values = td_vector_pad(call->args[0], call->arena)->texts;
 	TdText *out;
 	TdVector *result = td_call_result(call, &out);
 	Size total = 0;
-	char *space;
 
-	if (!collation_allows(call, td_collation_cases_ascii))
-		return NULL;
 	for (int i = 0; i < call->count; i++)
 		total += values[i].length;
-	space = td_arena_alloc(call->arena, total);
+
+	char *space = td_arena_alloc(call->arena, total);
+
+	result->padded = true;
 	for (int i = 0; i < call->count; i++)
 	{
-		const uint8 *data = (const uint8 *) td_text_data(&values[i]);
-		uint32 length = values[i].length;
-
-		if (!is_narrow(&values[i], false) && !td_call_is_null(call, i))
+		if (change_case(td_text_data(&values[i]), values[i].length, call->term->variant, space) ||
+			td_call_is_null(call, i))
+			out[i] = td_text_make_padded(space, values[i].length);
+		else
 		{
 			out[i] = td_datum_to_text(td_call_row(call, i));
-			continue;
+			result->padded = false;
 		}
-		for (uint32 j = 0; j < length; j++)
-			space[j] = (char) (data[j] ^ ((uint8) (data[j] - first) < 26) << 5);
-		out[i] = td_text_make(space, length);
-		space += length;
+		space += values[i].length;
 	}
 	return result;
 }

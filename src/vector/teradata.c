@@ -32,6 +32,11 @@ divide_kernel(const TdCall *call)
 		shift > TD_DECIMAL_MAX_DIGITS64)
 		return NULL;
 
+	TdVector *small = td_decimal_quotient(call, (int) scale, TD_ROUND_HALF_EVEN);
+
+	if (small != NULL)
+		return small;
+
 	int128 left_factor = td_decimal_powers64[Max(shift, 0)];
 	int128 right_factor = td_decimal_powers64[Max(-shift, 0)];
 

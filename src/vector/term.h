@@ -159,6 +159,9 @@ extern Datum td_term_keep_datum(const TdTerm *term, Datum value, TdArena *arena)
 /* The real function's result for one row, in the arena; it must not be null. */
 extern Datum td_call_row(const TdCall *call, int row);
 
+/* Whether a row that is not null has its flag set. */
+extern bool td_call_any_flagged(const TdCall *call, const bool *flags);
+
 /* A flat result of the call's kind, whose values the kernel fills in through `values`. */
 extern TdVector *td_call_result(const TdCall *call, void *values);
 
@@ -226,6 +229,12 @@ extern const TdVector *td_decimal_upscale(const TdCall *call, const TdVector *ve
 
 /* The first argument with exactly `scale` decimals, or NULL. */
 extern TdVector *td_decimal_rescale(const TdCall *call, int scale, TdRounding rounding);
+
+/* The quotient of the first two arguments, rounded to the nearest at `scale`, or NULL. */
+extern TdVector *td_decimal_quotient(const TdCall *call, int scale, TdRounding rounding);
+
+/* If a call rounds a quotient, a term that does both at once; otherwise the call. */
+extern TdTerm *td_decimal_fuse(TdCompiler *compiler, TdTerm *term);
 
 /* The vector, unless it is NULL or has a value of more digits than `precision`. */
 extern TdVector *td_decimal_confine(const TdCall *call, TdVector *vector, int precision);

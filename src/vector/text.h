@@ -69,6 +69,30 @@ td_text_make(const char *data, uint32 length)
 	return value;
 }
 
+/* The same without a branch, for a string after whose start 12 bytes can be read. */
+static inline TdText
+td_text_make_padded(const char *data, uint32 length)
+{
+	/* From offset 12 - n on, a mask for the first n bytes. */
+	static const uint8 masks[2 * TD_TEXT_INLINE] = {255, 255, 255, 255, 255, 255,
+													255, 255, 255, 255, 255, 255};
+	const uint8 *mask = masks + TD_TEXT_INLINE - Min(length, TD_TEXT_INLINE);
+	uint64 is_long = -(uint64) (length > TD_TEXT_INLINE);
+	uint32 head[2];
+	uint64 tail[2];
+	TdText value;
+
+	memcpy(&head[0], data, 4);
+	memcpy(&head[1], mask, 4);
+	memcpy(&tail[0], data + 4, 8);
+	memcpy(&tail[1], mask + 4, 8);
+	head[0] &= head[1];
+	value.length = length;
+	memcpy(value.prefix, head, 4);
+	value.words[1] = (tail[0] & tail[1] & ~is_long) | ((uintptr_t) data & is_long);
+	return value;
+}
+
 static inline bool
 td_text_identical(const TdText *a, const TdText *b)
 {

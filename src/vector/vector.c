@@ -112,6 +112,35 @@ td_vector_flatten(const TdVector *vector, TdArena *arena)
 	return flat;
 }
 
+const TdVector *
+td_vector_pad(const TdVector *vector, TdArena *arena)
+{
+	vector = td_vector_flatten(vector, arena);
+	if (vector->padded)
+		return vector;
+
+	TdVector *padded = td_vector_copy(vector, arena);
+	TdText *texts = td_arena_array(arena, TdText, vector->count);
+	Size total = 0;
+
+	for (int i = 0; i < vector->count; i++)
+		total += vector->texts[i].length;
+
+	char *space = td_arena_alloc(arena, total);
+
+	for (int i = 0; i < vector->count; i++)
+	{
+		texts[i] = vector->texts[i];
+		if (td_text_is_inline(&texts[i]))
+			continue;
+		texts[i].pointer = memcpy(space, texts[i].pointer, texts[i].length);
+		space += texts[i].length;
+	}
+	padded->texts = texts;
+	padded->padded = true;
+	return padded;
+}
+
 TD_KERNEL static void
 find_bounds(const int64 *restrict values, const bool *restrict nulls, int count, int64 *min,
 			int64 *max)

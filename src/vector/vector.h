@@ -81,6 +81,9 @@ typedef struct TdVector
 	int scale;
 	const uint8 *dscales;
 
+	/* TD_KIND_TEXT: TD_ARENA_SLACK bytes can be read after every string, inline or not. */
+	bool padded;
+
 	/*
 	 * TD_FORM_DICTIONARY.  Null rows have the code of an entry that entry_nulls flags.  Entries
 	 * need not be distinct, and one that no row has used yet may be unset.  In one process, vectors
@@ -147,6 +150,9 @@ extern const TdVector *td_vector_repeat(const TdVector *vector, int count, TdAre
 /* The same rows in flat form; the vector itself when it is flat already. */
 extern const TdVector *td_vector_flatten(const TdVector *vector, TdArena *arena);
 
+/* The same strings, flat and padded. */
+extern const TdVector *td_vector_pad(const TdVector *vector, TdArena *arena);
+
 /* The same rows with the tightest min and max; min > max when every row is null. */
 extern const TdVector *td_vector_measure(const TdVector *vector, TdArena *arena);
 
@@ -178,6 +184,13 @@ extern Datum td_vector_datum(const TdType *type, const TdVector *vector, int row
  */
 extern const TdVector *td_vector_merge(const TdType *type, const TdVector *const *parts,
 									   const TdRow *const *rows, int part_count, int count,
+									   TdArena *arena);
+
+/*
+ * The rows of `yes` where the flag is set and of `no` elsewhere, for integers, numerics and floats.
+ * NULL for numerics that have no scaled form in common.
+ */
+extern const TdVector *td_vector_blend(const bool *flags, const TdVector *yes, const TdVector *no,
 									   TdArena *arena);
 
 /* A batch whose columns the caller fills in. */

@@ -180,6 +180,13 @@ decode_words(TdInputColumn *own, TdRows rows, TdArena *arena)
 	vector->max = stats->max;
 	if (stats->kind == TD_COLUMN_DECIMAL)
 		vector->scale = stats->scale;
+	if (stats->mixed_scales)
+	{
+		uint8 *dscales = td_arena_array(arena, uint8, rows.count);
+
+		td_column_scales(own->stored, rows, dscales);
+		vector->dscales = dscales;
+	}
 	return vector;
 }
 
@@ -188,15 +195,24 @@ decode_texts(TdInputColumn *own, TdRows rows, TdArena *arena)
 {
 	Datum *datums = td_arena_array(arena, Datum, rows.count);
 	TdText *restrict texts = td_arena_array(arena, TdText, rows.count);
+	TdVector *vector = td_vector_wrap(TD_KIND_TEXT, texts, (int) rows.count, arena);
 
+	/* The string codecs leave slack after what they decode. */
+	bool padded = td_column_dictionary_size(own->stored) == 0 &&
+				  td_column_storage(own->stored).row_group == 0;
+
+	StaticAssertStmt(TD_SOURCE_SLACK >= TD_ARENA_SLACK, "decoded strings must count as padded");
 	td_column_datums(own->stored, rows, datums);
 	for (uint32 i = 0; i < rows.count; i++)
 	{
 		const char *value = DatumGetPointer(datums[i]);
+		uint32 length = VARSIZE(value) - VARHDRSZ;
 
-		texts[i] = td_text_make(VARDATA(value), VARSIZE(value) - VARHDRSZ);
+		texts[i] = padded ? td_text_make_padded(VARDATA(value), length)
+						  : td_text_make(VARDATA(value), length);
 	}
-	return td_vector_wrap(TD_KIND_TEXT, texts, (int) rows.count, arena);
+	vector->padded = padded;
+	return vector;
 }
 
 /* The current memory context is the arena's. */
@@ -217,8 +233,7 @@ decode_column(TdInput *input, int column, TdRows rows, TdArena *arena)
 		if (memchr(nulls, true, rows.count) == NULL)
 			nulls = NULL;
 	}
-	if (own->type.oid == FLOAT8OID ||
-		(td_input_has_integers(input, column) && !stats->mixed_scales))
+	if (own->type.oid == FLOAT8OID || td_input_has_integers(input, column))
 		vector = decode_words(own, rows, arena);
 	else if (own->entries != NULL || (rows.count >= FEW_ROWS && td_input_entries(input, column)))
 		vector = decode_codes(own, rows, nulls, arena);

@@ -139,28 +139,32 @@ td_sifter_add_cutoff(TdSifter *sifter, const TdCutoff *cutoff)
 	condition->cutoff = cutoff;
 }
 
-/* Flags the rows of the batch that may have a match in the join. */
+/* What a join filter tests for each row of the batch; *nulls may be set to NULL. */
+static const int64 *
+sieve_words(Condition *condition, const TdBatch *batch, const bool **nulls, TdArena *arena)
+{
+	const TdVector *values = td_projection_run(condition->projection, batch, arena)->columns[0];
+
+	*nulls = values->nulls;
+	if (condition->key->integer)
+		return td_cells_from_vector(&condition->key->type, values, arena);
+
+	uint64 *hashes = td_arena_array(arena, uint64, batch->count);
+
+	td_key_hash(condition->key, values, false, hashes, arena);
+	return (const int64 *) hashes;
+}
+
 static const bool *
 test_sieve(Condition *condition, const TdBatch *batch, TdArena *arena)
 {
-	const TdVector *values = td_projection_run(condition->projection, batch, arena)->columns[0];
-	bool *passes = td_arena_array(arena, bool, batch->count);
-	const int64 *words;
+	const bool *nulls;
+	const int64 *words = sieve_words(condition, batch, &nulls, arena);
+	const bool *passes = td_sieve_flags(condition->sieve, words, batch->count, arena);
 
-	if (condition->key->integer)
-		words = td_cells_from_vector(&condition->key->type, values, arena);
-	else
-	{
-		uint64 *hashes = td_arena_array(arena, uint64, batch->count);
-
-		td_key_hash(condition->key, values, false, hashes, arena);
-		words = (const int64 *) hashes;
-	}
-	td_sieve_test(condition->sieve, words, batch->count, passes);
-	if (values->nulls == NULL)
+	if (nulls == NULL)
 		return passes;
-	return td_flags_and(passes, td_flags_not(values->nulls, batch->count, arena), batch->count,
-						arena);
+	return td_flags_and(passes, td_flags_not(nulls, batch->count, arena), batch->count, arena);
 }
 
 static const bool *
@@ -388,6 +392,23 @@ keep_flagged(const TdRow *rows, const bool *flags, int count, TdRow *kept)
 	return found;
 }
 
+/* The same for the rows of the sifter's batch that pass a condition. */
+static int
+keep_passing(TdSifter *sifter, Condition *condition, const TdRow *rows, TdRow *kept)
+{
+	const TdBatch *batch = &sifter->batch;
+
+	if (condition->is_column && batch->columns[condition->columns[0]]->nulls == NULL)
+	{
+		const bool *nulls;
+
+		return td_sieve_select(condition->sieve,
+							   sieve_words(condition, batch, &nulls, sifter->arena), rows,
+							   batch->count, kept);
+	}
+	return keep_flagged(rows, test_batch(sifter, condition), batch->count, kept);
+}
+
 static int
 drop_nulls(TdSifter *sifter, int column, TdRow *rows, int count)
 {
@@ -450,7 +471,7 @@ apply_condition(TdSifter *sifter, Condition *condition, TdRow *rows, int count)
 		for (int i = 0; i < condition->column_count; i++)
 			sifter->batch.columns[condition->columns[i]] =
 				td_input_vector(sifter->input, condition->columns[i], chosen, sifter->arena);
-		kept += keep_flagged(rows + done, test_batch(sifter, condition), part, rows + kept);
+		kept += keep_passing(sifter, condition, rows + done, rows + kept);
 	}
 	record_outcome(condition, count, kept);
 	if (condition->sieve != NULL)

@@ -81,8 +81,8 @@ td_cutoff_test(const TdCutoff *cutoff, const TdVector *values, TdArena *arena)
 	uint64 limit = pg_atomic_read_u64(cutoff->word);
 	int count = values->count;
 	const uint64 *words =
-		td_keys_leading_words(cutoff->order, cutoff->nulls_first,
-							  td_layout_cells(&cutoff->order->type, values, arena), count, arena);
+		td_keys_words(cutoff->order, cutoff->nulls_first, 0,
+					  td_layout_cells(&cutoff->order->type, values, arena), count, arena);
 	bool *restrict passes = td_arena_array(arena, bool, count);
 
 	for (int i = 0; i < count; i++)

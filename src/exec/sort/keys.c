@@ -42,12 +42,12 @@ td_keys_create(const TdLayout *layout, List *sort_keys)
 }
 
 uint64 *
-td_keys_leading_words(const TdOrder *order, bool nulls_first, TdCells cells, int count,
-					  TdArena *arena)
+td_keys_words(const TdOrder *order, bool nulls_first, int depth, TdCells cells, int count,
+			  TdArena *arena)
 {
 	uint64 *words = td_arena_array(arena, uint64, count);
 
-	td_order_prefixes(order, cells.cells, count, 0, words);
+	td_order_prefixes(order, cells.cells, count, depth, words);
 	if (cells.nulls != NULL)
 		for (int i = 0; i < count; i++)
 			if (cells.nulls[i])
@@ -141,15 +141,6 @@ fill_words(const TdRowKey *key, int depth, TdSortEntry *entries, size_t count)
 	}
 }
 
-static inline bool
-identical_cells(const TdRowKey *key, const char *a, const char *b)
-{
-	if (key->order->type.cell_size == sizeof(TdText))
-		return td_text_identical((const TdText *) (a + key->offset),
-								 (const TdText *) (b + key->offset));
-	return *(const uint64 *) (a + key->offset) == *(const uint64 *) (b + key->offset);
-}
-
 static int
 compare_entries(const void *a, const void *b, void *argument)
 {
@@ -181,7 +172,7 @@ fill_ranks(const TdRowKey *key, TdSortEntry *entries, TdSortEntry *spare, size_t
 	for (size_t start = 0, end = 1; start < count; start = end++)
 	{
 		while (end < count && entries[end].word == entries[start].word &&
-			   identical_cells(key, entries[start].row, entries[end].row))
+			   td_keys_identical(key, entries[start].row, entries[end].row))
 			end++;
 		spare[distinct++] = (TdSortEntry){start << 32 | (end - start), entries[start].row};
 	}
@@ -231,7 +222,7 @@ static bool
 all_identical(const TdRowKey *key, const TdSortEntry *entries, size_t count)
 {
 	for (size_t i = 1; i < count; i++)
-		if (!identical_cells(key, entries[0].row, entries[i].row))
+		if (!td_keys_identical(key, entries[0].row, entries[i].row))
 			return false;
 	return true;
 }

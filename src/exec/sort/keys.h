@@ -58,12 +58,19 @@ td_keys_compare(const TdRowKeys *keys, int first, int end, const char *a, const 
 	return 0;
 }
 
-/*
- * The leading word of each value's normalized key, nulls included: a value with a smaller word
- * comes earlier, and equal words decide nothing.
- */
-extern uint64 *td_keys_leading_words(const TdOrder *order, bool nulls_first, TdCells cells,
-									 int count, TdArena *arena);
+/* Whether two rows have the same cell for a key.  That of a null is zero. */
+static inline bool
+td_keys_identical(const TdRowKey *key, const char *a, const char *b)
+{
+	if (key->order->type.cell_size == sizeof(TdText))
+		return td_text_identical((const TdText *) (a + key->offset),
+								 (const TdText *) (b + key->offset));
+	return *(const uint64 *) (a + key->offset) == *(const uint64 *) (b + key->offset);
+}
+
+/* td_order_prefixes() with nulls, whose words are all the least or all the greatest. */
+extern uint64 *td_keys_words(const TdOrder *order, bool nulls_first, int depth, TdCells cells,
+							 int count, TdArena *arena);
 
 /* Sorts entries by their rows.  `spare` has room for as many; the words need not be set. */
 extern void td_keys_sort(const TdRowKeys *keys, TdSortEntry *entries, TdSortEntry *spare,

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "src/exec/sort/sorter.h"
+#include "src/exec/sort/splitters.h"
 
 /* One row in this many joins the sample.  A prime is unlikely to keep step with the data. */
 #define SAMPLE_STEP 251
@@ -13,15 +14,6 @@
 
 /* A range of this size is sorted within the processor's cache. */
 #define RANGE_BYTES (512 * 1024)
-
-/* What a process needs to find the range of a row. */
-typedef struct Splitters
-{
-	int count;
-	char **rows;
-	uint64 *words; /* padded with the greatest word to one less than a power of two */
-	int steps;
-} Splitters;
 
 TdSorter *
 td_sorter_create(TdMemory *memory, int columns, int64 limit)
@@ -63,7 +55,8 @@ td_sorter_close(TdSortWriter *writer)
 static int
 choose_range_count(const TdSorter *sorter, const TdRowKeys *keys, const TdSite *site)
 {
-	int64 most = Min(1 << td_pages_partition_bits(site->memory), sorter->sample->rows / 16);
+	int64 most = Min(Min(1 << td_pages_partition_bits(site->memory), TD_MOST_RANGES),
+					 sorter->sample->rows / 16);
 	int64 wanted = sorter->input->bytes / RANGE_BYTES;
 
 	if (sorter->input->rows < FEW_ROWS)
@@ -103,73 +96,13 @@ choose_splitters(TdSorter *sorter, const TdRowKeys *keys, TdMemory *memory)
 	td_pages_free(sorted, memory);
 }
 
-static uint64 *
-leading_words(const TdRowKeys *keys, char *const *rows, int count, TdArena *arena)
-{
-	const TdRowKey *key = &keys->keys[0];
-
-	return td_keys_leading_words(key->order, key->nulls_first,
-								 td_layout_gather(keys->layout, key->column, rows, count, arena),
-								 count, arena);
-}
-
-static Splitters
-read_splitters(const TdSorter *sorter, const TdRowKeys *keys, TdArena *arena)
-{
-	Splitters splitters = {.rows = palloc(sorter->range_count * sizeof(char *))};
-
-	for (const TdPage *page = sorter->splitters->first; page != NULL; page = page->next)
-		for (size_t i = 0; i < (size_t) page->count; i++)
-			splitters.rows[splitters.count++] = page->data + i * keys->layout->width;
-	while (1 << splitters.steps <= splitters.count)
-		splitters.steps++;
-	splitters.words = palloc(sizeof(uint64) << splitters.steps);
-	memset(splitters.words, 0xFF, sizeof(uint64) << splitters.steps);
-	memcpy(splitters.words, leading_words(keys, splitters.rows, splitters.count, arena),
-		   splitters.count * sizeof(uint64));
-	return splitters;
-}
-
-static inline int
-count_words_below(const Splitters *splitters, uint64 word)
-{
-	int below = 0;
-
-	for (int step = 1 << splitters->steps >> 1; step > 0; step >>= 1)
-		below += step & -(int) (splitters->words[below + step - 1] < word);
-	return below;
-}
-
-/* How many splitters come before the row. */
-static inline int
-find_range(const Splitters *splitters, const TdRowKeys *keys, uint64 word, const char *row)
-{
-	int low = count_words_below(splitters, word);
-
-	if (splitters->words[low] != word)
-		return low;
-
-	int high = word == PG_UINT64_MAX ? splitters->count : count_words_below(splitters, word + 1);
-
-	while (low < high)
-	{
-		int middle = (low + high) / 2;
-
-		if (td_keys_compare(keys, 0, keys->count, splitters->rows[middle], row) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Moves pages of the input to the ranges, until none is left for this process. */
 static void
 share_out(TdSorter *sorter, const TdRowKeys *keys, TdMemory *memory)
 {
 	const TdLayout *layout = keys->layout;
 	TdArena *arena = td_arena_create();
-	Splitters splitters = read_splitters(sorter, keys, arena);
+	TdSplitters *splitters = td_splitters_create(keys, sorter->splitters);
 	TdPageWriter *writers =
 		td_pages_writers(layout, memory, sorter->ranges, sorter->range_count, TD_SPILL_WHEN_SHORT);
 	TdPageReader reader;
@@ -186,12 +119,10 @@ share_out(TdSorter *sorter, const TdRowKeys *keys, TdMemory *memory)
 			td_arena_reset(arena);
 
 			char **rows = td_layout_pointers(layout, start, count, arena);
-			uint64 *words = leading_words(keys, rows, count, arena);
+			const uint8 *ranges = td_splitters_find(splitters, rows, count, arena);
 
 			for (int i = 0; i < count; i++)
-				words[i] = find_range(&splitters, keys, words[i], rows[i]);
-			for (int i = 0; i < count; i++)
-				td_pages_append(&writers[words[i]], rows[i]);
+				td_pages_append(&writers[ranges[i]], rows[i]);
 		}
 		td_pages_discard(sorter->input_pages[p], memory);
 	}

@@ -178,7 +178,7 @@ keep_best(SortWriter *writer)
 
 	char *last = writer->reader.next + (size_t) (sorted->last->count - 1) * keys->layout->width;
 	TdCells cell = td_layout_gather(keys->layout, key->column, &last, 1, writer->arena);
-	uint64 word = *td_keys_leading_words(key->order, key->nulls_first, cell, 1, writer->arena);
+	uint64 word = *td_keys_words(key->order, key->nulls_first, 0, cell, 1, writer->arena);
 	uint64 known = pg_atomic_read_u64(writer->cutoff.word);
 
 	writer->last = last;
