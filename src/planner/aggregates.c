@@ -187,14 +187,39 @@ find_distinct_input(const List *inputs, const Aggref *aggregate)
 	return -1;
 }
 
+/* Makes a key of `lower` that holds `value` in one branch, and NULL in any others. */
+static Expr *
+add_branch_key(TdPlanning *planning, TdRel *lower, TdRel *expand, int branch, Expr *value,
+			   const SortGroupClause *clause)
+{
+	ListCell *row;
+
+	if (expand != NULL)
+	{
+		expand->columns = lappend_int(expand->columns, td_tree_column_for(planning, value));
+		foreach(row, expand->exprs)
+			lfirst(row) = lappend(
+				lfirst(row), foreach_current_index(row) == branch ? value : td_make_null(value));
+		value = td_tree_var(planning, llast_int(expand->columns));
+	}
+
+	TdSortKey *key = clause ? td_rel_key(planning, &lower->left, value, clause)
+							: td_tree_key(planning, td_rel_compute(planning, &lower->left, value));
+
+	if (td_keys_find(lower->keys, key->column) == NULL)
+		lower->keys = lappend(lower->keys, key);
+	return td_tree_var(planning, key->column);
+}
+
 /*
- * Makes keys of `lower` from the arguments of a DISTINCT aggregate, for the rows that pass
- * `condition`.  Returns the aggregate as it is computed above `lower`.
+ * Makes keys of `lower` from the arguments and the filter of a DISTINCT aggregate.  Returns the
+ * aggregate as it is computed above `lower`, from the rows of its branch.
  */
 static Aggref *
-group_by_arguments(TdPlanning *planning, TdRel *lower, const Aggref *aggregate, Expr *condition)
+group_by_arguments(TdPlanning *planning, TdRel *lower, TdRel *expand, int branch, Aggref *aggregate)
 {
-	Aggref *plain = copyObject(unconstify(Aggref *, aggregate));
+	Aggref *plain = copyObject(aggregate);
+	Expr *filter = aggregate->aggfilter;
 	ListCell *cell;
 
 	foreach(cell, plain->aggdistinct)
@@ -205,25 +230,13 @@ group_by_arguments(TdPlanning *planning, TdRel *lower, const Aggref *aggregate, 
 
 		if (!td_equality_hashes(lfirst_node(SortGroupClause, cell)->eqop, type))
 			td_refuse(planning, "type %s cannot be hashed", format_type_be(type));
-		if (condition != NULL)
-			value = td_make_case(condition, value, td_make_null(value));
-
-		TdSortKey *key = td_rel_key(planning, &lower->left, value, lfirst(cell));
-
-		if (td_keys_find(lower->keys, key->column) == NULL)
-			lower->keys = lappend(lower->keys, key);
-		entry->expr = td_tree_var(planning, key->column);
+		if (filter != NULL)
+			value = td_make_case(filter, value, td_make_null(value));
+		entry->expr = add_branch_key(planning, lower, expand, branch, value, lfirst(cell));
 	}
 	plain->aggdistinct = NIL;
-	plain->aggfilter = NULL;
-	if (condition != NULL)
-	{
-		int flag = td_rel_compute(planning, &lower->left, td_make_boolean_test(condition, IS_TRUE));
-
-		if (td_keys_find(lower->keys, flag) == NULL)
-			lower->keys = lappend(lower->keys, td_tree_key(planning, flag));
-		plain->aggfilter = td_tree_var(planning, flag);
-	}
+	if (filter != NULL)
+		plain->aggfilter = add_branch_key(planning, lower, expand, branch, filter, NULL);
 	return plain;
 }
 
@@ -245,8 +258,7 @@ carry_through(TdPlanning *planning, Aggref *aggregate, TdRel *lower, TdRel *uppe
 	Oid type = aggregate->aggtype;
 
 	check_null_when_empty(planning, aggregate);
-	if (type != NUMERICOID && type != FLOAT8OID && type != INTERVALOID && type != TEXTOID &&
-		!td_type_is_integer(type))
+	if (!OidIsValid(td_aggregate_function("max", type)))
 	{
 		td_refuse(planning, "aggregate %s is mixed with DISTINCT aggregates",
 				  get_func_name(aggregate->aggfnoid));
@@ -301,8 +313,15 @@ rewrite_distinct(TdPlanning *planning, TdRel *group)
 	TdRel *result = upper;
 	Expr *branch = branches > 1 ? add_branches(planning, &lower->left, branches) : NULL;
 
+	TdRel *expand = branch ? lower->left : NULL;
+	List *deduplicated = NIL;
+
 	if (branch != NULL)
 		lower->keys = lappend(lower->keys, td_tree_key(planning, ((Var *) branch)->varno));
+	foreach(cell, inputs)
+		deduplicated =
+			lappend(deduplicated, group_by_arguments(planning, lower, expand,
+													 foreach_current_index(cell), lfirst(cell)));
 	forboth(column, group->columns, cell, group->exprs)
 	{
 		Aggref *aggregate = copyObject(lfirst_node(Aggref, cell));
@@ -311,12 +330,13 @@ rewrite_distinct(TdPlanning *planning, TdRel *group)
 
 		if (aggregate->aggdistinct != NIL)
 		{
-			Expr *condition =
-				in_branch(branch, find_distinct_input(inputs, aggregate), aggregate->aggfilter);
+			int number = find_distinct_input(inputs, aggregate);
+			const Aggref *model = list_nth(deduplicated, number);
 
-			value = td_rel_add_function(
-				planning, upper,
-				(Expr *) group_by_arguments(planning, lower, aggregate, condition));
+			aggregate->args = model->args;
+			aggregate->aggdistinct = NIL;
+			aggregate->aggfilter = in_branch(branch, number, model->aggfilter);
+			value = td_rel_add_function(planning, upper, (Expr *) aggregate);
 		}
 		else
 		{
@@ -429,6 +449,38 @@ rewrite_sets(TdPlanning *planning, TdRel *group)
 	return result;
 }
 
+/* A key that is computed from other keys, or from nothing, can be computed once for each group. */
+static TdRel *
+lift_computed_keys(TdPlanning *planning, TdRel *group)
+{
+	const TdRel *below = group->left;
+	Bitmapset *plain = NULL;
+	TdRel *above = td_rel_make(TD_REL_PROJECT, group);
+	ListCell *cell, *column, *expr;
+
+	if (below->kind != TD_REL_PROJECT || group->sets != NIL)
+		return NULL;
+	foreach(cell, group->keys)
+	{
+		int number = ((TdSortKey *) lfirst(cell))->column;
+		const TdTreeColumn *info = td_tree_column(planning, number);
+
+		if (!list_member_int(below->columns, number) &&
+			td_type_equal_is_identical(info->type, info->typmod, info->collation))
+			plain = bms_add_member(plain, number);
+	}
+	forboth(column, below->columns, expr, below->exprs)
+	{
+		TdSortKey *key = td_keys_find(group->keys, lfirst_int(column));
+
+		if (key == NULL || list_length(group->keys) == 1 || !td_expr_within(lfirst(expr), plain))
+			continue;
+		group->keys = list_delete_ptr(list_copy(group->keys), key);
+		td_rel_define(above, key->column, lfirst(expr));
+	}
+	return above->columns ? above : NULL;
+}
+
 TdRel *
 td_aggregates_rewrite(TdPlanning *planning, TdRel *rel)
 {
@@ -442,5 +494,11 @@ td_aggregates_rewrite(TdPlanning *planning, TdRel *rel)
 		if (picks_extreme(lfirst(cell)))
 			lfirst_node(Aggref, cell)->aggdistinct = NIL;
 	}
-	return rel->sets ? rewrite_sets(planning, rel) : rewrite_distinct(planning, rel);
+	TdRel *above = lift_computed_keys(planning, rel);
+
+	rel = rel->sets ? rewrite_sets(planning, rel) : rewrite_distinct(planning, rel);
+	if (above == NULL)
+		return rel;
+	above->left = rel;
+	return above;
 }

@@ -4,10 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/stratnum.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "src/planner/bind.h"
 #include "src/planner/decorrelate.h"
@@ -165,6 +168,43 @@ never_null(const TdScope *scope, const TdRel *subquery, Expr *test)
 	return true;
 }
 
+/*
+ * An inequality holds for some row of a subquery if it does for its least or greatest value.  So
+ * only that is kept, and one NULL if there are any.  Returns the test on what is kept.
+ */
+static Expr *
+keep_extreme(TdPlanning *planning, TdRel **rel, Expr *test)
+{
+	OpExpr *comparison = (OpExpr *) test;
+	Bitmapset *columns = td_rel_outputs(*rel);
+
+	if (!IsA(test, OpExpr) || list_length(comparison->args) != 2 || td_rel_is_correlated(*rel) ||
+		td_expr_uses(linitial(comparison->args), columns) ||
+		!td_expr_within(lsecond(comparison->args), columns))
+		return test;
+
+	Expr *value = lsecond(comparison->args);
+	Oid type = exprType((Node *) value);
+	int strategy = get_op_opfamily_strategy(
+		comparison->opno, lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf);
+	const char *name = strategy < BTEqualStrategyNumber ? "max" : "min";
+
+	if (strategy == InvalidStrategy || strategy == BTEqualStrategyNumber ||
+		!OidIsValid(td_aggregate_function(name, type)))
+		return test;
+
+	Aggref *extreme = td_make_aggregate(name, value, NULL);
+	TdRel *group = td_rel_make(TD_REL_GROUP, *rel);
+	int is_null = td_rel_compute(planning, &group->left, td_make_null_test(value, IS_NULL));
+
+	extreme->inputcollid = extreme->aggcollid = comparison->inputcollid;
+	group->keys = list_make1(td_tree_key(planning, is_null));
+	*rel = group;
+	comparison = copyObject(comparison);
+	lsecond(comparison->args) = td_rel_add_function(planning, group, (Expr *) extreme);
+	return (Expr *) comparison;
+}
+
 static Expr *
 bind_any(TdScope *scope, Query *query, Expr *template, TdTruth truth)
 {
@@ -175,6 +215,7 @@ bind_any(TdScope *scope, Query *query, Expr *template, TdTruth truth)
 
 	if (planning->refusal != NULL)
 		return (Expr *) makeBoolConst(false, true);
+	test = keep_extreme(planning, &bound.rel, test);
 	if (truth == TD_TRUTH_NULL_AS_FALSE || never_null(scope, bound.rel, test))
 		return join_mark(scope, bound.rel, td_expr_conjuncts(planning, test), false);
 	if (!td_rel_is_correlated(bound.rel))

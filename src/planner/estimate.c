@@ -23,6 +23,7 @@
 #define GROUP_COST 4.0	  /* per input row */
 #define NEW_GROUP_COST 25.0
 #define SORT_COST 40.0
+#define CACHED_ROWS 20000.0
 
 #define UNKNOWN_SELECTIVITY 0.3
 #define UNKNOWN_EQUALITY_SELECTIVITY 0.1
@@ -170,6 +171,17 @@ td_estimate_common_values(const TdDomain *domains, int count)
 	return Max(least, largest->distinct * narrowest / (largest->high - largest->low + 1));
 }
 
+/* If a qual is on one column, the share of that column's values that its scan lets through. */
+static double
+remaining_fraction(const TdPlanning *planning, Expr *qual)
+{
+	int column;
+
+	if (!bms_get_singleton_member(td_expr_columns((Node *) qual), &column))
+		return 1;
+	return Max(1e-9, source_column(planning, (Var *) td_tree_var(planning, column))->fraction);
+}
+
 static double
 clause_selectivity_of(const TdPlanning *planning, Expr *qual)
 {
@@ -195,7 +207,8 @@ clause_selectivity_of(const TdPlanning *planning, Expr *qual)
 	Node *local = td_estimate_in_table_terms(planning, (Node *) qual, &origin);
 
 	if (local != NULL && !IsA(qual, NullTest))
-		return td_statistics_selectivity(origin, list_make1(local));
+		return Min(1, td_statistics_selectivity(origin, list_make1(local)) /
+						  remaining_fraction(planning, qual));
 	if (IsA(qual, OpExpr) && get_oprrest(((OpExpr *) qual)->opno) == F_NEQSEL)
 		return 1 - UNKNOWN_EQUALITY_SELECTIVITY;
 	if (!td_equality_parse(qual, &equality))
@@ -274,6 +287,12 @@ td_estimate_rows_per_left_row(TdJoinKind kind, TdMatch match)
 		default:
 			return 1;
 	}
+}
+
+double
+td_estimate_cache_misses(double rows)
+{
+	return 1 + log2(1 + rows / CACHED_ROWS) / 2;
 }
 
 /* Conditions on one column alone thin out its distinct values. */

@@ -47,6 +47,9 @@ extern double td_estimate_table_rows(const TdPlanning *planning, Expr *expr);
 /* `expr` over the attributes of the one table that it reads, which is put in *origin; or NULL. */
 extern Node *td_estimate_in_table_terms(const TdPlanning *planning, Node *expr, TdOrigin **origin);
 
+/* How many times longer it takes to find a row in a hash table of this size than in a tiny one. */
+extern double td_estimate_cache_misses(double rows);
+
 /* Sets rows and costs of any node but a join, from those of its inputs. */
 extern void td_estimate(TdPlanning *planning, TdRel *rel);
 

@@ -148,6 +148,9 @@ function_is_partial(Oid function, void *context)
 		case F_NUMERIC_LE:
 		case F_NUMERIC_GT:
 		case F_NUMERIC_GE:
+		case F_NUMERIC_ADD:
+		case F_NUMERIC_SUB:
+		case F_NUMERIC_MUL:
 		case F_NUMERIC_INT2:
 		case F_NUMERIC_INT4:
 		case F_NUMERIC_INT8:
@@ -513,15 +516,22 @@ td_make_operator(const char *name, Expr *left, Expr *right)
 	return expr;
 }
 
+Oid
+td_aggregate_function(const char *name, Oid type)
+{
+	List *qualified = list_make2(makeString("pg_catalog"), makeString(pstrdup(name)));
+
+	return LookupFuncName(qualified, OidIsValid(type) ? 1 : 0, &type, true);
+}
+
 Aggref *
 td_make_aggregate(const char *name, Expr *argument, Expr *filter)
 {
 	Aggref *aggregate = makeNode(Aggref);
-	List *qualified = list_make2(makeString("pg_catalog"), makeString(pstrdup(name)));
 	Oid type = argument ? exprType((Node *) argument) : InvalidOid;
-	Oid declared = strcmp(name, "count") == 0 ? ANYOID : type;
 
-	aggregate->aggfnoid = LookupFuncName(qualified, argument ? 1 : 0, &declared, false);
+	aggregate->aggfnoid =
+		td_aggregate_function(name, argument != NULL && strcmp(name, "count") == 0 ? ANYOID : type);
 	aggregate->aggtype = get_func_rettype(aggregate->aggfnoid);
 	aggregate->aggstar = argument == NULL;
 	if (argument != NULL)

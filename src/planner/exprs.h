@@ -38,7 +38,7 @@ extern Expr *td_expr_strip(Expr *expr);
 /* Relabels `expr`, if need be, to have exactly the type of a column. */
 extern Expr *td_expr_as_column(const TdPlanning *planning, Expr *expr, int column);
 
-/* Whether no input at all makes it raise an error. */
+/* Whether it raises no error, short of a numeric with more than 131,072 digits. */
 extern bool td_expr_is_total(Node *expr);
 
 /* Whether it may raise an error other than the overflow of a sum or product. */
@@ -73,6 +73,9 @@ extern Expr *td_make_coalesce(Expr *first, Expr *second);
 
 /* An operator of pg_catalog, for operands of exactly its types. */
 extern Expr *td_make_operator(const char *name, Expr *left, Expr *right);
+
+/* The aggregate of pg_catalog for exactly this type, or InvalidOid. */
+extern Oid td_aggregate_function(const char *name, Oid type);
 
 /* An aggregate of pg_catalog; `argument` is NULL for count(*). */
 extern Aggref *td_make_aggregate(const char *name, Expr *argument, Expr *filter);

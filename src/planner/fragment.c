@@ -259,6 +259,13 @@ make_fragment(TdStatement *statement, TdPlanning *planning)
 	td_prune(planning);
 	apply_to_all(planning, td_order_joins);
 	td_prune(planning);
+	apply_to_all(planning, td_preaggregate);
+	if (planning->regrouped)
+	{
+		td_prune(planning);
+		apply_to_all(planning, td_order_joins);
+		td_prune(planning);
+	}
 
 	fragment->statement = statement;
 	fragment->plan = td_lower(planning, &fragment->feeds);

@@ -133,7 +133,7 @@ add_condition(TdJoinGraph *graph, Expr *qual, TdLeafSet leaves, double selectivi
 	TdEquality equality;
 
 	*condition = (TdCondition){qual, leaves, selectivity};
-	condition->hashed = qual != NULL && td_equality_parse(qual, &equality) &&
+	condition->hashed = td_equality_parse(qual, &equality) &&
 						(leaves_of(graph, equality.left) & leaves_of(graph, equality.right)) == 0;
 	graph->conditions = lappend(graph->conditions, condition);
 }
@@ -223,8 +223,7 @@ correct_for_composite_key(TdJoinGraph *graph, int first, int second)
 										 Max(td_estimate_table_rows(graph->planning, b->expr),
 											 graph->leaves[second].rel->rows)));
 	}
-	if (product > Max(most, table_rows))
-		add_condition(graph, NULL, pair, product / Max(most, table_rows));
+	graph->leaves[first].composite[second] = Max(1, product / Max(most, table_rows));
 }
 
 static void
@@ -273,6 +272,7 @@ td_join_graph(TdPlanning *planning, TdRel *rel, TdRel *(*prepare)(TdPlanning *, 
 		estimate_class(graph, lfirst(cell));
 	for (int first = 0; first < graph->count; first++)
 	{
+		graph->leaves[first].composite = palloc(sizeof(double) * first);
 		for (int second = 0; second < first; second++)
 			correct_for_composite_key(graph, first, second);
 	}
@@ -307,8 +307,13 @@ td_join_graph_rows(const TdJoinGraph *graph, TdLeafSet set)
 
 	for (TdLeafSet rest = set; rest != 0; rest &= rest - 1)
 	{
-		const TdLeaf *leaf = &graph->leaves[pg_rightmost_one_pos64(rest)];
+		int index = pg_rightmost_one_pos64(rest);
+		const TdLeaf *leaf = &graph->leaves[index];
+		double correction = 1;
 
+		for (TdLeafSet earlier = set & (TD_LEAF(index) - 1); earlier != 0; earlier &= earlier - 1)
+			correction = Max(correction, leaf->composite[pg_rightmost_one_pos64(earlier)]);
+		rows *= correction;
 		rows *= leaf->join ? td_estimate_rows_per_left_row(leaf->join->join, leaf->match)
 						   : leaf->rel->rows;
 	}
@@ -353,8 +358,8 @@ td_join_graph_quals(const TdJoinGraph *graph, TdLeafSet left, TdLeafSet right)
 	{
 		const TdCondition *condition = lfirst(cell);
 
-		if (condition->qual != NULL && (condition->leaves & ~(left | right)) == 0 &&
-			!decided_in(condition, left) && !decided_in(condition, right))
+		if ((condition->leaves & ~(left | right)) == 0 && !decided_in(condition, left) &&
+			!decided_in(condition, right))
 			quals = lappend(quals, condition->qual);
 	}
 	return quals;

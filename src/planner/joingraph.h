@@ -24,7 +24,8 @@ typedef struct TdLeaf
 	TdRel *join; /* of a dependent leaf */
 	TdLeafSet requires;
 	TdMatch match;
-	bool hashed; /* its join has a key */
+	bool hashed;	   /* its join has a key */
+	double *composite; /* by earlier leaf: the correction for a key of several columns with it */
 } TdLeaf;
 
 typedef struct TdMember
@@ -45,7 +46,7 @@ typedef struct TdClass
 
 typedef struct TdCondition
 {
-	Expr *qual; /* NULL if it only corrects the estimate, for keys of several columns */
+	Expr *qual;
 	TdLeafSet leaves;
 	double selectivity;
 	bool hashed;

@@ -21,11 +21,10 @@
 #define BUILD_COST 8.0
 #define STORED_VALUE_COST 1.5
 #define PROBE_COST 2.0
-#define PAIR_COST 2.0		/* of a join without keys */
-#define OUTPUT_COST 2.0		/* per row */
-#define FILTER_COST 0.3		/* to test a row against a join filter */
-#define FILTER_LEAK 0.15	/* the share of the work that a join filter never saves */
-#define CACHED_ROWS 20000.0 /* larger tables miss the processor's cache more and more */
+#define PAIR_COST 2.0	 /* of a join without keys */
+#define OUTPUT_COST 2.0	 /* per row */
+#define FILTER_COST 0.3	 /* to test a row against a join filter */
+#define FILTER_LEAK 0.15 /* the share of the work that a join filter never saves */
 
 typedef struct Candidate
 {
@@ -51,7 +50,7 @@ static void
 cost_join(Candidate *join, const Candidate *probe, const Candidate *build, bool hashed,
 		  double useful)
 {
-	double misses = 1 + log2(1 + build->rows / CACHED_ROWS) / 2;
+	double misses = td_estimate_cache_misses(build->rows);
 	double passing = hashed ? FILTER_LEAK + (1 - FILTER_LEAK) * Min(1, useful) : 1;
 	double probing = probe->rows * (hashed ? PROBE_COST * misses : PAIR_COST * build->rows);
 

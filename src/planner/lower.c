@@ -17,6 +17,10 @@
 #include "src/planner/joinfilter.h"
 #include "src/planner/passes.h"
 
+/* Building a row costs about as much as spooling this many, and a spool as much as so many rows. */
+#define BUILD_COST_IN_ROWS 4
+#define COPY_OVERHEAD_ROWS 10
+
 typedef struct Lowering
 {
 	TdPlanning *planning;
@@ -466,26 +470,76 @@ split_join_quals(const TdRel *join, const TdRel *build, List **residual)
 }
 
 static int
-lower_build_side(Lowering *lowering, TdRel *build, const List *keys, const List *offers)
+fill_join_spool(Lowering *lowering, const Stream *stream, const List *keys, double rows)
 {
-	Stream stream = lower(lowering, build, offers);
 	TdJoinSpool *spool = td_step_make(TdJoinSpool);
 	ListCell *cell;
 
-	project(lowering, &stream, td_tree_vars(lowering->planning, td_columns_list(build->needed)),
-			td_columns_list(build->needed));
 	foreach(cell, keys)
 	{
 		const TdEquality *equality = lfirst(cell);
 		TdHashKey *key = td_step_make(TdHashKey);
 
-		key->expr = place(lowering, stream.layout, equality->right);
+		key->expr = place(lowering, stream->layout, equality->right);
 		key->equality = td_equality_operator_for(equality, equality->right);
 		key->collation = equality->collation;
 		key->nulls_equal = equality->nulls_equal;
 		spool->keys = lappend(spool->keys, key);
 	}
-	return fill_spool(lowering, &stream, spool, build->rows);
+	return fill_spool(lowering, stream, spool, rows);
+}
+
+/* Returns the numbers of `copies` join spools with the same rows. */
+static List *
+lower_build_side(Lowering *lowering, TdRel *build, const List *keys, const List *offers, int copies)
+{
+	Stream stream = lower(lowering, build, offers);
+	List *layout = td_columns_list(build->needed);
+	List *spools = NIL;
+
+	project(lowering, &stream, td_tree_vars(lowering->planning, layout), layout);
+
+	int rows =
+		copies > 1 ? fill_spool(lowering, &stream, td_step_make(TdRowSpool), build->rows) : 0;
+
+	for (int i = 0; i < copies; i++)
+	{
+		if (rows != 0)
+			stream = read_spool(lowering, rows, layout);
+		spools = lappend_int(spools, fill_join_spool(lowering, &stream, keys, build->rows));
+	}
+	return spools;
+}
+
+/*
+ * How many steps a node's stream has.  Only one step may probe a join spool, so after a union each
+ * step gets a copy of a small build side, or else the union's rows are spooled.
+ */
+static int
+count_steps(const TdRel *rel)
+{
+	int count = 0;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (rel->kind == TD_REL_JOIN)
+	{
+		const TdRel *build = rel->build_left ? rel->left : rel->right;
+		const TdRel *other = rel->build_left ? rel->right : rel->left;
+		TdJoinKind kind = physical_kind(rel);
+
+		if (kind != rel->join || kind == TD_JOIN_FULL)
+			return 1;
+		count = count_steps(other);
+		return count * Max(build->rows, COPY_OVERHEAD_ROWS) * BUILD_COST_IN_ROWS < other->rows
+				   ? count
+				   : 1;
+	}
+	if (rel->kind == TD_REL_GROUP || rel->kind == TD_REL_SORT || rel->kind == TD_REL_WINDOW)
+		return 1;
+	foreach(cell, td_rel_inputs(rel))
+		count += count_steps(lfirst(cell));
+	return Max(count, 1);
 }
 
 static Stream
@@ -496,19 +550,14 @@ lower_join(Lowering *lowering, const TdRel *join, const List *offers)
 	TdProbe *probe = td_step_make(TdProbe);
 	List *keys = split_join_quals(join, build, &probe->residual);
 	List *build_offers = td_join_filters_for(offers, join, build);
-	ListCell *cell;
-
-	probe->spool = lower_build_side(lowering, build, keys, build_offers);
-	probe->join = physical_kind(join);
-	probe->null_aware = join->null_aware;
-
+	List *spools = lower_build_side(lowering, build, keys, build_offers, count_steps(join));
 	Stream stream =
 		lower(lowering, other,
 			  td_join_filters_of(lowering->planning, td_join_filters_for(offers, join, other), join,
-								 keys, probe->spool, build_offers != NIL));
+								 keys, linitial_int(spools), build_offers != NIL));
+	ListCell *cell, *step;
 
-	/* Only one step may probe a join spool. */
-	if (list_length(stream.steps) > 1)
+	if (list_length(stream.steps) > list_length(spools))
 	{
 		int spool = fill_spool(lowering, &stream, td_step_make(TdRowSpool), other->rows);
 
@@ -517,6 +566,8 @@ lower_join(Lowering *lowering, const TdRel *join, const List *offers)
 
 	List *both = list_concat_copy(stream.layout, td_columns_list(build->needed));
 
+	probe->join = physical_kind(join);
+	probe->null_aware = join->null_aware;
 	foreach(cell, keys)
 		probe->keys = lappend(probe->keys,
 							  place(lowering, stream.layout, ((TdEquality *) lfirst(cell))->left));
@@ -524,6 +575,8 @@ lower_join(Lowering *lowering, const TdRel *join, const List *offers)
 	stream.layout = td_columns_list(join->needed);
 	probe->outputs = positions_of(list_concat(both, join->columns), stream.layout);
 	append_operator(&stream, probe, join->rows);
+	forboth(step, stream.steps, cell, spools)
+		((TdProbe *) llast(((TdStep *) lfirst(step))->operators))->spool = lfirst_int(cell);
 	return stream;
 }
 

@@ -26,6 +26,9 @@ extern const char *td_lookup_is_faster(TdPlanning *planning);
 /* joinorder.c: estimates every node, orders the joins and chooses their build sides. */
 extern TdRel *td_order_joins(TdPlanning *planning, TdRel *rel);
 
+/* preaggregate.c: groups below joins.  If it sets planning->regrouped, joins are ordered again. */
+extern TdRel *td_preaggregate(TdPlanning *planning, TdRel *rel);
+
 /* lower.c.  Sets *feeds to the Query for each TdFeed. */
 extern TdPlan *td_lower(TdPlanning *planning, List **feeds);
 

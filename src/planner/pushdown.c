@@ -282,11 +282,11 @@ take_passing(const TdRel *rel, List **quals)
 	switch (rel->kind)
 	{
 		case TD_REL_GROUP:
+		case TD_REL_WINDOW:
 			if (rel->keys == NIL || rel->sets != NIL)
 				return NIL;
-			return take_within(quals, td_keys_columns(rel->keys));
-		case TD_REL_WINDOW:
-			return take_within(quals, td_keys_columns(rel->keys));
+			passing = take_within(quals, td_keys_columns(rel->keys));
+			return add_implied_by_arms(passing, *quals, td_keys_columns(rel->keys));
 		case TD_REL_SORT:
 			if (rel->count != NULL || rel->offset != NULL)
 				return NIL;

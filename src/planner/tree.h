@@ -116,7 +116,8 @@ typedef struct TdPlanning
 	Query *checks; /* its range table has every relation that was read through */
 	struct TdScope *replaced; /* binding: the level of the query being replaced */
 	List *repeatable;		  /* binding: the subqueries and CTEs that have been made shared */
-	List *functions;		  /* OIDs: those that the user must be allowed to execute */
+	bool regrouped;
+	List *functions; /* OIDs: those that the user must be allowed to execute */
 
 	const char *refusal; /* why the engine cannot take the query; the tree is then meaningless */
 	List *notes;		 /* String: why parts are fed by core's executor */

@@ -14,6 +14,13 @@ CREATE FUNCTION rq.kind() RETURNS text LANGUAGE sql RETURN rq.pick('i', 'i', 'k'
 CREATE FUNCTION rq.comparison() RETURNS text LANGUAGE sql
   RETURN rq.pick('=', '<>', '<>', '<', '<=', '>', '>=');
 
+-- Not parallel safe, so the query is split around it.  With rq.split set, it appears now and then.
+CREATE FUNCTION rq.opaque(x anyelement) RETURNS anyelement LANGUAGE plpgsql STABLE AS 'BEGIN RETURN x; END';
+CREATE FUNCTION rq.splitting(p float8) RETURNS boolean LANGUAGE sql
+  RETURN current_setting('rq.split') = 'on' AND rq.chance(p);
+CREATE FUNCTION rq.obscured(expr text, p float8) RETURNS text LANGUAGE sql
+  RETURN CASE WHEN rq.splitting(p) THEN 'rq.opaque(' || expr || ')' ELSE expr END;
+
 CREATE FUNCTION rq.alike(kind text, expr text) RETURNS text LANGUAGE sql
   RETURN CASE kind WHEN 'n' THEN 'trim_scale(' || expr || ')' WHEN 'f' THEN '(' || expr || ' + 0)'
          ELSE expr END;
@@ -38,7 +45,7 @@ BEGIN
     RETURN CASE kind WHEN 'i' THEN a || rq.pick('.b', '.w', '.id') WHEN 'n' THEN a || '.v'
       WHEN 'f' THEN a || '.r::float8' WHEN 's' THEN a || '.c::text' ELSE a || '.d' END;
   END IF;
-  RETURN a || '.' || kind;
+  RETURN rq.obscured(a || '.' || kind, 0.04);
 END $$;
 
 CREATE FUNCTION rq.computed(kind text, scope text[], depth int) RETURNS text LANGUAGE plpgsql AS $$
@@ -88,7 +95,7 @@ DECLARE
   name text := rq.pick('min', 'max');
   argument text := rq.expr(kind, scope, depth);
 BEGIN
-  wrapper := rq.alike(kind, '%s');
+  wrapper := rq.obscured(rq.alike(kind, '%s'), 0.1);
   IF kind = 'i' AND rq.chance(0.6) THEN
     name := rq.pick('count', 'count', 'sum');
     argument := CASE WHEN name = 'sum' THEN '(' || argument || ' % 1000)::int'
@@ -101,7 +108,9 @@ BEGIN
   ELSIF kind = 'f' AND rq.chance(0.5) THEN
     name := 'sum';
   END IF;
-  call := format('%s(%s%s)', name, dedupe, argument);
+  call := format('%s(%s%s%s)', name, dedupe, argument,
+                 CASE WHEN dedupe = '' AND NOT windowed AND argument <> '*' AND rq.splitting(0.05)
+                 THEN ' ORDER BY ' || rq.col('k', scope) END);
   IF rq.chance(0.15) THEN
     call := call || ' FILTER (WHERE ' || rq.condition(scope, 0) || ')';
   END IF;
@@ -210,6 +219,10 @@ BEGIN
   IF depth > 0 AND rq.chance(0.35) THEN
     scope := ARRAY[rq.alias('q')];
     clause := format('(%s) %s', rq.query(depth - 1), scope[1]);
+  ELSIF depth > 0 AND rq.chance(0.05) THEN
+    scope := ARRAY[rq.alias('q')];
+    clause := format('(%s a %s JOIN (SELECT %s AS k, i AS other FROM delta) b USING (k)) %s', rq.pick('packed', 'mixed'),
+                     rq.pick('', 'LEFT', 'RIGHT', 'FULL'), rq.obscured(rq.pick('k', 'k::bigint'), 0.2), scope[1]);
   ELSIF current_setting('rq.cte', true) = 'on' AND rq.chance(0.4) THEN
     scope := ARRAY[rq.alias('q')];
     clause := 'shared ' || scope[1];
@@ -240,6 +253,14 @@ BEGIN
     clause := format('(%s %s JOIN LATERAL (%s) %s ON true)', l.clause, rq.pick('', 'LEFT'),
                      CASE WHEN rq.chance(0.5) THEN rq.grouped(r.clauses, r.scope, -1)
                      ELSE rq.limited(rq.projected(r.clauses, r.scope || l.scope, 0)) END, scope[cardinality(scope)]);
+    RETURN;
+  END IF;
+  IF rq.splitting(0.15) THEN
+    scope := l.scope || rq.alias('q');
+    clause := format('(%s %s JOIN LATERAL ROWS FROM (generate_series(%s, 2), unnest(''{1}''::int[]),
+      unnest(''{1.5}''::numeric[]), unnest(''{2}''::float8[]), unnest(''{a,b}''::text[]), unnest(NULL::date[]))
+      %s (k, i, n, f, s, d) ON true)', l.clause, rq.pick('', 'LEFT'), rq.pick('0', rq.col('k', l.scope)),
+      scope[cardinality(scope)]);
     RETURN;
   END IF;
   r := rq.source(depth, joins - 1 - split);
@@ -292,7 +313,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION rq.made_alike(query text) RETURNS text LANGUAGE sql
-  RETURN format('SELECT k, i, trim_scale(n) AS n, f + 0 AS f, s, d FROM (%s) %s', query, rq.alias('q'));
+  RETURN format('SELECT k, i, trim_scale(n) AS n, f + 0 AS f, s, %s AS d FROM (%s) %s', rq.obscured('d', 0.2), query,
+                rq.alias('q'));
 
 CREATE FUNCTION rq.total_order() RETURNS text LANGUAGE sql
   RETURN (SELECT string_agg(kind || rq.pick('', '', ' DESC', ' NULLS FIRST', ' DESC NULLS LAST'), ', ' ORDER BY random())
@@ -318,7 +340,7 @@ BEGIN
   IF rq.large() THEN
     loose := rq.pick(parts, 'PARTITION BY k ORDER BY i');
   END IF;
-  RETURN format('SELECT k, %s OVER exact AS i, %s AS n, %s AS f, %s AS s, d FROM (%s) %s WINDOW loose AS (%s), exact AS (%s)',
+  RETURN format('SELECT ' || rq.obscured('k', 0.5) || ' AS k, %s OVER exact AS i, %s AS n, %s AS f, %s AS s, d FROM (%s) %s WINDOW loose AS (%s), exact AS (%s)',
     rq.pick('row_number()', 'rank()', 'dense_rank()', 'ntile(3)', 'count(s)', 'lag(i)', 'lead(i, 2)', 'sum(k)'),
     format(n.wrapper, n.call || ' OVER loose'), CASE WHEN rq.chance(0.3) THEN format(f.wrapper, f.call || ' OVER exact') ELSE 'f' END,
     rq.pick('s', 's', 'first_value(s) OVER exact', 'last_value(s) OVER exact', 'nth_value(s, 2) OVER exact', 'max(s) OVER loose'),
@@ -358,16 +380,36 @@ DECLARE
   prefix text := '';
 BEGIN
   PERFORM setseed(seed / 2147483648.0), set_config('rq.cte', 'off', true);
+  PERFORM set_config('rq.split', CASE WHEN rq.chance(0.25) AND NOT rq.large() THEN 'on' ELSE 'off' END, true);
   IF rq.chance(0.15) THEN
     prefix := format('WITH shared AS %s (%s) ', rq.pick('', '', 'MATERIALIZED'), rq.query(rq.below(2)));
     PERFORM set_config('rq.cte', 'on', true);
   END IF;
-  RETURN prefix || rq.query(rq.pick('0', '1', '1', '2', '2', '2')::int);
+  RETURN prefix || CASE WHEN rq.chance(0.02) AND NOT rq.large() THEN rq.change()
+                   ELSE rq.query(rq.pick('0', '1', '1', '2', '2', '2')::int) END;
+END $$;
+
+-- An UPDATE or DELETE that joins.  Its effect is undone, and what it returns is compared.
+CREATE FUNCTION rq.change() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  source record := rq.source(1, rq.below(2));
+  test text := format('target.k = %s AND %s', rq.col('k', source.scope), rq.condition(source.scope || 'target'::text, 1));
+BEGIN
+  RETURN format(rq.pick('DELETE FROM delta target USING %s WHERE %s', 'UPDATE mixed target SET i = 0 FROM %s WHERE %s',
+                        'DELETE FROM mixed target WHERE EXISTS (SELECT FROM %s WHERE %s)'),
+                source.clause, test) || ' RETURNING target.id';
+END $$;
+
+CREATE FUNCTION rq.compare(stmt text, OUT outcome text) LANGUAGE plpgsql AS $$
+BEGIN
+  outcome := twin.query(stmt);
+  RAISE SQLSTATE 'RQ000';
+EXCEPTION WHEN SQLSTATE 'RQ000' THEN
 END $$;
 
 -- The seeds whose queries differ between heap and tdext, or fail.
 CREATE FUNCTION rq.faults(first int, last int) RETURNS TABLE (seed int, outcome text) LANGUAGE sql AS $$
-  SELECT * FROM (SELECT seed, twin.query(rq.statement(seed)) FROM generate_series(first, last) seed OFFSET 0) q(seed, outcome)
+  SELECT * FROM (SELECT seed, rq.compare(rq.statement(seed)) FROM generate_series(first, last) seed OFFSET 0) q(seed, outcome)
   WHERE outcome !~ '^same: \d+ rows'
 $$;
 
