@@ -131,6 +131,17 @@ td_page_write_all(TdAnnex *annex, TdKey first, const uint8 *data, uint32 size, C
 	return count <= TD_MAX_EXTENTS ? count : 0;
 }
 
+static void
+report_missing(TdAnnex *annex, TdCachedEntry *entry, uint32 number)
+{
+	/* No snapshot keeps the pages of a load that aborts while a dirty snapshot reads them. */
+	if (!td_entry_protected(entry))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("container %u of table \"%s\" was removed concurrently",
+							   entry->entry.id, RelationGetRelationName(annex->table))));
+	td_annex_corrupt(annex->table, entry->entry.id, psprintf("page %u is missing", number));
+}
+
 const ItemPointerData *
 td_page_addresses(TdAnnex *annex, TdCachedEntry *entry)
 {
@@ -157,7 +168,7 @@ td_page_addresses(TdAnnex *annex, TdCachedEntry *entry)
 	if (found < count)
 	{
 		pfree(pages);
-		td_annex_corrupt(annex->table, entry->entry.id, psprintf("page %u is missing", found));
+		report_missing(annex, entry, found);
 	}
 	return entry->pages = pages;
 }
@@ -199,7 +210,7 @@ td_page_pin(TdAnnex *annex, TdCachedEntry *entry, uint32 number, Buffer *buffer)
 	Assert(number < td_page_count(entry->entry.summary.size));
 	if (!td_annex_fetch(annex, td_page_addresses(annex, entry)[number], entry->first_page + number,
 						BUFFER_LOCK_SHARE, &item))
-		td_annex_corrupt(annex->table, entry->entry.id, psprintf("page %u is missing", number));
+		report_missing(annex, entry, number);
 
 	/* Pages never change, and nothing moves a tuple while its buffer is pinned. */
 	LockBuffer(item.buffer, BUFFER_LOCK_UNLOCK);
