@@ -58,7 +58,7 @@ include $(PGXS)
 # that gcc knows only from release 14.
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 ifeq (,$(shell command -v $(firstword $(CC))))
-CC = cc
+CC = gcc
 endif
 override CFLAGS += -Wno-declaration-after-statement -fno-semantic-interposition \
 	$(if $(WERROR),-Werror)

@@ -12,7 +12,8 @@ private_apt() {
 	local state=$TDEXT_CACHE/apt tool=$1
 	shift
 	local options=(-o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache"
-		-o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)" -o "Dir::Etc::SourceParts=$state/sources")
+		-o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$state/sources"
+		-o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
 	if [ ! -e "$state/ready" ] || [ -n "$(find "$state/ready" -mtime +0)" ]; then
 		mkdir -p "$state/lists/partial" "$state/cache/archives/partial" "$state/sources"
 		local file
@@ -44,19 +45,24 @@ unpack_debs() {
 	rm -r "$downloads"
 }
 
-# Prints the packages that installing the named ones would bring in.
+# Prints the packages that installing the named ones would add.  Upgrades, whose line has the old
+# version in brackets, are left out: a second C library on the search path would break programs.
 closure() {
-	private_apt apt-get install -s --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }'
+	private_apt apt-get install -s --no-install-recommends "$@" |
+		awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }'
 }
 
 # A link in an unpacked package may lead to another one by an absolute path, or to an installed one
-# by a relative path.
+# by a relative path.  The C library's linker scripts have absolute paths too.
 mend_links() {
 	local link target
 	find "$debs" -xtype l | while read -r link; do
 		target=$(cd / && realpath -ms --relative-to=/ "$(dirname "${link#"$debs"}")/$(readlink "$link")")
 		[[ $(readlink "$link") != /* ]] || target=$(readlink "$link")
 		ln -sfn "$(package_file "/${target#/}")" "$link"
+	done
+	for link in "$debs"/usr/lib/*/lib[cm].so; do
+		[ ! -f "$link" ] || sed -i -E "s| (/usr/lib/[^ ]*\.a) | $debs\1 |" "$link"
 	done
 }
 
@@ -137,7 +143,7 @@ need_system_server() {
 	packages=("postgresql-$major" "postgresql-client-$major" "postgresql-server-dev-$major")
 	mapfile -t libraries < <(private_apt apt-cache depends --important "${packages[@]:0:2}" |
 		awk '$1 == "Depends:" && $2 ~ /^(lib|zlib)/ && $2 !~ /^libllvm/ { print $2 }' | sort -u)
-	need_packages "${libraries[@]}"
+	need_packages tzdata "${libraries[@]}"
 	echo "Fetching PostgreSQL $major"
 	unpack_debs "$TDEXT_CACHE/system" "${packages[@]}" libpq-dev libpq5
 	# JIT needs LLVM, a large download that nothing here uses; without this file it is skipped.
