@@ -164,6 +164,12 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
+def restart(*settings: str, shared_memory: str = "") -> None:
+    """Ends every session.  `shared_memory` limits the size of the server's /dev/shm."""
+    script = Path(__file__).with_name("restart.sh")
+    output_of("env", f"SHM_SIZE={shared_memory}", script, *settings)
+
+
 def environment() -> Report:
     fields = [line.split(":") for line in output_of("lscpu").splitlines()]
     processor = next(field[1].strip() for field in fields if field[0] == "Model name")

@@ -8,6 +8,7 @@ import chart
 import flights
 import operations
 import tpch
+import utilities
 from harness import Report, environment
 
 QUICK: dict[str, Callable[[], Report]] = {
@@ -20,6 +21,7 @@ QUICK: dict[str, Callable[[], Report]] = {
 }
 SLOW: dict[str, Callable[[], Report]] = {
     "tpch10": tpch.scale_10,
+    "utilities": utilities.run,
     "set": operations.set_load,
     "trickle": operations.trickle,
     "bystander": operations.bystander,

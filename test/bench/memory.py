@@ -18,14 +18,22 @@ def private_bytes(pid: int) -> int:
     return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("RssAnon:"))
 
 
-def shared_bytes() -> int:
-    """Dynamic shared memory in use.  The buffer pool is not there, and does not count."""
+def all_shared_bytes() -> int:
+    """This has query memory, but also the part of the buffer pool that has been touched."""
+    lines = Path("/proc/meminfo").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Shmem:"))
+
+
+def dynamic_shared_bytes() -> int:
+    """The only shared memory that a load allocates."""
     usage = os.statvfs("/dev/shm")
     return (usage.f_blocks - usage.f_bfree) * usage.f_frsize
 
 
-def peak_megabytes(session: Session, work: Callable[[], object]) -> float:
-    """The most that private and dynamic shared memory grow by while the session works."""
+def peak_megabytes(
+    session: Session, work: Callable[[], object], shared_bytes: Callable[[], int]
+) -> float:
+    """The most that private and shared memory grow by while the session works."""
     leader = session.connection.info.backend_pid
     watcher = Session("public")
     team = f"SELECT pid FROM pg_stat_activity WHERE {leader} IN (pid, leader_pid)"

@@ -6,15 +6,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from shlex import quote as shell_quote
 
 from psycopg import sql
 
 import datasets
 import tpch_schema
-from harness import CORES, Report, Session, output_of, race
-from memory import peak_megabytes
+from harness import CORES, Report, Session, output_of, race, restart
+from memory import dynamic_shared_bytes, peak_megabytes
 
 
 def load_scaling() -> Report:
@@ -27,7 +26,7 @@ def load_scaling() -> Report:
         program = f"for i in $(seq {copies}); do cat {shell_quote(str(source))}; done"
         copy = sql.SQL("COPY lineitem FROM PROGRAM {} (FORMAT csv, DELIMITER '|')").format(program)
         start = time.perf_counter()
-        peak = peak_megabytes(session, partial(session.run, copy.as_string()))
+        peak = peak_megabytes(session, partial(session.run, copy.as_string()), dynamic_shared_bytes)
         seconds = time.perf_counter() - start
         results.append((session.run("SELECT count(*) FROM lineitem")[0][0], seconds, peak))
         session.run("DROP TABLE lineitem")
@@ -166,16 +165,12 @@ def trickle() -> Report:
     return report
 
 
-def restart(libraries: str) -> None:
-    output_of(Path(__file__).with_name("restart.sh"), libraries)
-
-
 def bystander() -> Report:
     """Heap tables alone, in a database that has the extension, with and without the library."""
     make_accounts("bystander", "")
     rates: dict[tuple[str, str], list[float]] = {}
     for libraries in ["", "tdext"] * 7:
-        restart(libraries)
+        restart(f"shared_preload_libraries = '{libraries}'")
         Session("bystander").run("SELECT count(*), sum(balance) FROM accounts")
         for mode in ("simple", "prepared"):
             rate = pgbench("bystander", LOOKUPS["Read"], f"-M{mode}", f"-c{CORES}", "-T3")

@@ -21,9 +21,10 @@ from harness import (
     race,
     require_close,
     require_identical,
+    restart,
     teradata_session,
 )
-from memory import peak_megabytes
+from memory import all_shared_bytes, peak_megabytes
 from tpch_schema import TABLES
 
 SMALL_BUDGET_MB = 256
@@ -94,22 +95,34 @@ def scale_10() -> Report:
     report = compare(queries(10), {"tdext": tdext.run, "DuckDB": loaded_duckdb(10)}, runs=3)
 
     alone = Session("tpch10", **{"tdext.amp_workers": "1"})
-    speedups, peaks = [], {}
+    speedups, answers = [], {}
     for label, text in queries(10).items():
-        times, answers = race({"alone": alone.run}, text, runs=1)
-        speedups.append(times["alone"] / report.series["tdext"][label])
+        times, found = race({"alone": alone.run, "all": tdext.run}, text, runs=2)
+        speedups.append(times["alone"] / times["all"])
+        answers[label] = found["alone"]
 
-        tight = Session("tpch10", **{"tdext.query_memory": f"{SMALL_BUDGET_MB}MB"})
-        peaks[label] = peak_megabytes(tight, partial(check, tight, label, text, answers["alone"]))
-        tight.connection.close()
-
+    peaks = peaks_in_small_budget(answers)
     hungriest = max(peaks, key=lambda label: peaks[label])
     report.say(
         f"{CORES} AMP workers are {statistics.geometric_mean(speedups):.2f} times as fast as one "
-        f"(geometric mean). With a budget of {SMALL_BUDGET_MB} MB the answers are the same, and "
-        f"the highest peak is {peaks[hungriest]:.0f} MB, in {hungriest}."
+        f"(geometric mean). With a budget of {SMALL_BUDGET_MB} MB and 64 MB of `/dev/shm` the "
+        f"answers are the same, and the highest peak is {peaks[hungriest]:.0f} MB, in {hungriest}."
     )
     return report
+
+
+def peaks_in_small_budget(answers: dict[str, Rows]) -> dict[str, float]:
+    """The server keeps no query memory between queries, so that each one's shows as growth."""
+    budget = f"tdext.query_memory = {SMALL_BUDGET_MB}MB"
+    restart(budget, "tdext.retained_memory = 0", shared_memory="64m")
+    peaks = {}
+    for label, text in queries(10).items():
+        Session("tpch10").run(text)  # fills the buffer pool
+        session = Session("tpch10")
+        work = partial(check, session, label, text, answers[label])
+        peaks[label] = peak_megabytes(session, work, all_shared_bytes)
+    restart()
+    return peaks
 
 
 def check(session: Session, label: str, text: str, expected: Rows) -> None:

@@ -1,5 +1,6 @@
 """TPC-H's tables, with the types of its specification, for each system."""
 
+import re
 from typing import NamedTuple
 
 
@@ -71,9 +72,13 @@ TABLES = {
 }
 
 
+def columns(name: str) -> list[tuple[str, str]]:
+    return re.findall(r"(\w+) (\S+?)(?:,\s|$)", TABLES[name].columns)
+
+
 def plain(name: str) -> str:
-    columns = [column.strip() for column in TABLES[name].columns.replace("\n", " ").split(", ")]
-    return f"CREATE TABLE {name} ({', '.join(f'{column} NOT NULL' for column in columns)})"
+    definitions = ", ".join(f"{column} {kind} NOT NULL" for column, kind in columns(name))
+    return f"CREATE TABLE {name} ({definitions})"
 
 
 def monthly(column: str) -> str:
