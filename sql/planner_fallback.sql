@@ -52,6 +52,12 @@ SELECT t.check($$SELECT count(*) FROM sales WHERE price > 2.5$$);
 SELECT t.check($$SELECT max(price) FROM sales$$);
 
 -- Statements that change rows.
+SELECT line FROM twin.plan($$DELETE FROM sales s USING items i WHERE s.item = i.item AND kind = 1$$) line
+WHERE line ~ 'Target|target|Join with';
+SELECT t.check_change($$UPDATE sales SET qty = qty + 1 WHERE day > '2024-03-20' AND t.unsafe(item) > 5$$);
+SELECT t.check_change($$DELETE FROM sales s WHERE price > (SELECT avg(price) + 15 FROM sales i WHERE i.item = s.item)$$);
+SELECT twin.query($$UPDATE sales s SET qty = 0 FROM items i, shops p WHERE kind = qty AND region = 'a' AND p.shop > s.shop
+                    RETURNING s$$);
 SELECT t.check_change($$INSERT INTO shops SELECT max(item), 'z' FROM sales GROUP BY qty$$);
 SELECT t.check_change($$UPDATE items i SET kind = total FROM (SELECT item, sum(qty) AS total FROM sales GROUP BY item) s
                         WHERE s.item = i.item$$);
@@ -64,7 +70,7 @@ SELECT t.check_change($$MERGE INTO items i USING (SELECT item, count(*) FROM sal
 SELECT t.check($$WITH gone AS (DELETE FROM shops WHERE shop = 5 RETURNING shop)
                  SELECT count(*) FROM sales JOIN gone USING (shop)$$);
 SELECT t.check_change($$CREATE TABLE totals AS SELECT item, sum(price) FROM sales GROUP BY item$$);
-SELECT twin.query('TABLE items'), twin.query('TABLE shops'), twin.query('TABLE totals');
+SELECT twin.query('TABLE sales'), twin.query('TABLE items'), twin.query('TABLE shops'), twin.query('TABLE totals');
 
 -- Nothing changes for heap tables, or with the engine off.
 SELECT t.runner('SELECT count(*) FROM h.sales JOIN h.items USING (item)');

@@ -41,6 +41,18 @@ SELECT t.check('SELECT count(*) FROM items i0 ' ||
                                  g, g / 2), ' ' ORDER BY g))
 FROM (VALUES (11), (20), (70)) n(count), generate_series(1, count) g GROUP BY count ORDER BY count;
 
+-- Each branch of a union probes its own copy of a small table.
+SELECT t.check($$SELECT count(*), count(kind) FROM (SELECT item FROM sales UNION ALL SELECT qty FROM sales) u
+                 LEFT JOIN items USING (item)$$);
+
+-- Many rows are grouped before they are joined, unless that could raise an error.
+SELECT twin.exec('CREATE VIEW many AS SELECT s.* FROM sales s, sales WHERE sales.id <= 100');
+\set query 'SELECT name, kind, count(qty), avg(price), max(day) FROM items LEFT JOIN many USING (item) GROUP BY 1, 2'
+SELECT line FROM twin.plan(:'query') line WHERE line ~ 'Join with|Group Keys';
+SELECT t.check(:'query');
+SELECT t.check($$SELECT name, count(*) FROM items LEFT JOIN many USING (item) GROUP BY 1$$);
+SELECT t.check($$SELECT name, sum(1 / item) FROM many JOIN items USING (item) GROUP BY 1$$);
+
 -- Heap tables, VALUES and functions take part.
 SELECT t.check($$SELECT * FROM sales JOIN h.items USING (item)$$);
 SELECT t.check($$SELECT * FROM sales JOIN (VALUES (1, 'a'), (2, NULL)) v(item, label) USING (item)$$);

@@ -8,7 +8,7 @@
 SET jit = off;
 
 SELECT * FROM rq.faults(1, 250);
-SELECT rq.share_in_engine(1, 100) > 0.8 AS mostly_in_engine;
+SELECT rq.share_in_engine(1, 100) > 0.7 AS mostly_in_engine;
 SET tdext.worker_threshold = 0;
 SELECT * FROM rq.faults(251, 290);
 

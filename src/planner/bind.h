@@ -11,6 +11,7 @@ typedef struct TdBound
 {
 	TdRel *rel;
 	List *exprs;
+	Expr *ctid; /* of a scanned table */
 } TdBound;
 
 /* One level of Query. */
@@ -21,6 +22,8 @@ typedef struct TdScope
 	Query *query;
 
 	List **entries; /* by range table index - 1: an expression for each attribute */
+
+	Expr **ctids; /* likewise, for a table that is scanned on its own */
 
 	/* Where the joins of subqueries go.  The ON clause of an outer join has two places. */
 	TdRel **input;

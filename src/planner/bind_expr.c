@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -81,6 +82,10 @@ bind_var(TdScope *scope, Var *var)
 
 	if (owner->planning == NULL)
 		return bind_outside_var(scope, owner, var);
+	/* Core has faster ways than a scan to test a ctid. */
+	if (var->varattno == SelfItemPointerAttributeNumber && owner == scope && !scope->in_condition &&
+		!scope->grouped && scope->ctids[var->varno - 1] != NULL)
+		return (Node *) scope->ctids[var->varno - 1];
 	if (var->varattno <= 0)
 		return refuse(scope, (Node *) var, "a whole row or a system column is used");
 	if (!owner->grouped)

@@ -226,6 +226,7 @@ open_scope(TdPlanning *planning, TdScope *parent, Query *query)
 	scope->parent = parent;
 	scope->query = flatten(query);
 	scope->entries = palloc0(sizeof(List *) * list_length(query->rtable));
+	scope->ctids = palloc0(sizeof(Expr *) * list_length(query->rtable));
 	return scope;
 }
 

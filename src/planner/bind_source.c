@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xlog.h"
 #include "catalog/pg_am.h"
@@ -218,6 +219,10 @@ bind_scan(TdScope *scope, const RangeTblEntry *rte, Relation table, TupleDesc sh
 		}
 		bound.exprs = lappend(bound.exprs, expr);
 	}
+
+	Var *ctid = makeVar(1, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0);
+
+	bound.ctid = td_tree_var(planning, add_origin_column(planning, bound.rel, rte, ctid, "ctid"));
 	return bound;
 }
 
@@ -315,6 +320,7 @@ bind_table(TdScope *scope, RangeTblEntry *rte, int index)
 		return bind_feed(scope, rte, index,
 						 psprintf("steps cannot scan %s", get_rel_name(rte->relid)));
 	scope->entries[index - 1] = bound.exprs;
+	scope->ctids[index - 1] = bound.ctid;
 	bound.rel = bind_security(scope, rte, bound.rel);
 	return bound;
 }

@@ -83,6 +83,12 @@ td_fragment_of(const RangeTblEntry *rte)
 	return (TdFragment *) DatumGetPointer(mark->constvalue);
 }
 
+TdFragment *
+td_fragment_in(const Query *query)
+{
+	return query->rtable ? td_fragment_of(llast(query->rtable)) : NULL;
+}
+
 List *
 td_fragment_params(const RangeTblEntry *rte)
 {
@@ -155,14 +161,13 @@ make_shell_targets(const Query *query, RangeTblEntry *rte, int index)
 	return targets;
 }
 
-/* Core plans a feed as a CTE, which makes it a subplan that our node can run. */
-static CommonTableExpr *
-make_feed_cte(Query *feed, int number)
+CommonTableExpr *
+td_fragment_subplan(Query *query, char *name)
 {
 	CommonTableExpr *cte = makeNode(CommonTableExpr);
 
-	cte->ctename = psprintf("feed %d", number);
-	cte->ctequery = (Node *) feed;
+	cte->ctename = name;
+	cte->ctequery = (Node *) query;
 	cte->ctematerialized = CTEMaterializeAlways;
 	cte->cterefcount = 1;
 	cte->location = -1;
@@ -183,7 +188,9 @@ become_shell(Query *query, TdFragment *fragment, const TdPlanning *planning)
 	shell->cteList = list_copy(query->cteList);
 	foreach(cell, fragment->feeds)
 		shell->cteList =
-			lappend(shell->cteList, make_feed_cte(lfirst(cell), foreach_current_index(cell) + 1));
+			lappend(shell->cteList,
+					td_fragment_subplan(lfirst(cell),
+										psprintf("feed %d", foreach_current_index(cell) + 1)));
 
 	/* OFFSET 0 keeps core from merging the shell into a query around it. */
 	if (query != fragment->statement->top)
@@ -197,7 +204,6 @@ become_shell(Query *query, TdFragment *fragment, const TdPlanning *planning)
 	shell->stmt_location = query->stmt_location;
 	shell->stmt_len = query->stmt_len;
 	*query = *shell;
-	fragment->shell = query;
 }
 
 static TdPlanning *

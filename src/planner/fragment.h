@@ -22,10 +22,10 @@ typedef struct TdFragment
 	TdStatement *statement;
 	TdPlan *plan;
 	double cost;
-	List *labels;	 /* see td_explain_labels() */
-	List *functions; /* OIDs */
-	List *feeds;	 /* the Query of each; they are the shell's last CTEs */
-	Query *shell;
+	List *labels;			 /* see td_explain_labels() */
+	List *functions;		 /* OIDs */
+	List *feeds;			 /* the Query of each; they are the shell's last CTEs */
+	struct TdTarget *target; /* if it finds the rows of an UPDATE or DELETE */
 } TdFragment;
 
 typedef enum TdVerdict
@@ -48,6 +48,12 @@ extern bool td_fragment_core_is_faster(TdStatement *statement, Query *query, TdS
 
 /* The fragment that a range table entry stands for, or NULL. */
 extern TdFragment *td_fragment_of(const RangeTblEntry *rte);
+
+/* The fragment that a query is the shell of, or NULL. */
+extern TdFragment *td_fragment_in(const Query *query);
+
+/* Core plans a materialized CTE as a subplan, which our nodes can run. */
+extern CommonTableExpr *td_fragment_subplan(Query *query, char *name);
 
 /* What core evaluates for the fragment's parameters. */
 extern List *td_fragment_params(const RangeTblEntry *rte);

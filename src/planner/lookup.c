@@ -7,10 +7,13 @@
 #include "access/table.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "src/catalog/catalog.h"
 #include "src/catalog/table.h"
 #include "src/planner/estimate.h"
 #include "src/planner/exprs.h"
@@ -20,7 +23,9 @@
 #define ROWS_PER_FETCH 300
 #define ALWAYS_FEW_ROWS 100
 #define SMALL_TABLE_ROWS 1000
+#define FEW_PROBES 10
 #define FEW_PROBED_ROWS 10000
+#define ROWS_PER_CONTAINER 60000
 
 /* Heap tables outweigh tdext tables when they are this large, and this many times larger. */
 #define LARGE_HEAP_ROWS 100000
@@ -100,7 +105,7 @@ attribute_of(const TdPlanning *planning, Expr *expr, const TdOrigin *table)
 
 	if (local == NULL || origin != table || !IsA(td_expr_strip(local), Var))
 		return 0;
-	return ((Var *) td_expr_strip(local))->varattno;
+	return Max(0, ((Var *) td_expr_strip(local))->varattno);
 }
 
 /* The attribute that a qual compares with values, or 0. */
@@ -126,21 +131,59 @@ compared_attribute(const TdPlanning *planning, Expr *qual, const TdOrigin *table
 						contain_var_clause(linitial(args)) ? linitial(args) : lsecond(args), table);
 }
 
-static Bitmapset *
-primary_index_of(const TdOrigin *origin)
+static const TdTable *
+definition_of(Oid relid)
 {
-	Bitmapset *keys = NULL;
-
-	if (!origin->is_tdext)
-		return NULL;
-
-	Relation relation = table_open(origin->relid, NoLock);
+	Relation relation = table_open(relid, NoLock);
 	const TdTable *table = td_table_get(relation);
 
-	for (int i = 0; table->index_kind == TD_INDEX_PRIMARY && i < table->nkeys; i++)
-		keys = bms_add_member(keys, table->keys[i]);
 	table_close(relation, NoLock);
+	return table;
+}
+
+static Bitmapset *
+primary_index_of(Oid relid)
+{
+	const TdTable *table = td_catalog_is_tdext_oid(relid) ? definition_of(relid) : NULL;
+	Bitmapset *keys = NULL;
+
+	for (int i = 0; table != NULL && table->index_kind == TD_INDEX_PRIMARY && i < table->nkeys; i++)
+		keys = bms_add_member(keys, table->keys[i]);
 	return keys;
+}
+
+bool
+td_lookup_fixes_primary_index(const RangeTblEntry *rte, Node *condition)
+{
+	Bitmapset *keys =
+		rte->rtekind == RTE_RELATION && condition ? primary_index_of(rte->relid) : NULL;
+	ListCell *cell;
+
+	if (keys == NULL)
+		return false;
+	foreach(cell, make_ands_implicit((Expr *) condition))
+	{
+		const OpExpr *qual = lfirst(cell);
+
+		if (!IsA(qual, OpExpr) || list_length(qual->args) != 2 ||
+			!(IsA(lsecond(qual->args), Const) || IsA(lsecond(qual->args), Param)))
+			continue;
+
+		const Var *var = (Var *) td_expr_strip(linitial(qual->args));
+
+		if (IsA(var, Var) && var->varattno > 0 && op_hashjoinable(qual->opno, var->vartype))
+			keys = bms_del_member(keys, var->varattno);
+	}
+	return bms_is_empty(keys);
+}
+
+/* In fetches.  Where rows are partitioned, a key may be in any container. */
+static double
+probe_cost(TdOrigin *origin)
+{
+	if (definition_of(origin->relid)->partitioning == NULL)
+		return 1;
+	return Max(1, td_statistics_rows(origin) / ROWS_PER_CONTAINER);
 }
 
 static List *
@@ -166,13 +209,28 @@ selected_rows(const TdPlanning *planning, TdOrigin *origin, List *quals)
 	return clamp_row_est(td_statistics_rows(origin) * td_statistics_selectivity(origin, local));
 }
 
+static int
+count_values(const Expr *qual)
+{
+	const Const *list =
+		IsA(qual, ScalarArrayOpExpr) ? lsecond(((const ScalarArrayOpExpr *) qual)->args) : NULL;
+
+	if (list == NULL || !IsA(list, Const) || list->constisnull)
+		return 1;
+
+	ArrayType *array = DatumGetArrayTypeP(list->constvalue);
+
+	return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+}
+
 /* The rows that a probe of the primary index fetches, or 0 if the quals allow none. */
 static double
 probed_rows(const TdPlanning *planning, const TdRel *scan)
 {
-	Bitmapset *keys = primary_index_of(scan->origin);
+	Bitmapset *keys = primary_index_of(scan->origin->relid);
 	Bitmapset *fixed = NULL;
 	List *quals = NIL;
+	double probes = 1;
 	ListCell *cell;
 
 	foreach(cell, keys ? scan->quals : NIL)
@@ -184,6 +242,7 @@ probed_rows(const TdPlanning *planning, const TdRel *scan)
 		{
 			fixed = bms_add_member(fixed, attno);
 			quals = lappend(quals, lfirst(cell));
+			probes *= count_values(lfirst(cell));
 		}
 	}
 	if (keys == NULL || !bms_equal(fixed, keys))
@@ -192,7 +251,9 @@ probed_rows(const TdPlanning *planning, const TdRel *scan)
 	/* The rows of one hash lie together, so they cost far less than a fetch each. */
 	double rows = selected_rows(planning, scan->origin, quals);
 
-	return rows <= FEW_PROBED_ROWS ? Min(rows, ALWAYS_FEW_ROWS / 10.0) : rows / 2;
+	if (rows > FEW_PROBED_ROWS)
+		return rows / 2;
+	return probes > FEW_PROBES ? probes * probe_cost(scan->origin) : Min(rows, FEW_PROBES);
 }
 
 static bool
@@ -260,9 +321,9 @@ rows_at_hand(const Survey *survey, Expr *expr)
 static double
 rows_by_joins(const Survey *survey, TdOrigin *origin)
 {
-	Bitmapset *keys = primary_index_of(origin);
+	Bitmapset *keys = primary_index_of(origin->relid);
 	Bitmapset *fixed = NULL;
-	double rows = 0;
+	double rows = 0, probes = 0;
 	ListCell *cell;
 
 	foreach(cell, survey->equalities)
@@ -281,9 +342,10 @@ rows_by_joins(const Survey *survey, TdOrigin *origin)
 
 		fixed = bms_add_member(fixed, attno);
 		rows = rows > 0 ? Min(rows, found) : found;
+		probes = Max(probes, outer);
 	}
 	if (keys != NULL && bms_is_subset(keys, fixed))
-		return rows;
+		return Max(rows, probes * probe_cost(origin));
 	foreach(cell, fixed ? usable_indexes(origin) : NIL)
 	{
 		if (bms_is_member(Max(0, lfirst_node(IndexOptInfo, cell)->indexkeys[0]), fixed))

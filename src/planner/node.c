@@ -18,6 +18,7 @@
 #include "src/planner/explain.h"
 #include "src/planner/fragment.h"
 #include "src/planner/node.h"
+#include "src/planner/target.h"
 
 /* Core's costs are about ten microseconds each, ours a nanosecond. */
 #define CORE_COST_PER_UNIT 0.0001
@@ -250,6 +251,7 @@ set_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rte)
 	{
 		if (previous_pathlist_hook != NULL)
 			previous_pathlist_hook(root, rel, index, rte);
+		td_target_add_path(root, rel);
 		return;
 	}
 

@@ -23,6 +23,9 @@ extern void td_prune(TdPlanning *planning);
 extern bool td_lookup_scans_tdext(const TdPlanning *planning);
 extern const char *td_lookup_is_faster(TdPlanning *planning);
 
+/* Whether a query's condition equates each column of its one table's primary index with a value. */
+extern bool td_lookup_fixes_primary_index(const RangeTblEntry *rte, Node *condition);
+
 /* joinorder.c: estimates every node, orders the joins and chooses their build sides. */
 extern TdRel *td_order_joins(TdPlanning *planning, TdRel *rel);
 

@@ -19,8 +19,10 @@
 #include "src/planner/carve.h"
 #include "src/planner/estimate.h"
 #include "src/planner/node.h"
+#include "src/planner/passes.h"
 #include "src/planner/planner.h"
 #include "src/planner/tables.h"
+#include "src/planner/target.h"
 
 /* How core uses the rows of a query. */
 typedef enum Usage
@@ -50,7 +52,7 @@ static void transform(TdStatement *statement, Query *query, TdScope *outside, Us
 static bool
 is_shell(const Query *query)
 {
-	return query->rtable != NIL && td_fragment_of(llast(query->rtable)) != NULL;
+	return td_fragment_in(query) != NULL;
 }
 
 static bool
@@ -173,7 +175,7 @@ transform_feeds(TdStatement *statement, TdScope *shell)
 {
 	ListCell *cell;
 
-	foreach(cell, td_fragment_of(llast(shell->query->rtable))->feeds)
+	foreach(cell, td_fragment_in(shell->query)->feeds)
 		transform_subqueries(statement, core_scope(lfirst(cell), shell), false);
 }
 
@@ -208,7 +210,9 @@ replace_select(TdStatement *statement, TdScope *scope, Usage usage)
 		td_statement_note(statement, "rows are locked");
 		return true;
 	}
-	if (joinable && td_fragment_core_is_faster(statement, query, scope->parent))
+	/* A change that gets this far has many rows, for each of which the outer columns are no key. */
+	if (joinable && scope->parent->query->commandType == CMD_SELECT &&
+		td_fragment_core_is_faster(statement, query, scope->parent))
 		return false;
 	if (!joinable)
 		verdict = td_fragment_replace(statement, query, scope->parent, partial);
@@ -217,6 +221,24 @@ replace_select(TdStatement *statement, TdScope *scope, Usage usage)
 		td_carve_from(statement, scope, joinable,
 					  (partial || query->limitCount != NULL) && !reads_all_rows(query));
 	return verdict != TD_VERDICT_CORE_FASTER;
+}
+
+/* The same for an UPDATE or DELETE. */
+static bool
+replace_in_change(TdStatement *statement, TdScope *scope)
+{
+	Query *query = scope->query;
+	int ctes = list_length(query->cteList);
+
+	if (td_fragment_core_is_faster(statement, query, scope->parent))
+		return false;
+	td_target_plan(statement, scope);
+	if (list_length(query->cteList) > ctes)
+		transform(statement, (Query *) llast_node(CommonTableExpr, query->cteList)->ctequery, scope,
+				  USAGE_ALL_ROWS);
+	if (list_length(query->jointree->fromlist) > 1)
+		td_carve_from(statement, scope, false, false);
+	return true;
 }
 
 static void
@@ -238,12 +260,8 @@ transform(TdStatement *statement, Query *query, TdScope *outside, Usage usage)
 	if (query->commandType == CMD_SELECT && !replace_select(statement, scope, usage))
 		return;
 	if ((query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE) &&
-		(query->hasSubLinks || list_length(query->jointree->fromlist) > 1))
-	{
-		if (td_fragment_core_is_faster(statement, query, outside))
-			return;
-		td_carve_from(statement, scope, false, false);
-	}
+		!replace_in_change(statement, scope))
+		return;
 	if (is_shell(query))
 		transform_feeds(statement, scope);
 	else
@@ -263,6 +281,15 @@ is_updatable_cursor(const Query *query, int options)
 		   !reads_all_rows(query) && !query->hasWindowFuncs && !query->hasSubLinks;
 }
 
+/* The commonest lookup is recognised before any planning, to keep its latency that of core's. */
+static bool
+is_key_lookup(const Query *query)
+{
+	return list_length(query->rtable) == 1 && !query->hasSubLinks && !query->hasAggs &&
+		   query->cteList == NIL &&
+		   td_lookup_fixes_primary_index(linitial(query->rtable), query->jointree->quals);
+}
+
 static PlannedStmt *
 plan_in_core(Query *query, const char *text, int options, ParamListInfo params)
 {
@@ -272,7 +299,8 @@ plan_in_core(Query *query, const char *text, int options, ParamListInfo params)
 static PlannedStmt *
 plan_statement(Query *query, const char *text, int options, ParamListInfo params)
 {
-	if (!td_settings_vectorize || !OidIsValid(td_catalog_am()) || !td_tables_in_query(query, false))
+	if (!td_settings_vectorize || !OidIsValid(td_catalog_am()) ||
+		!td_tables_in_query(query, false) || is_key_lookup(query))
 		return plan_in_core(query, text, options, params);
 
 	TdStatement statement = {params, td_fragment_new_root(), query};
@@ -314,5 +342,6 @@ td_planner_init(void)
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;
 	td_node_init();
+	td_target_init();
 	td_statistics_init();
 }

@@ -22,7 +22,7 @@
 /* Below a join that drops more, a join filter has already dropped the rows. */
 #define LEAST_KEPT 0.5
 
-#define PROBE_COST 3.0
+#define PROBE_COST 1.5
 #define FETCH_COST 1.0 /* per column that a join passes on */
 #define NUMBER_KEY_COST 1.5
 #define STRING_KEY_COST 5.0

@@ -65,7 +65,7 @@ supply_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, Varia
 {
 	if (previous_statistics_hook != NULL && previous_statistics_hook(root, rte, attno, data))
 		return true;
-	if (rte->eref != &estimated_alias || !td_catalog_is_tdext_oid(rte->relid) ||
+	if (rte->eref != &estimated_alias || attno <= 0 || !td_catalog_is_tdext_oid(rte->relid) ||
 		SearchSysCacheExists3(STATRELATTINH, ObjectIdGetDatum(rte->relid), Int16GetDatum(attno),
 							  BoolGetDatum(false)))
 		return false;
