@@ -147,7 +147,8 @@ SELECT concat_ws(E'\n', string_agg(format('extract(%1$s FROM d)
   date_bin('15 minutes', ts, '2001-01-01 00:05'), date_bin('7 days', tz, '2024-01-01 00:00Z'), date_bin('1 day', ts, ts)
   ts - '2021-11-07 02:00', tz - ts
   d < ts, d = tz, ts >= tz, d <= timestamp '2024-02-29 00:00:01', d = timestamp '2024-02-29', tm > '12:00'
-  d >= timestamptz '2018-11-04 03:00Z', timestamptz 'infinity' > d, ts < date '2021-11-07', d <> 'infinity'$$) AS lines
+  d >= timestamptz '2018-11-04 03:00Z', timestamptz 'infinity' > d, ts < date '2021-11-07', d <> 'infinity'
+  tz >= date '2018-11-04', tz = timestamp '2021-11-07 01:30', ts < timestamptz '2021-11-07 06:00Z', ts < date '5874897-01-01'$$) AS lines
 FROM unnest('{year,quarter,month,week,day,dow,isodow,doy,hour,minute,second,epoch,decade}'::text[]) unit;
 SET timezone = 'America/Sao_Paulo';
 SELECT regexp_replace(h.check(lines), '^2\d\d with rows.*', 'over 200 with rows') FROM h.calendar;

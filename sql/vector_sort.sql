@@ -68,15 +68,17 @@ FROM unnest(ARRAY['sum(n) OVER (ORDER BY day RANGE interval ''1 week'' PRECEDING
 -- Enough rows for ranges and workers, and with the least memory, for runs on disk.
 CREATE TABLE h.many AS
 SELECT i AS id, hashint4(i) % 1000 AS n, i % 3 AS g, nullif(repeat('k', 60) || hashint4(i) % 5000, repeat('k', 60) || 7) AS s
-FROM generate_series(1, 60000) i;
+FROM generate_series(1, 42000) i;
 CREATE TABLE t.many USING tdext AS TABLE h.many;
 CREATE VIEW h.large AS SELECT ARRAY[
   'SELECT sum(hashint8(r * 1000000 + id)) FROM (SELECT id, row_number() OVER (ORDER BY s COLLATE "C" DESC, id) r FROM many) x',
   'SELECT sum(hashint8(a + id)), count(b) FROM (SELECT id, sum(n) OVER w a, lag(s, 3000) OVER w b FROM many
      WINDOW w AS (PARTITION BY g ORDER BY n, id ROWS 5000 PRECEDING)) x',
-  'SELECT id FROM many ORDER BY g, n DESC, id OFFSET 59000',
+  'SELECT id FROM many ORDER BY g, n DESC, id OFFSET 41000',
   'SELECT id, s FROM many ORDER BY n, id LIMIT 20 OFFSET 9000',
-  'SELECT id FROM many ORDER BY nullif(g, 1)::text::char(3), s::tdext.varchar_ci NULLS FIRST, n / 7.0, id OFFSET 59000',
+  'SELECT id FROM many ORDER BY nullif(g, 1)::text::char(3), s::tdext.varchar_ci NULLS FIRST, n / 7.0, id OFFSET 41000',
+  'SELECT id FROM many ORDER BY s DESC, id LIMIT 30',
+  'SELECT id FROM many ORDER BY nullif(n, 0) NULLS FIRST, id DESC LIMIT 100',
   'SELECT id FROM many ORDER BY id DESC LIMIT 5',
   'SELECT id FROM (SELECT id, n FROM many ORDER BY n, id OFFSET 1) x WHERE id % 5000 = 0 LIMIT 7'] AS stmts;
 SET tdext.amp_workers = 2;

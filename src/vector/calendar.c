@@ -242,7 +242,7 @@ extract_epoch(const TdCall *call, int64 *out)
 	const TdVector *vector = call->args[1];
 	bool is_date = call->term->args[1]->type.oid == DATEOID;
 
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0, count = call->count; i < count; i++)
 		out[i] = is_date ? vector->ints[i] * SECS_PER_DAY + EPOCH_SHIFT
 						 : vector->ints[i] + EPOCH_SHIFT * USECS_PER_SEC;
 	return true;
@@ -258,8 +258,8 @@ extract_kernel(const TdCall *call)
 	int unit = calendar->unit;
 	bool fractional = type != DATEOID && (unit == DTK_SECOND || unit == DTK_EPOCH);
 	const Timestamp *times = unit < 0 ? NULL : local_times(call, 1, calendar);
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 	double *floats;
 
 	if (times == NULL || (to_float && fractional))
@@ -276,7 +276,8 @@ extract_kernel(const TdCall *call)
 	result->scale = fractional ? 6 : 0;
 	if (!to_float)
 		return result;
-	result = td_call_result(call, &floats);
+	result = td_call_result(call);
+	floats = td_call_values(result);
 	for (int i = 0; i < call->count; i++)
 		floats[i] = (double) out[i];
 	return result;
@@ -326,8 +327,8 @@ trunc_kernel(const TdCall *call)
 	Calendar *calendar = get_calendar(call, true);
 	int unit = calendar->unit;
 	const Timestamp *times = unit < 0 ? NULL : local_times(call, 1, calendar);
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	if (times == NULL || !truncate_times(unit, times, call->count, out))
 		return NULL;
@@ -360,12 +361,12 @@ cast_kernel(const TdCall *call)
 {
 	const Timestamp *times = local_times(call, 0, get_calendar(call, false));
 	Oid type = call->term->type.oid;
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	if (times == NULL)
 		return NULL;
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0, count = call->count; i < count; i++)
 		out[i] = type == DATEOID   ? day_of(times[i])
 				 : type == TIMEOID ? times[i] - floor_to(times[i], USECS_PER_DAY)
 								   : times[i];
@@ -395,8 +396,8 @@ add_interval_kernel(const TdCall *call)
 	int sign = call->term->variant;
 	const Interval *span;
 	const Timestamp *times;
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	if (call->args[1]->form != TD_FORM_CONSTANT)
 		return NULL;
@@ -407,7 +408,7 @@ add_interval_kernel(const TdCall *call)
 	times = local_times(call, 0, NULL);
 	if (times == NULL)
 		return NULL;
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0, count = call->count; i < count; i++)
 		out[i] = (span->month == 0 ? times[i] : add_months(times[i], sign * span->month)) +
 				 sign * (span->day * USECS_PER_DAY + span->time);
 	return result;
@@ -420,8 +421,8 @@ bin_kernel(const TdCall *call)
 	const TdVector *times = td_integer_confine(call, call->args[1], FIRST_DAY * USECS_PER_DAY,
 											   LAST_DAY * USECS_PER_DAY);
 	int64 origin = call->args[2]->ints[0];
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	if (times == NULL || call->args[0]->form != TD_FORM_CONSTANT ||
 		call->args[2]->form != TD_FORM_CONSTANT || origin < FIRST_DAY * USECS_PER_DAY ||
@@ -434,7 +435,7 @@ bin_kernel(const TdCall *call)
 	if (span->month != 0 || stride <= 0 || stride > (int128) DAYS_PER_ERA * USECS_PER_DAY ||
 		llabs(span->day) > DAYS_PER_ERA)
 		return NULL;
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0, count = call->count; i < count; i++)
 		out[i] = origin + floor_to(times->ints[i] - origin, (int64) stride);
 	return result;
 }
@@ -446,8 +447,8 @@ difference_kernel(const TdCall *call)
 	const int64 first = FIRST_DAY * USECS_PER_DAY;
 	const int64 last = LAST_DAY * USECS_PER_DAY;
 	Interval *spans = td_arena_array(call->arena, Interval, call->count);
-	Datum *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	Datum *out = td_call_values(result);
 
 	if (td_integer_confine(call, call->args[0], first, last) == NULL ||
 		td_integer_confine(call, call->args[1], first, last) == NULL)

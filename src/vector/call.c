@@ -102,13 +102,12 @@ td_call_any_flagged(const TdCall *call, const bool *flags)
 }
 
 TdVector *
-td_call_result(const TdCall *call, void *values)
+td_call_result(const TdCall *call)
 {
 	TdKind kind = call->term->type.kind;
-	void *space = td_arena_alloc(call->arena, td_kind_size(kind) * call->count);
 
-	memcpy(values, &space, sizeof(space));
-	return td_vector_wrap(kind, space, call->count, call->arena);
+	return td_vector_wrap(kind, td_arena_alloc(call->arena, td_kind_size(kind) * call->count),
+						  call->count, call->arena);
 }
 
 static const TdVector *

@@ -76,8 +76,8 @@ number_kernel(const TdCall *call)
 	Comparer *comparer = call->term->state;
 	const TdVector *left = call->args[0];
 	const TdVector *right = call->args[1];
-	bool *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	bool *out = td_call_values(result);
 
 	if (comparer->variable >= 0 && call->args[comparer->variable]->kind != TD_KIND_DATUM &&
 		find_range(call, comparer))
@@ -121,8 +121,8 @@ float_ordinals(const TdCall *call, const TdVector *vector)
 static TdVector *
 float_kernel(const TdCall *call)
 {
-	uint8 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	uint8 *out = td_call_values(result);
 
 	compare_integers(call->term->variant, float_ordinals(call, call->args[0]),
 					 float_ordinals(call, call->args[1]), call->count, out);
@@ -133,8 +133,8 @@ static TdVector *
 bool_kernel(const TdCall *call)
 {
 	TdCompareOp op = call->term->variant;
-	bool *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	bool *out = td_call_values(result);
 
 	TD_FOR_PAIRS(uint8, call->args[0], call->args[1], call->count,
 				 out[i] = td_compare_holds(op, a - b));
@@ -159,8 +159,8 @@ text_kernel(const TdCall *call)
 	const TdVector *right = call->args[1];
 	TdCompareOp op = call->term->variant;
 	bool negated = op == TD_COMPARE_NE;
-	bool *restrict out;
-	TdVector *result = td_call_result(call, (void *) &out);
+	TdVector *result = td_call_result(call);
+	bool *out = td_call_values(result);
 
 	if (op != TD_COMPARE_EQ && op != TD_COMPARE_NE)
 		TD_FOR_PAIRS(TdText, left, right, call->count,

@@ -110,12 +110,13 @@ td_comparison_commute(const TdComparison *comparison)
 	return commuted;
 }
 
-/* A search among dates or decimals, with core's own comparison function as the judge. */
+/* A search among dates, timestamps or decimals, with core's own comparison function as the judge.
+ */
 typedef struct Search
 {
 	FmgrInfo compare;
 	Datum constant;
-	bool dates;
+	Oid type;
 	int scale;
 } Search;
 
@@ -125,8 +126,12 @@ compare_candidate(Search *search, int64 candidate)
 	int32 space[TD_DECIMAL_SIZE64 / sizeof(int32)];
 	Datum left;
 
-	if (!search->dates)
+	if (search->type == NUMERICOID)
 		left = td_decimal_write_int64(candidate, search->scale, space);
+	else if (search->type != DATEOID)
+		left = Int64GetDatum(candidate < MIN_TIMESTAMP	  ? DT_NOBEGIN
+							 : candidate >= END_TIMESTAMP ? DT_NOEND
+														  : candidate);
 	else if (candidate < FIRST_DATE)
 		left = DateADTGetDatum(DATEVAL_NOBEGIN);
 	else
@@ -158,7 +163,7 @@ static bool
 find_equal_values(const TdComparison *comparison, Datum constant, int scale, int128 *first,
 				  int128 *end)
 {
-	Search search = {.constant = constant, .dates = comparison->left == DATEOID, .scale = scale};
+	Search search = {.constant = constant, .type = comparison->left, .scale = scale};
 	int64 value;
 
 	if (comparison->kind == TD_KIND_INT && comparison->direct)
@@ -180,7 +185,9 @@ find_equal_values(const TdComparison *comparison, Datum constant, int scale, int
 			return true;
 		}
 	}
-	else if (comparison->left != DATEOID)
+
+	/* Where clocks are put forward, later local times can be earlier instants. */
+	if (comparison->left == TIMESTAMPOID && comparison->right == TIMESTAMPTZOID)
 		return false;
 	fmgr_info(
 		get_opfamily_proc(comparison->family, comparison->left, comparison->right, BTORDER_PROC),

@@ -238,6 +238,24 @@ td_vector_datum(const TdType *type, const TdVector *vector, int row)
 	return write_datum(type, vector, index, space > 0 ? palloc(space) : NULL);
 }
 
+/* Makes each string of a small dictionary once, however many rows have it. */
+static const Datum *
+dictionary_datums(const TdVector *vector, TdArena *arena)
+{
+	Datum *entries = td_arena_array(arena, Datum, vector->entries);
+
+	memset(entries, 0, vector->entries * sizeof(Datum));
+	for (int i = 0; i < vector->count; i++)
+	{
+		int code = vector->codes[i];
+
+		if (entries[code] == 0 && !td_vector_is_null(vector, i))
+			entries[code] = td_datum_write_text(&vector->texts[code],
+												td_arena_alloc(arena, datum_space(vector, code)));
+	}
+	return td_values_take(entries, sizeof(Datum), vector->codes, vector->count, arena);
+}
+
 const Datum *
 td_vector_to_datums(const TdType *type, const TdVector *vector, TdArena *arena)
 {
@@ -249,6 +267,9 @@ td_vector_to_datums(const TdType *type, const TdVector *vector, TdArena *arena)
 	if (vector->form == TD_FORM_FLAT && vector->nulls == NULL &&
 		(vector->kind == TD_KIND_INT || vector->kind == TD_KIND_DATUM))
 		return vector->datums;
+	if (vector->form == TD_FORM_DICTIONARY && vector->kind == TD_KIND_TEXT &&
+		vector->entries <= TD_BATCH_ROWS)
+		return dictionary_datums(vector, arena);
 
 	for (int i = 0; i < distinct; i++)
 		if (!td_vector_is_null(vector, i))

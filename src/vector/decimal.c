@@ -111,8 +111,8 @@ result_dscales(const TdCall *call, bool product)
 static TdVector *
 remainders(const TdCall *call, const TdVector *left, const TdVector *right)
 {
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	TD_FOR_PAIRS(int64, left, right, call->count, {
 		if (b == 0 && !td_call_is_null(call, i))
@@ -223,7 +223,8 @@ td_decimal_rescale(const TdCall *call, int scale, TdRounding rounding)
 		return result;
 	}
 	divisor = td_decimal_powers64[vector->scale - scale];
-	result = td_call_result(call, &out);
+	result = td_call_result(call);
+	out = td_call_values(result);
 	if (divisor <= SMALL && td_integer_confine(call, vector, -SMALL, SMALL) != NULL)
 		divide_small(vector, &(TdVector){.form = TD_FORM_CONSTANT, .ints = &divisor}, call->count,
 					 rounding, out);
@@ -268,8 +269,8 @@ td_decimal_quotient(const TdCall *call, int scale, TdRounding rounding)
 			return NULL;
 	}
 
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	divide_small(left, right, call->count, rounding, out);
 	result->nulls = call->nulls;
@@ -338,15 +339,18 @@ TD_KERNEL static TdVector *
 to_float_kernel(const TdCall *call)
 {
 	const TdVector *vector = td_integer_confine(call, call->args[0], -10 * SMALL, 10 * SMALL);
-	double *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	double *out = td_call_values(result);
 	double divisor;
 
 	if (vector == NULL)
 		return NULL;
 	divisor = (double) td_decimal_powers64[vector->scale];
+
+	const int64 *values = vector->ints;
+
 	for (int i = 0, count = call->count; i < count; i++)
-		out[i] = small_to_double(vector->ints[i]) / divisor;
+		out[i] = small_to_double(values[i]) / divisor;
 	return result;
 }
 

@@ -59,8 +59,8 @@ all_ordinary(const TdCall *call, const double *restrict results)
 static TdVector *
 arithmetic_kernel(const TdCall *call)
 {
-	double *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	double *out = td_call_values(result);
 
 	compute(call, out);
 	return all_ordinary(call, out) ? result : NULL;
@@ -94,8 +94,8 @@ unary_kernel(const TdCall *call)
 {
 	const double *values = call->args[0]->floats;
 	UnaryFunction function = call->term->variant;
-	double *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	double *out = td_call_values(result);
 
 	for (int i = 0; i < call->count; i++)
 	{
@@ -111,10 +111,10 @@ from_integer_kernel(const TdCall *call)
 {
 	const int64 *values = call->args[0]->ints;
 	bool narrow = call->term->type.length == sizeof(float4);
-	double *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	double *out = td_call_values(result);
 
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0, count = call->count; i < count; i++)
 		out[i] = narrow ? (float4) values[i] : (double) values[i];
 	return result;
 }
@@ -123,8 +123,8 @@ TD_KERNEL static TdVector *
 to_integer_kernel(const TdCall *call)
 {
 	const double *values = call->args[0]->floats;
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	td_integer_limits(&call->term->type, &result->min, &result->max);
 	for (int i = 0; i < call->count; i++)

@@ -132,8 +132,8 @@ TdVector *
 td_integer_arithmetic(const TdCall *call, char op, const TdVector *a, const TdVector *b, int64 min,
 					  int64 max)
 {
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	result->nulls = call->nulls;
 	if (!predict_bounds(op, a, b, min, max, result))
@@ -191,8 +191,8 @@ divide_kernel(const TdCall *call)
 	const TdVector *right = call->args[1];
 	int64 divisor = right->ints[0];
 	bool positive_constant = right->form == TD_FORM_CONSTANT && divisor > 0;
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 	int64 min;
 	int64 max;
 
@@ -243,7 +243,7 @@ td_integer_sign_kernel(const TdCall *call)
 	result = td_integer_confine(call, call->args[0], -max, max);
 	if (result == NULL)
 		return NULL;
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0, count = call->count; i < count; i++)
 		out[i] =
 			call->term->variant == '-' || result->ints[i] < 0 ? -result->ints[i] : result->ints[i];
 	result->ints = out;
@@ -258,8 +258,8 @@ td_integer_sign_kernel(const TdCall *call)
 static TdVector *
 bits_kernel(const TdCall *call)
 {
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	if (call->term->variant == '&')
 		TD_FOR_PAIRS(int64, call->args[0], call->args[1], call->count, out[i] = a & b);
@@ -272,10 +272,10 @@ static TdVector *
 from_bool_kernel(const TdCall *call)
 {
 	const bool *values = call->args[0]->bools;
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0, count = call->count; i < count; i++)
 		out[i] = values[i];
 	result->min = 0;
 	result->max = 1;

@@ -310,8 +310,8 @@ like_kernel(const TdCall *call)
 	bool negated = variant & LIKE_NEGATED;
 	bool folds = variant & (LIKE_FOLDS | LIKE_BY_LOCALE);
 	TdRow *rows = td_arena_array(call->arena, TdRow, call->count + 8);
-	bool *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	bool *out = td_call_values(result);
 	uint32 longest = 0;
 
 	if (pattern->count == 0)

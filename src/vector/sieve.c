@@ -18,6 +18,10 @@
 /* Testing a longer stretch of a bitmap would cost more than the skipping that it may bring. */
 #define OVERLAP_BLOCKS 4096
 
+/* A sieve of more blocks outgrows the nearer caches, so blocks are fetched this far ahead. */
+#define CACHED_BLOCKS SMALL_BITMAP_BLOCKS
+#define PREFETCH_DISTANCE 48
+
 static void
 choose_shape(TdSieve *sieve, uint64 count, int64 min, int64 max)
 {
@@ -98,38 +102,98 @@ td_sieve_add(TdSieve *sieve, const int64 *words, const bool *nulls, int count)
 	set_bits(sieve, block, bits);
 }
 
-TD_KERNEL int
-td_sieve_select(const TdSieve *sieve, const int64 *words, const TdRow *rows, int count, TdRow *kept)
+#ifdef TD_HAVE_AVX2
+#include <immintrin.h>
+
+/* Tests eight words at a time against a bitmap of under 2^31 bits; returns how many it has done. */
+TD_AVX2 static int
+test_bitmap_avx2(const TdSieve *sieve, const int64 *words, int count, uint8 *bits)
 {
-	const uint64 *blocks = plain_blocks(sieve);
+	const int *bitmap = (const int *) plain_blocks(sieve);
+	__m256i min = _mm256_set1_epi64x(sieve->min);
+	__m256i beyond = _mm256_set1_epi32((int) (sieve->max - sieve->min + 1));
+	int i = 0;
+
+	for (; i + 8 <= count; i += 8)
+	{
+		__m256 a =
+			(__m256) _mm256_sub_epi64(_mm256_loadu_si256((const __m256i *) (words + i)), min);
+		__m256 b =
+			(__m256) _mm256_sub_epi64(_mm256_loadu_si256((const __m256i *) (words + i + 4)), min);
+		__m256i near =
+			_mm256_cmpeq_epi32((__m256i) _mm256_shuffle_ps(a, b, 0xDD), _mm256_setzero_si256());
+		__m256i offsets = _mm256_min_epu32((__m256i) _mm256_shuffle_ps(a, b, 0x88) | ~near, beyond);
+
+		offsets = _mm256_permute4x64_epi64(offsets, 0xD8);
+
+		__m256i found = _mm256_i32gather_epi32(bitmap, _mm256_srli_epi32(offsets, 5), 4);
+
+		/* Each wanted bit goes to the top of its lane. */
+		bits[i / 8] =
+			_mm256_movemask_ps((__m256) _mm256_sllv_epi32(found, ~offsets & _mm256_set1_epi32(31)));
+	}
+	return i;
+}
+#endif
+
+/* For each word, its block and the bits that must be set there. */
+TD_KERNEL static void
+locate_words(const TdSieve *sieve, const int64 *restrict words, int count, uint64 *restrict blocks,
+			 uint64 *restrict bits)
+{
 	uint64 min = sieve->min;
 	uint64 span = sieve->max - min;
 	int shift = sieve->shift;
-	size_t found = 0;
 
-	if (sieve->min > sieve->max)
-		return 0;
 	if (sieve->exact)
-	{
-#pragma GCC unroll 4
 		for (int i = 0; i < count; i++)
 		{
 			/* The bit after the last is never set. */
 			uint64 offset = Min(words[i] - min, span + 1);
 
-			kept[found] = rows[i];
-			found += blocks[offset / 64] >> (offset % 64) & 1;
+			blocks[i] = offset / 64;
+			bits[i] = UINT64CONST(1) << (offset % 64);
 		}
-		return (int) found;
-	}
-	for (int i = 0; i < count; i++)
-	{
-		uint64 hash = td_hash_word(words[i]);
+	else
+		for (int i = 0; i < count; i++)
+		{
+			uint64 hash = td_hash_word(words[i]);
 
-		kept[found] = rows[i];
-		found += (bloom_bits(hash) & ~blocks[hash >> shift]) == 0;
+			blocks[i] = hash >> shift;
+			bits[i] = bloom_bits(hash);
+		}
+}
+
+int
+td_sieve_select(const TdSieve *sieve, const int64 *words, int count, TdRow *positions)
+{
+	const uint64 *contents = plain_blocks(sieve);
+	uint64 blocks[TD_BATCH_ROWS + PREFETCH_DISTANCE];
+	uint64 bits[TD_BATCH_ROWS];
+	int found = 0;
+	int done = 0;
+
+	if (sieve->min > sieve->max)
+		return 0;
+#ifdef TD_HAVE_AVX2
+	if (sieve->exact && sieve->blocks <= CACHED_BLOCKS && td_simd_avx2())
+	{
+		memset(bits, 0, TD_BATCH_ROWS / 8);
+		done = test_bitmap_avx2(sieve, words, count, (uint8 *) bits);
+		found = td_rows_from_bits(bits, (done + 63) / 64, 0, positions);
+		if (done == count)
+			return found;
 	}
-	return (int) found;
+#endif
+	locate_words(sieve, words + done, count - done, blocks + done, bits + done);
+	memset(blocks + count, 0, PREFETCH_DISTANCE * sizeof(uint64));
+	for (int i = done; i < count; i++)
+	{
+		__builtin_prefetch(&contents[blocks[i + PREFETCH_DISTANCE]]);
+		positions[found] = i;
+		found += (bits[i] & ~contents[blocks[i]]) == 0;
+	}
+	return found;
 }
 
 const bool *
@@ -138,8 +202,7 @@ td_sieve_flags(const TdSieve *sieve, const int64 *words, int count, TdArena *are
 	bool *flags = memset(td_arena_alloc(arena, count), false, count);
 	TdRow *rows = td_arena_array(arena, TdRow, count + 8);
 
-	td_rows_from_flags(td_all_true, count, rows);
-	count = td_sieve_select(sieve, words, rows, count, rows);
+	count = td_sieve_select(sieve, words, count, rows);
 	for (int i = 0; i < count; i++)
 		flags[rows[i]] = true;
 	return flags;

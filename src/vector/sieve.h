@@ -34,13 +34,12 @@ extern void td_sieve_init(TdSieve *sieve, uint64 count, int64 min, int64 max);
 extern void td_sieve_add(TdSieve *sieve, const int64 *words, const bool *nulls, int count);
 
 /*
- * Copies to `kept`, which may trail `rows` in one array, the rows whose words may have been added.
- * Returns how many.
+ * Lists the positions of those among up to a batch of words that may have been added, and returns
+ * how many.  `positions` needs room for count + 8.
  */
-extern int td_sieve_select(const TdSieve *sieve, const int64 *words, const TdRow *rows, int count,
-						   TdRow *kept);
+extern int td_sieve_select(const TdSieve *sieve, const int64 *words, int count, TdRow *positions);
 
-/* The same as a flag for each of up to a batch of words. */
+/* The same as a flag for each word. */
 extern const bool *td_sieve_flags(const TdSieve *sieve, const int64 *words, int count,
 								  TdArena *arena);
 

@@ -85,8 +85,8 @@ static TdVector *
 length_kernel(const TdCall *call)
 {
 	bool single_byte = single_byte_encoding();
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	for (int i = 0; i < call->count; i++)
 	{
@@ -105,8 +105,8 @@ length_kernel(const TdCall *call)
 static TdVector *
 octet_length_kernel(const TdCall *call)
 {
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	for (int i = 0; i < call->count; i++)
 		out[i] = call->args[0]->texts[i].length;
@@ -141,8 +141,8 @@ static TdVector *
 substring_kernel(const TdCall *call)
 {
 	bool single_byte = single_byte_encoding();
-	TdText *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	TdText *out = td_call_values(result);
 
 	for (int i = 0; i < call->count; i++)
 	{
@@ -164,8 +164,8 @@ static TdVector *
 side_kernel(const TdCall *call)
 {
 	bool single_byte = single_byte_encoding();
-	TdText *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	TdText *out = td_call_values(result);
 
 	for (int i = 0; i < call->count; i++)
 	{
@@ -190,8 +190,8 @@ static TdVector *
 trim_kernel(const TdCall *call)
 {
 	char unwanted = ' ';
-	TdText *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	TdText *out = td_call_values(result);
 
 	if (call->term->arg_count == 2)
 	{
@@ -217,8 +217,8 @@ trim_kernel(const TdCall *call)
 static TdVector *
 concatenate_kernel(const TdCall *call)
 {
-	TdText *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	TdText *out = td_call_values(result);
 	Size total = 0;
 	char *space;
 
@@ -280,8 +280,8 @@ case_kernel(const TdCall *call)
 		return NULL;
 
 	const TdText *values = td_vector_pad(call->args[0], call->arena)->texts;
-	TdText *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	TdText *out = td_call_values(result);
 	Size total = 0;
 
 	for (int i = 0; i < call->count; i++)
@@ -309,8 +309,8 @@ static TdVector *
 position_kernel(const TdCall *call)
 {
 	bool single_byte = single_byte_encoding();
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	if (!collation_allows(call, get_collation_isdeterministic) ||
 		(!single_byte && GetDatabaseEncoding() != PG_UTF8))
@@ -332,8 +332,8 @@ position_kernel(const TdCall *call)
 static TdVector *
 starts_with_kernel(const TdCall *call)
 {
-	bool *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	bool *out = td_call_values(result);
 
 	if (!collation_allows(call, get_collation_isdeterministic))
 		return NULL;
@@ -347,8 +347,8 @@ starts_with_kernel(const TdCall *call)
 static TdVector *
 varchar_kernel(const TdCall *call)
 {
-	TdText *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	TdText *out = td_call_values(result);
 
 	for (int i = 0; i < call->count; i++)
 	{

@@ -25,8 +25,8 @@ divide_kernel(const TdCall *call)
 	const TdVector *right = call->args[1];
 	int64 scale = call->args[2]->ints[0];
 	int64 shift = scale + right->scale - left->scale;
-	int64 *out;
-	TdVector *result = td_call_result(call, &out);
+	TdVector *result = td_call_result(call);
+	int64 *out = td_call_values(result);
 
 	if (call->args[2]->form != TD_FORM_CONSTANT || scale < 0 || scale > TD_DECIMAL_SCALE_LIMIT ||
 		shift > TD_DECIMAL_MAX_DIGITS64)

@@ -162,8 +162,14 @@ extern Datum td_call_row(const TdCall *call, int row);
 /* Whether a row that is not null has its flag set. */
 extern bool td_call_any_flagged(const TdCall *call, const bool *flags);
 
-/* A flat result of the call's kind, whose values the kernel fills in through `values`. */
-extern TdVector *td_call_result(const TdCall *call, void *values);
+/* A flat result of the call's kind, whose values the kernel fills in. */
+extern TdVector *td_call_result(const TdCall *call);
+
+static inline void *
+td_call_values(TdVector *result)
+{
+	return unconstify(void *, result->values);
+}
 
 /* logic.c and conditional.c */
 extern TdTerm *td_compile_junction(TdCompiler *compiler, Expr *expr, bool is_or, List *args);

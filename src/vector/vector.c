@@ -350,8 +350,18 @@ td_rows_from_bits(const uint64 *bits, int words, int first, TdRow *rows)
 	{
 		uint64 word = bits[i];
 
+		/* A word with few bits is quicker bit by bit. */
+		uint64 rest = word & (word - 1);
+
 		if (word == 0)
 			continue;
+		if ((rest & (rest - 1)) == 0)
+		{
+			rows[found++] = first + pg_rightmost_one_pos64(word);
+			rows[found] = first + pg_leftmost_one_pos64(word);
+			found += rest != 0;
+			continue;
+		}
 		for (int shift = 0; shift < 64; shift += 8)
 			found += list_byte((uint8) (word >> shift), first + shift, rows + found);
 	}

@@ -375,12 +375,12 @@ order_pending(List *pending)
 	}
 }
 
-/* Appends the flagged rows to `kept`, which may trail `rows` in one array; returns how many. */
+/* Copies the rows at some positions to `kept`, which may trail `rows` in one array; returns how
+ * many. */
 static int
-keep_flagged(const TdRow *rows, const bool *flags, int count, TdRow *kept)
+keep_positions(const TdRow *rows, int count, const TdRow *restrict positions, int found,
+			   TdRow *kept)
 {
-	TdRow positions[TD_BATCH_ROWS + 8];
-	int found = td_rows_from_flags(flags, count, positions);
 	TdRow first = rows[0];
 
 	if (rows[count - 1] - first == count - 1)
@@ -392,7 +392,16 @@ keep_flagged(const TdRow *rows, const bool *flags, int count, TdRow *kept)
 	return found;
 }
 
-/* The same for the rows of the sifter's batch that pass a condition. */
+static int
+keep_flagged(const TdRow *rows, const bool *flags, int count, TdRow *kept)
+{
+	TdRow positions[TD_BATCH_ROWS + 8];
+
+	return keep_positions(rows, count, positions, td_rows_from_flags(flags, count, positions),
+						  kept);
+}
+
+/* Keeps the rows of the sifter's batch that pass a condition. */
 static int
 keep_passing(TdSifter *sifter, Condition *condition, const TdRow *rows, TdRow *kept)
 {
@@ -400,11 +409,13 @@ keep_passing(TdSifter *sifter, Condition *condition, const TdRow *rows, TdRow *k
 
 	if (condition->is_column && batch->columns[condition->columns[0]]->nulls == NULL)
 	{
+		TdRow positions[TD_BATCH_ROWS + 8];
 		const bool *nulls;
+		const int64 *words = sieve_words(condition, batch, &nulls, sifter->arena);
 
-		return td_sieve_select(condition->sieve,
-							   sieve_words(condition, batch, &nulls, sifter->arena), rows,
-							   batch->count, kept);
+		return keep_positions(rows, batch->count, positions,
+							  td_sieve_select(condition->sieve, words, batch->count, positions),
+							  kept);
 	}
 	return keep_flagged(rows, test_batch(sifter, condition), batch->count, kept);
 }

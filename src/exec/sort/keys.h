@@ -32,6 +32,16 @@ typedef struct TdSortEntry
 /* From a list of TdSortKey. */
 extern TdRowKeys *td_keys_create(const TdLayout *layout, List *keys);
 
+/* Whether two rows have the same cell for a key.  That of a null is zero. */
+static inline bool
+td_keys_identical(const TdRowKey *key, const char *a, const char *b)
+{
+	if (key->order->type.cell_size == sizeof(TdText))
+		return td_text_identical((const TdText *) (a + key->offset),
+								 (const TdText *) (b + key->offset));
+	return *(const uint64 *) (a + key->offset) == *(const uint64 *) (b + key->offset);
+}
+
 /* Compares two rows by the keys from `first` up to `end`. */
 static inline int
 td_keys_compare(const TdRowKeys *keys, int first, int end, const char *a, const char *b)
@@ -50,22 +60,14 @@ td_keys_compare(const TdRowKeys *keys, int first, int end, const char *a, const 
 			order = key->order->descending ? (left < right) - (left > right)
 										   : (left > right) - (left < right);
 		}
+		else if (td_keys_identical(key, a, b))
+			continue;
 		else
 			order = td_order_compare(key->order, a + key->offset, b + key->offset);
 		if (order != 0)
 			return order;
 	}
 	return 0;
-}
-
-/* Whether two rows have the same cell for a key.  That of a null is zero. */
-static inline bool
-td_keys_identical(const TdRowKey *key, const char *a, const char *b)
-{
-	if (key->order->type.cell_size == sizeof(TdText))
-		return td_text_identical((const TdText *) (a + key->offset),
-								 (const TdText *) (b + key->offset));
-	return *(const uint64 *) (a + key->offset) == *(const uint64 *) (b + key->offset);
 }
 
 /* td_order_prefixes() with nulls, whose words are all the least or all the greatest. */

@@ -13,6 +13,9 @@
 /* Rows that tie on this many words are compared whole. */
 #define MOST_LEVELS 12
 
+/* The first word is looked up in a table of this many equal slices of the splitters' range. */
+#define SLICE_BITS 12
+
 /* One word of the normalized keys. */
 typedef struct Level
 {
@@ -29,6 +32,8 @@ struct TdSplitters
 	char *rows[TD_MOST_RANGES];
 	int level_count;
 	Level levels[MOST_LEVELS];
+	int shift;
+	uint8 slice_starts[(1 << SLICE_BITS) + 1]; /* how many splitters lie in earlier slices */
 };
 
 /* The rows of a batch that are still being searched for. */
@@ -41,7 +46,7 @@ typedef struct Search
 	uint8 *highs;
 } Search;
 
-static const uint64 *
+static uint64 *
 level_words(const TdRowKeys *keys, const Level *level, char *const *rows, int count, TdArena *arena)
 {
 	const TdRowKey *key = &keys->keys[level->key];
@@ -82,6 +87,30 @@ add_level(TdSplitters *splitters, int key, int depth, TdArena *arena)
 								 : s + 1;
 }
 
+static inline size_t
+slice_of(const TdSplitters *splitters, uint64 word)
+{
+	uint64 min = splitters->levels[0].words[0];
+
+	return Min((Max(word, min) - min) >> splitters->shift, (1 << SLICE_BITS) - 1);
+}
+
+static void
+make_slices(TdSplitters *splitters)
+{
+	const uint64 *words = splitters->levels[0].words;
+	int below = 0;
+
+	splitters->shift = Max(
+		pg_leftmost_one_pos64((words[splitters->count - 1] - words[0]) | 1) + 1 - SLICE_BITS, 0);
+	for (size_t slice = 0; slice < lengthof(splitters->slice_starts); slice++)
+	{
+		while (below < splitters->count && slice_of(splitters, words[below]) < slice)
+			below++;
+		splitters->slice_starts[slice] = below;
+	}
+}
+
 TdSplitters *
 td_splitters_create(const TdRowKeys *keys, const TdPageList *rows)
 {
@@ -101,6 +130,7 @@ td_splitters_create(const TdRowKeys *keys, const TdPageList *rows)
 		if (depths == 0)
 			break;
 	}
+	make_slices(splitters);
 	return splitters;
 }
 
@@ -190,6 +220,30 @@ search_level(const Level *level, const uint64 *restrict words, Search *search, T
 	search->count = kept;
 }
 
+/* Starts each span as the splitters of the row's slice.  Most slices have none. */
+static void
+look_up_slices(const TdSplitters *splitters, uint64 *words, Search *search)
+{
+	Search own = *search;
+	int kept = 0;
+
+	for (int i = 0; i < own.count; i++)
+	{
+		const uint8 *starts = &splitters->slice_starts[slice_of(splitters, words[i])];
+
+		own.lows[i] = starts[0];
+		own.highs[i] = starts[1];
+		own.positions[kept] = i;
+		kept += starts[0] != starts[1];
+	}
+	for (int i = 0; i < kept; i++)
+	{
+		own.rows[i] = own.rows[own.positions[i]];
+		words[i] = words[own.positions[i]];
+	}
+	search->count = kept;
+}
+
 const uint8 *
 td_splitters_find(const TdSplitters *splitters, char **rows, int count, TdArena *arena)
 {
@@ -208,8 +262,12 @@ td_splitters_find(const TdSplitters *splitters, char **rows, int count, TdArena 
 
 		if (level->depth == 0 && level->key > 0)
 			leave_key(splitters, &keys->keys[level->key - 1], &search);
-		search_level(level, level_words(keys, level, search.rows, search.count, arena), &search,
-					 arena);
+
+		uint64 *words = level_words(keys, level, search.rows, search.count, arena);
+
+		if (l == 0)
+			look_up_slices(splitters, words, &search);
+		search_level(level, words, &search, arena);
 	}
 
 	/* A row that equals the first splitter of its span is in place. */

@@ -257,6 +257,7 @@ td_walk_advance(TdWindowWalk *walk, int64 first, int count, int64 stop, TdWindow
 {
 	const TdWindowPlace *place = &walk->place;
 
+	CHECK_FOR_INTERRUPTS();
 	for (int i = 0; i < count; i++)
 	{
 		int64 row = first + i;
