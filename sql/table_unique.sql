@@ -61,6 +61,12 @@ INSERT INTO names VALUES ('al', 'x', 1), ('al', 'X', 1);
 SELECT tdext.pack('names');
 INSERT INTO names VALUES ('AL', 'x  ', 2);
 
+-- Where the key does fix the partition, only that one is searched.
+CREATE TABLE days (k int, day int) WITH (unique_primary_index = 'k, day', partition_by = 'day');
+INSERT INTO days SELECT i % 2, 1 + i / 2 FROM generate_series(0, 1999) i;
+INSERT INTO days SELECT k, day FROM generate_series(0, 2) k, unnest(ARRAY[1, 500, 1000]) day
+ON CONFLICT DO NOTHING RETURNING *;
+
 -- SET: single rows are refused, and INSERT ... SELECT drops them.
 CREATE TABLE s (k int, n numeric, j json, twice int GENERATED ALWAYS AS (k * 2) STORED)
 WITH (primary_index = 'k', multiset = false);

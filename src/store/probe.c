@@ -305,6 +305,31 @@ drop_deleted_rows(TdProbe *probe)
 	probe->nrows = kept;
 }
 
+static bool
+wants_partitions(const TdProbeKey *key, int64 first, int64 last)
+{
+	if (key->partition > 0)
+		return first <= key->partition && key->partition <= last;
+	return td_eliminate_overlaps(key->partitions, first, last);
+}
+
+/* By halves, since a container can hold thousands of partitions of which few are wanted. */
+static void
+search_partitions(TdProbe *probe, TdContainer *container, const TdPartitionRange *parts,
+				  uint32 count)
+{
+	if (count == 0 ||
+		!wants_partitions(&probe->key, parts[0].partition, parts[count - 1].partition))
+		return;
+	if (count == 1)
+		add_rows(probe, container, rows_with_hash(probe, container, parts->rows));
+	else
+	{
+		search_partitions(probe, container, parts, count / 2);
+		search_partitions(probe, container, parts + count / 2, count - count / 2);
+	}
+}
+
 /* Returns false if the container is ruled out without reading any column. */
 static bool
 search_container(TdProbe *probe)
@@ -315,7 +340,7 @@ search_container(TdProbe *probe)
 	bool possible;
 
 	if (key->hash < summary->min_hash || key->hash > summary->max_hash ||
-		!td_eliminate_overlaps(key->partitions, summary->min_partition, summary->max_partition))
+		!wants_partitions(key, summary->min_partition, summary->max_partition))
 		return false;
 	reader = td_reader_borrow(probe->rel, probe->entry);
 	possible = td_container_may_hold(td_reader_source(reader), summary, key->hash);
@@ -325,9 +350,7 @@ search_container(TdProbe *probe)
 		uint32 count;
 		const TdPartitionRange *parts = td_container_partitions(container, &count);
 
-		for (uint32 i = 0; i < count; i++)
-			if (td_eliminate_overlaps(key->partitions, parts[i].partition, parts[i].partition))
-				add_rows(probe, container, rows_with_hash(probe, container, parts[i].rows));
+		search_partitions(probe, container, parts, count);
 	}
 	td_reader_return(reader);
 	if (probe->nrows >= MANY_ROWS && IsMVCCSnapshot(probe->snapshot))

@@ -18,6 +18,7 @@ typedef struct TdProbeKey
 {
 	uint32 hash;
 	const TdPartitionSet *partitions;
+	int64 partition;	 /* if positive, the only one to search */
 	TupleTableSlot *row; /* if set, fully deformed: rows that differ from it may be left out */
 } TdProbeKey;
 

@@ -5,6 +5,7 @@
 
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
 #include "storage/predicate.h"
 #include "utils/datum.h"
@@ -17,6 +18,7 @@
 #include "src/compat/constraint.h"
 #include "src/base/casefold.h"
 #include "src/base/errors.h"
+#include "src/catalog/comparison.h"
 #include "src/catalog/describe.h"
 #include "src/write/unique_key.h"
 
@@ -32,6 +34,24 @@ add_column(TdUniqueKey *key, const FormData_pg_attribute *attribute)
 	column->padded = column->hasher.kind == TD_HASH_STRING && type->type_id < FirstNormalObjectId;
 	column->equal = OidIsValid(type->eq_opr) ? &type->eq_opr_finfo : NULL;
 	key->numbers = bms_add_member(key->numbers, attribute->attnum);
+}
+
+/* Equal strings or decimals can still be told apart by an expression, and so lie apart. */
+static bool
+fixes_partition(const TdUniqueKey *key)
+{
+	const TdPartitioning *partitioning = key->table->partitioning;
+
+	for (int i = 0; partitioning && i < partitioning->nlevels; i++)
+	{
+		ListCell *cell;
+
+		foreach(cell, pull_var_clause((Node *) partitioning->levels[i].number, 0))
+			if (!bms_is_member(lfirst_node(Var, cell)->varattno, key->numbers) ||
+				!td_comparison_is_ordinal(getBaseType(lfirst_node(Var, cell)->vartype)))
+				return false;
+	}
+	return partitioning != NULL;
 }
 
 TdUniqueKey *
@@ -50,6 +70,8 @@ td_unique_key(Relation rel, bool whole_row)
 			if (!TupleDescAttr(desc, i)->attisdropped &&
 				!td_compat_is_virtual(TupleDescAttr(desc, i)))
 				add_column(key, TupleDescAttr(desc, i));
+	if (fixes_partition(key))
+		key->partitioner = td_partition_begin(table, desc);
 	return key;
 }
 
@@ -142,6 +164,8 @@ td_search_start(TdSearch *search, TupleTableSlot *row)
 
 	slot_getallattrs(row);
 	key.hash = td_table_row_hash(table, row->tts_values, row->tts_isnull);
+	key.partition =
+		td_partition_try_row(search->key->partitioner, row->tts_values, row->tts_isnull);
 	search->row = row;
 	td_probe_start(search->probe, key);
 }

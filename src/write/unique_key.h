@@ -7,6 +7,7 @@
 
 #include "executor/tuptable.h"
 
+#include "src/catalog/partition.h"
 #include "src/store/probe.h"
 
 typedef struct TdKeyColumn
@@ -21,6 +22,7 @@ typedef struct TdUniqueKey
 {
 	const TdTable *table;
 	Bitmapset *numbers;
+	TdPartitioner *partitioner; /* if duplicates are sure to share a partition */
 	int ncolumns;
 	TdKeyColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } TdUniqueKey;
