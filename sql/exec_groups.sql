@@ -39,6 +39,7 @@ SELECT twin.modes($$SELECT few, sum(v), avg(v), max(v), variance(v) FROM (SELECT
 -- Variances, exact for integers and numerics.
 SELECT twin.modes('SELECT few, stddev(id), var_pop(sparse), stddev_pop(sparse), stddev_samp(price), variance(loose),
                           stddev(few), avg(price) FROM f GROUP BY 1');
+SELECT twin.modes('SELECT variance(id * 1e-16383), stddev(9e131071 + id), stddev(price * (1 - few)), stddev(id * 1e40) FROM f WHERE id < 5');
 SELECT twin.modes('SELECT id, stddev(price), stddev_pop(price) FROM f WHERE id < 20 GROUP BY 1');
 SELECT twin.modes($$SELECT few, sum(dbl), sum(flt), avg(dbl), avg(flt), min(dbl), max(flt), sum(-0.0::float8 * dbl),
                            round(stddev(dbl)::numeric, 8), round(var_pop(flt)::numeric, 8) FROM f GROUP BY 1$$);
@@ -66,7 +67,12 @@ SET search_path = t;
 SELECT count(*), sum(c), max(c)
 FROM (SELECT count(*) AS c FROM n a, n b, n c WHERE c.n < 3 GROUP BY (a.n * 1200 + b.n * 3 + c.n) * 1000003) s;
 SELECT count(*), min(c), max(c)
-FROM (SELECT count(*) AS c FROM n a, n b, n c, n d WHERE c.n < 2 AND d.n < 12
-      GROUP BY (a.n * 800 + b.n * 2 + c.n) * 1000003) s;
+FROM (SELECT count(*) AS c FROM n a, n b, n c WHERE c.n < 8 GROUP BY (a.n * 400 + b.n) * 1000003) s;
+
+-- With next to no memory, partitions are split again.
+SET tdext.query_memory = '64kB';
+SELECT count(*), min(c), max(c), sum(k)
+FROM (SELECT a.n * 400 + b.n AS k, count(*) AS c FROM n a, n b, n c WHERE c.n < 2 GROUP BY 1) s;
+RESET tdext.query_memory;
 RESET search_path;
 CALL twin.reset();

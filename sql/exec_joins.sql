@@ -66,4 +66,13 @@ SELECT twin.modes('SELECT count(*) FROM big WHERE EXISTS (SELECT FROM mid WHERE 
 SELECT twin.modes('WITH s AS (SELECT name, sum(id) AS n FROM big GROUP BY name) SELECT a.name, b.name FROM s a JOIN s b ON a.n = b.n + 2');
 SELECT twin.modes('SELECT b.id, u.name FROM big b JOIN (SELECT id, name FROM mid WHERE few = 1 UNION ALL
                    SELECT id, name FROM big WHERE few = 2) u USING (id)');
+
+-- Partitions that are split again, and a key whose rows need several tables.
+CREATE VIEW h.many AS SELECT CASE WHEN b.id % 8 = 0 THEN 0 ELSE b.id * 30 + m.id END AS k, b.id FROM h.big b, h.mid m WHERE m.id <= 12;
+CREATE VIEW t.many AS SELECT CASE WHEN b.id % 8 = 0 THEN 0 ELSE b.id * 30 + m.id END AS k, b.id FROM t.big b, t.mid m WHERE m.id <= 12;
+SET tdext.query_memory = '64kB';
+SELECT twin.query('SELECT count(*), count(a.k), count(b.k), sum(a.id), sum(b.id)
+                   FROM many a FULL JOIN (SELECT k - 31 AS k, id FROM many UNION ALL SELECT k, id FROM many WHERE id = 1) b
+                   ON a.k = b.k AND a.id <> b.id + 7');
+RESET tdext.query_memory;
 CALL twin.reset();

@@ -99,12 +99,20 @@ release_holder(void *arg)
 	holder->pool = NULL;
 }
 
-/* Memory contexts are not always deleted when a process exits. */
+/*
+ * Memory contexts are not always deleted when a process exits.  It is then too late to delete
+ * temporary files, which reports to the statistics; the next start of the server does so.
+ */
 static void
 release_all_holders(int code, Datum arg)
 {
 	while (!dlist_is_empty(&holders))
-		release_holder(dlist_head_element(Holder, link, &holders));
+	{
+		Holder *holder = dlist_head_element(Holder, link, &holders);
+
+		holder->pool->has_files = false;
+		release_holder(holder);
+	}
 }
 
 TdPool *

@@ -265,3 +265,25 @@ td_pages_read_list(TdPageReader *reader, const TdPage **page, char **rows)
 	}
 	return td_pages_read(reader, rows);
 }
+
+TdPageList *
+td_pages_split(TdPageList *list, const TdLayout *layout, TdMemory *memory,
+			   uint64 (*choose)(const void *arg, const char *row), const void *arg)
+{
+	TdPageList *parts = td_pages_create(memory, TD_SPLIT_LISTS);
+	TdPageWriter *writers =
+		td_pages_writers(layout, memory, parts, TD_SPLIT_LISTS, TD_SPILL_ALWAYS);
+	const TdPage *page = list->first;
+	TdPageReader reader;
+	char *row;
+
+	td_pages_reader_init(&reader, layout, memory);
+	for (int count; (count = td_pages_read_list(&reader, &page, &row)) > 0;)
+		for (; count-- > 0; row += layout->width)
+			td_pages_append(&writers[choose(arg, row) % TD_SPLIT_LISTS], row);
+	td_pages_flush(writers, TD_SPLIT_LISTS);
+	td_pages_free(list, memory);
+	pfree(reader.buffer);
+	pfree(writers);
+	return parts;
+}

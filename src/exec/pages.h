@@ -14,6 +14,9 @@
 /* The processor cannot follow the writers of all partitions, so they prefetch for themselves. */
 #define TD_WRITE_AHEAD 192
 
+#define TD_SPLIT_BITS 4
+#define TD_SPLIT_LISTS (1 << TD_SPLIT_BITS)
+
 typedef struct TdPage
 {
 	struct TdPage *next;
@@ -128,6 +131,14 @@ td_pages_append(TdPageWriter *writer, const char *row)
 
 /* Copies consecutive rows. */
 extern void td_pages_append_rows(TdPageWriter *writer, const char *rows, int count);
+
+/*
+ * Moves the rows of a list, which nobody else uses, to TD_SPLIT_LISTS new lists on disk.  The low
+ * bits of what `choose` returns for a row say which.
+ */
+extern TdPageList *td_pages_split(TdPageList *list, const TdLayout *layout, TdMemory *memory,
+								  uint64 (*choose)(const void *arg, const char *row),
+								  const void *arg);
 
 /* Reads a spilled page into page->size bytes at `to`. */
 extern void td_pages_load(const TdPage *page, const TdLayout *layout, TdMemory *memory, char *to);

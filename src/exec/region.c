@@ -203,10 +203,10 @@ create_region(void)
 void
 td_region_init(void)
 {
-	DefineCustomIntVariable(
-		"tdext.retained_memory", "Free query memory that the server keeps for later queries.",
-		"-1 means a thirty-second of the machine's memory.", &retained_kilobytes, -1, -1,
-		MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("tdext.retained_memory",
+							"Free query memory that the server keeps for later queries.",
+							"-1 means a sixteenth of the machine's memory.", &retained_kilobytes,
+							-1, -1, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	previous_request_hook = shmem_request_hook;
 	shmem_request_hook = request_lock;
 	previous_startup_hook = shmem_startup_hook;
@@ -378,7 +378,7 @@ void
 td_region_trim(void)
 {
 	size_t retained =
-		retained_kilobytes >= 0 ? (size_t) retained_kilobytes * 1024 : machine_memory / 32;
+		retained_kilobytes >= 0 ? (size_t) retained_kilobytes * 1024 : machine_memory / 16;
 	uint32 extent = retained / EXTENT_SIZE;
 
 	while (extent < region->resident_end && (extent = claim_idle_extent(extent)) != 0)

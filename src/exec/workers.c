@@ -10,6 +10,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "tcop/tcopprot.h"
@@ -31,6 +32,12 @@
 /* How long a launch is put off for the sake of workers that are still exiting. */
 #define EXIT_SECONDS 0.05
 
+typedef struct Usage
+{
+	BufferUsage buffers;
+	WalUsage wal;
+} Usage;
+
 /* In the parallel context's segment.  It holds a reference to the pool while anyone is attached. */
 typedef struct Board
 {
@@ -38,11 +45,13 @@ typedef struct Board
 	int attached;
 	TdSchedule *schedule;
 	TdPool *pool;
+	Usage usage[FLEXIBLE_ARRAY_MEMBER]; /* by worker */
 } Board;
 
 typedef struct TdWorkers
 {
 	ParallelContext *context; /* NULL until the launch */
+	Board *board;
 	double run_began;
 	double round_began;
 } TdWorkers;
@@ -138,6 +147,7 @@ static void
 launch(TdRun *run)
 {
 	TdSchedule *schedule = run->schedule;
+	size_t board_size = offsetof(Board, usage) + schedule->processes * sizeof(Usage);
 	const char *plan = nodeToString(run->plan);
 	const char *query = debug_query_string != NULL ? debug_query_string : "";
 
@@ -146,7 +156,7 @@ launch(TdRun *run)
 		CreateParallelContext("tdext", "td_workers_main", schedule->processes - 1);
 
 	run->workers->context = context;
-	shm_toc_estimate_chunk(&context->estimator, sizeof(Board));
+	shm_toc_estimate_chunk(&context->estimator, board_size);
 	shm_toc_estimate_chunk(&context->estimator, strlen(plan) + 1);
 	shm_toc_estimate_chunk(&context->estimator, strlen(query) + 1);
 	shm_toc_estimate_keys(&context->estimator, 3);
@@ -156,7 +166,8 @@ launch(TdRun *run)
 	if (context->seg == NULL)
 		return;
 
-	Board *board = shm_toc_allocate(context->toc, sizeof(Board));
+	Board *board = run->workers->board =
+		memset(shm_toc_allocate(context->toc, board_size), 0, board_size);
 
 	*board = (Board){.attached = 1, .schedule = schedule, .pool = schedule->pool};
 	SpinLockInit(&board->lock);
@@ -266,6 +277,8 @@ td_workers_lead(TdRun *run)
 	{
 		launched = workers.context->nworkers_launched;
 		WaitForParallelWorkersToFinish(workers.context);
+		for (int i = 0; i < launched; i++)
+			InstrAccumParallelQuery(&workers.board->usage[i].buffers, &workers.board->usage[i].wal);
 		if (threshold_milliseconds > 0)
 			disown_finished_workers(workers.context);
 		DestroyParallelContext(workers.context);
@@ -290,9 +303,13 @@ td_workers_main(dsm_segment *segment, shm_toc *toc)
 				 .plan = stringToNode(shm_toc_lookup(toc, KEY_PLAN, false)),
 				 .input.snapshot = GetActiveSnapshot()};
 
+	Usage *usage = &board->usage[ParallelWorkerNumber];
+
+	InstrStartParallelQuery();
 	td_schedule_attach(&run, board->schedule, ParallelWorkerNumber + 1);
 	td_schedule_work(&run);
 	td_pool_close(run.pool);
+	InstrEndParallelQuery(&usage->buffers, &usage->wal);
 	cancel_on_dsm_detach(segment, leave_board, PointerGetDatum(board));
 	leave_board(segment, PointerGetDatum(board));
 }

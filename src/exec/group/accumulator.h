@@ -16,6 +16,9 @@
 #define TD_FEW_GROUPS 64
 #define TD_LANES 4
 
+/* With so few in a batch, a vectorized pass for each is faster still. */
+#define TD_VERY_FEW_GROUPS 4
+
 /* Which group each row of a batch belongs to. */
 typedef struct TdTargets
 {
@@ -26,7 +29,7 @@ typedef struct TdTargets
 
 	/* If few is not 0, all groups are below it, and these two are set. */
 	int few;
-	const uint8 *lanes; /* group * TD_LANES + any lane; NULL if few is 1 */
+	const uint8 *lanes; /* group * TD_LANES + any lane; NULL if very few have rows */
 	const int *sizes;	/* rows in each group */
 } TdTargets;
 

@@ -181,6 +181,36 @@ assign_lanes(const uint32 *restrict groups, int count, uint8 *restrict lanes)
 		lanes[i] = (uint8) (groups[i] * TD_LANES + (i & (TD_LANES - 1)));
 }
 
+TD_KERNEL static int
+count_group(const uint32 *groups, int count, uint32 group)
+{
+	int size = 0;
+
+	for (int i = 0; i < count; i++)
+		size += groups[i] == group;
+	return size;
+}
+
+/* Sets the sizes, and returns true, if very few groups have rows. */
+static bool
+size_very_few(const TdTargets *targets, int *sizes)
+{
+	int left = targets->count;
+	int present = 0;
+
+	if (targets->few > 2 * TD_VERY_FEW_GROUPS)
+		return false;
+	for (int group = 0; group < targets->few; group++)
+	{
+		sizes[group] = left == 0 || group == targets->few - 1
+						   ? left
+						   : count_group(targets->groups, targets->count, group);
+		left -= sizes[group];
+		present += sizes[group] > 0;
+	}
+	return present <= TD_VERY_FEW_GROUPS;
+}
+
 static void
 note_few_groups(TdTargets *targets, uint32 group_count, TdArena *arena)
 {
@@ -195,8 +225,7 @@ note_few_groups(TdTargets *targets, uint32 group_count, TdArena *arena)
 	targets->few = (int) group_count;
 	targets->sizes = sizes;
 	targets->lanes = NULL;
-	sizes[0] = count;
-	if (group_count == 1)
+	if (size_very_few(targets, sizes))
 		return;
 
 	uint8 *restrict lanes = td_arena_array(arena, uint8, count);

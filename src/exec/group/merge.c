@@ -1,15 +1,20 @@
 /*
  * Reading a group spool: a morsel merges the partial groups of one partition, and finishes them.
  *
- * A partition that is too large for the budget is read once for each of several slices of its
- * hashes.
+ * A partition whose groups turn out not to fit the budget is split by further bits of the hash.
  */
 #include "postgres.h"
 
 #include "src/exec/group/spool.h"
 
-/* Keeps a table below TD_MOST_GROUPS whatever the budget. */
-#define LARGEST_SLICE ((int64) TD_MOST_GROUPS * 16)
+#define HASH_BITS 32
+
+/* Partial groups whose hashes agree in their top bits. */
+typedef struct Part
+{
+	TdPageList *list;
+	int bits;
+} Part;
 
 typedef struct Reader
 {
@@ -21,38 +26,19 @@ typedef struct Reader
 	bool merges;		/* otherwise the groups are distinct as they were written */
 	const TdPage *page; /* the next to hand out, if not merging */
 	uint32 next_group;
+	int waiting_count;
+	Part waiting[HASH_BITS / TD_SPLIT_BITS * TD_SPLIT_LISTS];
 } Reader;
-
-static bool
-is_partitioned(const TdGroups *groups)
-{
-	for (int i = 0; i < 1 << groups->partition_bits; i++)
-		if (groups->partitions[i].rows > 0)
-			return true;
-	return false;
-}
-
-/* A table may have twice the rows that it needs, and sixteen bytes of slots for each. */
-static int64
-bytes_to_merge(const TdPageList *list)
-{
-	return 2 * (list->bytes + list->rows * 16);
-}
 
 static int64
 count_morsels(TdSite *site)
 {
-	TdGroups *groups = site->shared;
-	int lists = is_partitioned(groups) ? 1 << groups->partition_bits : 1;
-	int64 largest = bytes_to_merge(groups->loose);
+	const TdGroups *groups = site->shared;
 
-	for (int i = 0; i < lists; i++)
-		largest = Max(largest, bytes_to_merge(&groups->partitions[i]));
-	groups->slices =
-		(int) (largest / Min((int64) td_memory_task_limit(site->memory), LARGEST_SLICE)) + 1;
-	if (((const TdGroupSpool *) site->node)->keys == NIL)
-		groups->slices = 1;
-	return (int64) lists * groups->slices;
+	for (int i = 0; i < 1 << groups->partition_bits; i++)
+		if (groups->partitions[i].rows > 0)
+			return 1 << groups->partition_bits;
+	return 1;
 }
 
 static void *
@@ -69,27 +55,6 @@ open_reader(TdSite *site)
 					 td_aggregates_need_packing(reader->table->aggregates);
 	td_pages_reader_init(&reader->pages, reader->table->layout, site->memory);
 	return reader;
-}
-
-/* Copies the rows of one slice together, and returns how many there are. */
-static int
-pick_slice(Reader *reader, int slice, char **rows, int count)
-{
-	size_t width = reader->table->layout->width;
-	char *picked = td_arena_alloc(reader->arena, count * width);
-	int bits = reader->groups->partition_bits;
-	int kept = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		const char *row = *rows + i * width;
-		uint32 rest = td_group_hash(row) << bits;
-
-		if ((int) ((uint64) rest * reader->groups->slices >> 32) == slice)
-			memcpy(picked + kept++ * width, row, width);
-	}
-	*rows = picked;
-	return kept;
 }
 
 static void
@@ -125,34 +90,76 @@ begin_morsel(void *local, int64 morsel)
 {
 	Reader *reader = local;
 	TdGroups *groups = reader->groups;
-	TdGroupTable *table = reader->table;
-	TdPageList *list =
-		groups->loose->rows > 0 ? groups->loose : &groups->partitions[morsel / groups->slices];
-	int slice = (int) (morsel % groups->slices);
-	const TdPage *page = list->first;
-	char *rows;
+	Part part = groups->loose->rows > 0
+					? (Part){groups->loose, 0}
+					: (Part){&groups->partitions[morsel], groups->partition_bits};
 
 	reader->pages.left = 0;
-	reader->page = slice == 0 ? page : NULL;
-	if (!reader->merges)
-		return;
+	reader->page = part.list->first;
+	reader->next_group = reader->table->count;
+	reader->waiting[0] = part;
+	reader->waiting_count = reader->merges ? 1 : 0;
+}
 
-	reader->next_group = 0;
-	td_group_table_clear(table, PG_UINT32_MAX);
+static bool
+is_too_full(TdGroupTable *table, int more)
+{
+	size_t limit = td_memory_task_limit(table->memory);
+
+	if (table->count <= TD_SPLIT_LISTS)
+		return false;
+	if (table->count + more <= table->capacity)
+		return td_group_table_size(table, 0) > limit;
+	return table->capacity == TD_MOST_GROUPS ||
+		   td_group_table_size(table, table->capacity * 2) > limit;
+}
+
+/* Merges a part into the emptied table; false if it does not fit and can be split. */
+static bool
+merge_part(Reader *reader, Part part)
+{
+	TdGroupTable *table = reader->table;
+	const TdPage *page = part.list->first;
+	char *rows;
+
+	td_group_table_clear(table, TD_MOST_GROUPS);
 	if (table->key_count == 0)
 		td_group_table_append(table, NULL, &(uint32){0}, 1, &(uint32){0});
+	reader->pages.left = 0;
 	for (int count; (count = td_pages_read_list(&reader->pages, &page, &rows)) > 0;)
 	{
+		if (part.bits + TD_SPLIT_BITS <= HASH_BITS && is_too_full(table, count))
+			return false;
 		td_arena_reset(reader->arena);
-		if (groups->slices > 1)
-			count = pick_slice(reader, slice, &rows, count);
-		if (count > 0)
-			merge_rows(reader, rows, count);
+		merge_rows(reader, rows, count);
 	}
-	td_group_table_size(table, 0);
-	if (groups->slices == 1)
-		for (TdPage *merged = list->first; merged != NULL; merged = merged->next)
-			td_pages_discard(merged, table->memory);
+	for (TdPage *merged = part.list->first; merged != NULL; merged = merged->next)
+		td_pages_discard(merged, table->memory);
+	return true;
+}
+
+static uint64
+next_hash_bits(const void *part, const char *row)
+{
+	return td_group_hash(row) >> (HASH_BITS - ((const Part *) part)->bits - TD_SPLIT_BITS);
+}
+
+/* Fills the table with the groups of the next waiting part, which may have to be split first. */
+static void
+merge_next_part(Reader *reader)
+{
+	Part part = reader->waiting[--reader->waiting_count];
+
+	while (!merge_part(reader, part))
+	{
+		TdPageList *lists = td_pages_split(part.list, reader->table->layout, reader->table->memory,
+										   next_hash_bits, &part);
+
+		part = (Part){lists, part.bits + TD_SPLIT_BITS};
+		for (int i = 1; i < TD_SPLIT_LISTS; i++)
+			reader->waiting[reader->waiting_count++] = (Part){&lists[i], part.bits};
+	}
+	reader->next_group = 0;
 }
 
 static const TdBatch *
@@ -161,6 +168,10 @@ next_groups(void *local)
 	Reader *reader = local;
 	TdGroupTable *table = reader->table;
 	TdArena *arena = reader->arena;
+
+	while (reader->next_group == table->count && reader->waiting_count > 0)
+		merge_next_part(reader);
+
 	char *rows = td_group_table_row(table, reader->next_group);
 	int count = (int) Min(table->count - reader->next_group, TD_BATCH_ROWS);
 

@@ -9,6 +9,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
@@ -19,6 +20,11 @@
 #include "src/base/decimal.h"
 #include "src/exec/group/recipe.h"
 #include "src/exec/run.h"
+
+#define INTEGER_DIGITS 19
+
+/* With many more, squares and roots meet limits of numeric that core's own state does not have. */
+#define MOST_VARIANCE_DIGITS 120
 
 static inline char *
 part_of(const TdAggregate *aggregate, int part, char *row)
@@ -158,11 +164,45 @@ finish_call(const TdAggregate *aggregate, char *row, bool *is_null)
 	return td_call_finish(aggregate->parts[0], part_of(aggregate, 0, row), is_null);
 }
 
+/* At most how many digits the values of a number expression have; too many if it is not known. */
+static int
+count_digits(const Node *expr)
+{
+	int32 typmod = exprTypmod(expr);
+	int digits = 1;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (exprType(expr) != NUMERICOID)
+		return INTEGER_DIGITS;
+	if (typmod >= (int32) VARHDRSZ)
+		return ((typmod - VARHDRSZ) >> 16) + ((typmod - VARHDRSZ) & 0xffff);
+	if (IsA(expr, Const) && !((const Const *) expr)->constisnull)
+		return (int) strlen(
+			DatumGetCString(DirectFunctionCall1(numeric_out, ((const Const *) expr)->constvalue)));
+
+	Oid function = IsA(expr, OpExpr)	 ? ((const OpExpr *) expr)->opfuncid
+				   : IsA(expr, FuncExpr) ? ((const FuncExpr *) expr)->funcid
+										 : InvalidOid;
+
+	if (function == F_NUMERIC_INT2 || function == F_NUMERIC_INT4 || function == F_NUMERIC_INT8)
+		return INTEGER_DIGITS;
+	if (!IsA(expr, OpExpr) ||
+		(function != F_NUMERIC_ADD && function != F_NUMERIC_SUB && function != F_NUMERIC_MUL))
+		return MOST_VARIANCE_DIGITS + 1;
+	foreach(cell, ((const OpExpr *) expr)->args)
+		digits += count_digits(lfirst(cell));
+	return Min(digits, MOST_VARIANCE_DIGITS + 1);
+}
+
 static TdRecipe
 variance_recipe(const Aggref *aggref, bool sample, bool root)
 {
 	if (aggref->aggtype == FLOAT8OID)
 		return (TdRecipe){{&td_moments_methods}, NULL, finish_float_variance, sample, root};
+	if (count_digits((Node *) linitial_node(TargetEntry, aggref->args)->expr) >
+		MOST_VARIANCE_DIGITS)
+		return (TdRecipe){{&td_call_methods}, NULL, finish_call};
 	return (TdRecipe){{&td_sum_methods, &td_count_methods, &td_square_sum_methods},
 					  NULL,
 					  finish_variance,

@@ -2,8 +2,9 @@
  * Filling a group spool.
  *
  * Each process aggregates into a table of its own.  When that outgrows the cache, its groups are
- * written to partitions and it starts again, or stops looking for duplicates if it found hardly
- * any. It grows beyond the cache only if each group is expected, or has been seen, to come several
+ * written to partitions and it starts again. If hardly any came back after a while, it goes on in
+ * haste: with a tiny table that catches only neighbours, or without looking for duplicates at all.
+ * It grows beyond the cache only if each group is expected, or has been seen, to come several
  * times.
  */
 #include "postgres.h"
@@ -24,8 +25,8 @@
 #define SAMPLE 64
 #define REPEATS_WORTH_GROWTH 3
 
-/* How many rows pass unmerged before duplicates are looked for again. */
-#define PASSING_ROWS (32 * CACHED_GROUPS)
+/* How many rows are taken in haste before a full table is tried again. */
+#define HASTY_ROWS (32 * CACHED_GROUPS)
 
 typedef struct Writer
 {
@@ -38,7 +39,8 @@ typedef struct Writer
 	size_t memory_limit;
 
 	bool may_grow;
-	int64 passing;		  /* rows yet to pass unmerged */
+	int64 hasty_rows;	  /* yet to be taken in haste */
+	bool appends;		  /* in haste: every row becomes a group */
 	int64 rows_taken;	  /* since the table was cleared */
 	double rows_expected; /* by the plan, for this process, less those taken */
 	int64 watched;
@@ -168,7 +170,8 @@ static void
 turn_over(Writer *writer)
 {
 	TdGroupTable *table = writer->table;
-	bool was_futile = writer->rows_taken < (int64) table->count * 5 / 4;
+	bool merged_few = writer->rows_taken < (int64) table->count * 9 / 8;
+	bool few_came_back = writer->watched > 0 && writer->repeats < writer->watched / 16;
 
 	write_groups(writer, NULL);
 	if (writer->sampled >= writer->next_estimate)
@@ -181,12 +184,15 @@ turn_over(Writer *writer)
 	bool could_grow = writer->may_grow &&
 					  td_group_table_size(table, table->allocated * 2) <= writer->memory_limit;
 
-	if (writer->passing > 0)
-		writer->passing = could_grow ? 0 : Max(writer->passing - writer->rows_taken, 0);
-	else if (was_futile && !could_grow)
-		writer->passing = PASSING_ROWS;
+	if (writer->hasty_rows > 0)
+		writer->hasty_rows = could_grow ? 0 : Max(writer->hasty_rows - writer->rows_taken, 0);
+	else if (few_came_back && !could_grow)
+	{
+		writer->hasty_rows = HASTY_ROWS;
+		writer->appends = merged_few;
+	}
 	writer->rows_taken = 0;
-	td_group_table_clear(table, writer->passing > 0 ? 0 : TD_MOST_GROUPS);
+	td_group_table_clear(table, writer->hasty_rows > 0 ? 0 : TD_MOST_GROUPS);
 	td_shortcut_forget(writer->shortcut);
 }
 
@@ -236,7 +242,7 @@ make_room(Writer *writer, int count)
 	uint32 capacity = table->capacity * (table->capacity < CACHED_GROUPS ? 4 : 2);
 	bool wanted = capacity <= CACHED_GROUPS || writer->may_grow || are_repeats_expected(writer);
 
-	if (writer->passing == 0 && wanted && table->capacity < TD_MOST_GROUPS &&
+	if (writer->hasty_rows == 0 && wanted && table->capacity < TD_MOST_GROUPS &&
 		td_group_table_size(table, capacity) <= writer->memory_limit)
 		td_group_table_grow(table, capacity);
 	else
@@ -259,7 +265,7 @@ find_by_hash(Writer *writer, const TdVector *const *keys, int count, uint32 *gro
 	}
 	for (int i = 0; i < count; i++)
 		hashes[i] = (uint32) (full_hashes[i] >> 32);
-	if (writer->passing > 0)
+	if (writer->hasty_rows > 0 && writer->appends)
 		td_group_table_append(table, cells, hashes, count, groups);
 	else
 		td_group_table_find(table, cells, hashes, count, groups, arena);
@@ -290,9 +296,9 @@ find_groups(Writer *writer, const TdVector **columns, int count)
 	const TdBatch keys = {count, writer->table->key_count, columns};
 	uint32 *restrict groups = td_arena_array(writer->arena, uint32, count);
 	uint32 *codes = td_arena_array(writer->arena, uint32, count);
-	uint32 *known = writer->passing > 0 ? NULL
-										: td_shortcut_encode(writer->shortcut, columns, count,
-															 codes, writer->arena);
+	uint32 *known = writer->hasty_rows > 0 ? NULL
+										   : td_shortcut_encode(writer->shortcut, columns, count,
+																codes, writer->arena);
 	bool large = writer->table->count > MOST_LOOSE_GROUPS;
 	uint32 all_bits = 0;
 

@@ -15,7 +15,6 @@ typedef struct TdGroups
 	TdPageList *partitions;	 /* either these or the loose groups are empty once it is complete */
 	TdPageList *loose;		 /* groups from tables too small to be worth partitioning */
 	pg_atomic_uint32 tables; /* how many sets of distinct groups have been written */
-	int slices;				 /* passes that it takes to merge a partition within the budget */
 	bool has_nulls[FLEXIBLE_ARRAY_MEMBER];
 } TdGroups;
 

@@ -180,34 +180,62 @@ total_of(const int64 *values, int count)
 	return total;
 }
 
-static void
-add_to_few(TdAccumulator *accumulator, const TdTargets *targets, const int64 *restrict values,
-		   uint32 tag)
+TD_KERNEL static int64
+total_of_group(const int64 *values, const uint32 *groups, uint32 group, int count)
 {
-	int64 totals[TD_FEW_GROUPS * TD_LANES];
+	int64 total = 0;
+
+	for (int i = 0; i < count; i++)
+		total += values[i] & -(int64) (groups[i] == group);
+	return total;
+}
+
+/* The last group that has rows gets what the others leave. */
+static void
+total_by_passes(const TdTargets *targets, const int64 *values, int64 *totals)
+{
+	int64 rest = total_of(values, targets->count);
+
+	for (int group = 0, left = targets->count; left > 0; group++)
+	{
+		if (targets->sizes[group] == 0)
+			continue;
+		left -= targets->sizes[group];
+		totals[group] =
+			left == 0 ? rest : total_of_group(values, targets->groups, group, targets->count);
+		rest -= totals[group];
+	}
+}
+
+static void
+total_by_lanes(const TdTargets *targets, const int64 *restrict values, int64 *totals)
+{
+	int64 lane_totals[TD_FEW_GROUPS * TD_LANES];
 	const uint8 *restrict lanes = targets->lanes;
 	int count = targets->count;
 
-	memset(totals, 0, sizeof(int64) * targets->few * TD_LANES);
-	if (targets->few == 1)
-		totals[0] = total_of(values, count);
-	else
-	{
+	memset(lane_totals, 0, sizeof(int64) * targets->few * TD_LANES);
 #pragma GCC unroll 4
-		for (int i = 0; i < count; i++)
-			totals[lanes[i]] += values[i];
-	}
+	for (int i = 0; i < count; i++)
+		lane_totals[lanes[i]] += values[i];
+	for (int lane = 0; lane < targets->few * TD_LANES; lane++)
+		totals[lane / TD_LANES] += lane_totals[lane];
+}
 
+static void
+add_to_few(TdAccumulator *accumulator, const TdTargets *targets, const int64 *values, uint32 tag)
+{
+	int64 totals[TD_FEW_GROUPS];
+
+	memset(totals, 0, sizeof(int64) * targets->few);
+	if (targets->lanes == NULL)
+		total_by_passes(targets, values, totals);
+	else
+		total_by_lanes(targets, values, totals);
 	for (int group = 0; group < targets->few; group++)
-	{
-		int64 total = 0;
-
-		for (int lane = 0; lane < TD_LANES; lane++)
-			total += totals[group * TD_LANES + lane];
 		if (targets->sizes[group] > 0)
-			add_bits(td_accumulator_state(accumulator, targets, group), total * UNIT, tag,
+			add_bits(td_accumulator_state(accumulator, targets, group), totals[group] * UNIT, tag,
 					 accumulator->context);
-	}
 }
 
 /* A row of a flat vector, or its square. */

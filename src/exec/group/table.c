@@ -248,6 +248,44 @@ try_first_slots(const TdGroupTable *table, Lookup *lookup, int count)
 	lookup->pending_count = pending;
 }
 
+/* The same for a batch with many new groups: a row also takes its first slot if that is empty. */
+static void
+claim_first_slots(TdGroupTable *table, Lookup *lookup, int count)
+{
+	const uint32 *restrict hashes = lookup->hashes;
+	uint32 *restrict groups = lookup->groups;
+	uint32 *restrict slots = table->slots;
+	uint32 slot_mask = slot_mask_of(table);
+	uint32 group_mask = group_mask_of(table);
+	uint32 taken = table->count;
+	bool is_fresh[TD_BATCH_ROWS];
+	bool is_met[TD_BATCH_ROWS];
+	bool is_pending[TD_BATCH_ROWS];
+
+	for (int i = 0; i < count; i++)
+	{
+		uint32 *slot = &slots[hashes[i] & slot_mask];
+		uint32 salt = salt_of(hashes[i], group_mask);
+		uint32 empty = *slot == 0;
+
+		if (i + TD_PREFETCH_ROWS < count)
+			__builtin_prefetch(&slots[hashes[i + TD_PREFETCH_ROWS] & slot_mask], 1);
+		taken += empty;
+		*slot |= (salt | taken) & -empty;
+		groups[i] = (*slot ^ salt) - 1;
+		is_fresh[i] = empty;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		lookup->slots[i] = hashes[i];
+		is_pending[i] = groups[i] >= group_mask;
+		is_met[i] = !(is_pending[i] | is_fresh[i]);
+	}
+	lookup->fresh_count = td_rows_from_flags(is_fresh, count, lookup->fresh);
+	lookup->met_count = td_rows_from_flags(is_met, count, lookup->met);
+	lookup->pending_count = td_rows_from_flags(is_pending, count, lookup->pending);
+}
+
 /* Takes each pending row to its salt or to an empty slot. */
 static void
 probe_pending(TdGroupTable *table, Lookup *lookup)
@@ -257,7 +295,7 @@ probe_pending(TdGroupTable *table, Lookup *lookup)
 	uint32 slot_mask = slot_mask_of(table);
 	uint32 group_mask = group_mask_of(table);
 	uint32 first_fresh = table->count;
-	int fresh = 0;
+	int fresh = in.fresh_count;
 	int met = in.met_count;
 
 	for (int i = 0; i < in.pending_count; i++)
@@ -299,7 +337,7 @@ check_met_rows(const TdGroupTable *table, const TdCells *keys, Lookup *lookup)
 		td_layout_compare(table->layout, key, table->keys[key], keys[key], lookup->met, rows, count,
 						  differs);
 
-	lookup->met_count = 0;
+	lookup->fresh_count = lookup->met_count = 0;
 	lookup->pending_count = td_rows_from_flags(differs, count, lookup->pending);
 	for (int i = 0; i < lookup->pending_count; i++)
 	{
@@ -316,12 +354,16 @@ td_group_table_find(TdGroupTable *table, const TdCells *keys, const uint32 *hash
 					 .groups = groups,
 					 .slots = td_arena_array(arena, uint32, count),
 					 .pending = td_arena_array(arena, TdRow, count + 8),
-					 .fresh = td_arena_array(arena, TdRow, count),
-					 .met = td_arena_array(arena, TdRow, count)};
+					 .fresh = td_arena_array(arena, TdRow, count + 8),
+					 .met = td_arena_array(arena, TdRow, count + 8)};
+	uint32 known = table->count;
 
 	Assert(table->count + count <= table->capacity);
 	table->slots_used = true;
-	try_first_slots(table, &lookup, count);
+	if (table->many_are_new)
+		claim_first_slots(table, &lookup, count);
+	else
+		try_first_slots(table, &lookup, count);
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -329,4 +371,5 @@ td_group_table_find(TdGroupTable *table, const TdCells *keys, const uint32 *hash
 		add_groups(table, keys, hashes, lookup.fresh, lookup.fresh_count);
 		check_met_rows(table, keys, &lookup);
 	} while (lookup.pending_count > 0);
+	table->many_are_new = table->count - known > (uint32) count / 8;
 }

@@ -26,6 +26,7 @@ typedef struct TdGroupTable
 	uint32 allocated;
 	uint32 *slots; /* each is 0, or a salt from the hash above a group's number plus one */
 	bool slots_used;
+	bool many_are_new; /* as they were in the last batch */
 	char *empty_row;
 
 	MemoryContext overflow; /* long keys, and what the states refer to */

@@ -2,12 +2,26 @@
  * The left side of a join whose right side has spilled.
  *
  * Left rows are partitioned as the right ones were, and each partition is then joined by one
- * process.  Its right rows are loaded in as many tables as the budget requires, and all its left
- * rows pass each table.  That bounds memory whatever the skew, which partitioning again would not.
+ * process.  One that is too large is split by further bits of the hash.  When that does not help,
+ * because of skew, its right rows are loaded in as many tables as the budget requires, and all its
+ * left rows pass each table.
  */
 #include "postgres.h"
 
 #include "src/exec/join/spill.h"
+
+/* Splits use the bits between those of the tags and those of the slots. */
+#define FIRST_SPLIT_BIT 16
+#define MOST_SPLITS 5
+
+/* Rows of both sides whose hashes agree in some bits. */
+typedef struct Part
+{
+	const TdJoinShape *shape;
+	TdPageList *left;
+	TdPageList *right;
+	int splits; /* that led to it */
+} Part;
 
 struct TdJoinSpill
 {
@@ -17,7 +31,10 @@ struct TdJoinSpill
 	TdLayout *layout; /* of left rows: the hash, the keys, the columns that are used */
 	TdPageWriter *partitions;
 
-	/* The partition in hand. */
+	int waiting_count;
+	Part waiting[MOST_SPLITS * TD_SPLIT_LISTS];
+
+	/* The part in hand. */
 	const TdPageList *left_list;
 	const TdPage *unloaded; /* the first right page that has not been in a table */
 	bool *matched;			/* for each left row, if there are several tables */
@@ -107,7 +124,7 @@ free_table(TdJoinSpill *spill)
 }
 
 static void
-end_partition(TdJoinSpill *spill)
+end_part(TdJoinSpill *spill)
 {
 	free_table(spill);
 	if (spill->matched != NULL)
@@ -118,7 +135,7 @@ end_partition(TdJoinSpill *spill)
 void
 td_join_spill_close(TdJoinSpill *spill)
 {
-	end_partition(spill);
+	end_part(spill);
 	td_pages_flush(spill->partitions, 1 << spill->shape->state->partition_bits);
 }
 
@@ -173,11 +190,66 @@ td_join_spill_begin(TdJoinSpill *spill, int partition)
 {
 	const TdJoinState *state = spill->shape->state;
 
-	end_partition(spill);
-	spill->left_list = &state->left_partitions[partition];
-	spill->unloaded = state->right_partitions[partition].first;
-	if (spill->left_list->rows == 0 && !spill->shape->keeps_unmatched_right)
-		spill->unloaded = NULL;
+	spill->waiting[0] = (Part){spill->shape, &state->left_partitions[partition],
+							   &state->right_partitions[partition]};
+	spill->waiting_count = 1;
+}
+
+static uint64
+left_hash_bits(const void *part, const char *row)
+{
+	return *(const uint64 *) row >>
+		   (FIRST_SPLIT_BIT + ((const Part *) part)->splits * TD_SPLIT_BITS);
+}
+
+static uint64
+right_hash_bits(const void *part, const char *row)
+{
+	uint64 hash = td_join_row_hash(((const Part *) part)->shape, row);
+
+	return left_hash_bits(part, (const char *) &hash);
+}
+
+static void
+split_part(TdJoinSpill *spill, Part part)
+{
+	const TdJoinShape *shape = spill->shape;
+	int64 bytes = part.right->bytes;
+	TdPageList *left =
+		td_pages_split(part.left, spill->layout, shape->memory, left_hash_bits, &part);
+	TdPageList *right =
+		td_pages_split(part.right, shape->layout, shape->memory, right_hash_bits, &part);
+
+	for (int i = 0; i < TD_SPLIT_LISTS; i++)
+	{
+		bool is_one_key = right[i].bytes == bytes;
+
+		spill->waiting[spill->waiting_count++] =
+			(Part){shape, &left[i], &right[i], is_one_key ? MOST_SPLITS : part.splits + 1};
+	}
+}
+
+/* Loads the first table of the next waiting part, or splits it, or drops it if it gives nothing. */
+static void
+take_part(TdJoinSpill *spill)
+{
+	const TdJoinShape *shape = spill->shape;
+	Part part = spill->waiting[--spill->waiting_count];
+	size_t size = part.right->bytes + td_join_table_size(part.right->rows);
+
+	end_part(spill);
+	if (part.left->rows == 0 && !shape->keeps_unmatched_right)
+		return;
+
+	/* Passing two tables costs no more than splitting does. */
+	if (size > 2 * td_memory_task_limit(shape->memory) && part.splits < MOST_SPLITS &&
+		shape->key_count > 0)
+	{
+		split_part(spill, part);
+		return;
+	}
+	spill->left_list = part.left;
+	spill->unloaded = part.right->first;
 	load_table(spill);
 }
 
@@ -233,8 +305,11 @@ td_join_spill_next(TdJoinSpill *spill)
 		count = td_pages_read_list(&spill->right_reader, &spill->right_page, &rows);
 		if (count > 0)
 			return td_match_right_rows(spill->matcher, rows, count);
-		if (spill->unloaded == NULL)
+		if (spill->unloaded != NULL)
+			load_table(spill);
+		else if (spill->waiting_count > 0)
+			take_part(spill);
+		else
 			return NULL;
-		load_table(spill);
 	}
 }
