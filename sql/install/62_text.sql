@@ -122,7 +122,7 @@ CREATE FUNCTION tdext.json_extract_value(document json, path text) RETURNS text
     IMMUTABLE PARALLEL SAFE
     RETURN jsonb_path_query_first(document::jsonb, tdext.json_path(path), silent => true) #>> '{}';
 CREATE FUNCTION tdext.json_check(string text) RETURNS text
-LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM string::json;
     RETURN 'OK';

@@ -7,10 +7,10 @@ CREATE FUNCTION tdext.integer_to_date(integer) RETURNS date
 
 CREATE FUNCTION tdext.add_months(date, months integer) RETURNS date
     AS 'MODULE_PATHNAME', 'td_date_add_months' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION tdext.add_months(timestamp, months integer) RETURNS timestamp
-    IMMUTABLE STRICT PARALLEL SAFE RETURN $1 + make_interval(months => months);
-CREATE FUNCTION tdext.add_months(timestamptz, months integer) RETURNS timestamptz
-    STABLE STRICT PARALLEL SAFE RETURN $1 + make_interval(months => months);
+CREATE FUNCTION tdext.add_months(moment timestamp, months integer) RETURNS timestamp
+    IMMUTABLE STRICT PARALLEL SAFE RETURN moment + make_interval(months => months);
+CREATE FUNCTION tdext.add_months(moment timestamptz, months integer) RETURNS timestamptz
+    STABLE STRICT PARALLEL SAFE RETURN moment + make_interval(months => months);
 CREATE FUNCTION tdext.oadd_months(date, months integer) RETURNS date
     AS 'MODULE_PATHNAME', 'td_date_oadd_months' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
@@ -39,16 +39,16 @@ CREATE FUNCTION tdext.difference(timestamp, timestamp, last integer) RETURNS int
     AS 'MODULE_PATHNAME', 'td_interval_difference' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
 -- Fewer digits of seconds cut, where PostgreSQL would round into the next second or day.
-CREATE FUNCTION tdext.cut_seconds(timestamp, scale integer) RETURNS timestamp
+CREATE FUNCTION tdext.cut_seconds(moment timestamp, scale integer) RETURNS timestamp
     IMMUTABLE STRICT PARALLEL SAFE
-    RETURN date_bin(interval '1 second' / 10 ^ scale, $1, timestamp '2000-01-01');
-CREATE FUNCTION tdext.cut_seconds(timestamptz, scale integer) RETURNS timestamptz
+    RETURN date_bin(interval '1 second' / 10 ^ scale, moment, timestamp '2000-01-01');
+CREATE FUNCTION tdext.cut_seconds(moment timestamptz, scale integer) RETURNS timestamptz
     IMMUTABLE STRICT PARALLEL SAFE
-    RETURN date_bin(interval '1 second' / 10 ^ scale, $1, timestamptz '2000-01-01 00:00+00');
-CREATE FUNCTION tdext.cut_seconds(time, scale integer) RETURNS time
-    IMMUTABLE STRICT PARALLEL SAFE RETURN tdext.cut_seconds(date '2000-01-01' + $1, scale)::time;
-CREATE FUNCTION tdext.cut_seconds(timetz, scale integer) RETURNS timetz
-    IMMUTABLE STRICT PARALLEL SAFE RETURN $1 - ($1::time - tdext.cut_seconds($1::time, scale));
+    RETURN date_bin(interval '1 second' / 10 ^ scale, moment, timestamptz '2000-01-01 00:00+00');
+CREATE FUNCTION tdext.cut_seconds(moment time, scale integer) RETURNS time
+    IMMUTABLE STRICT PARALLEL SAFE RETURN tdext.cut_seconds(date '2000-01-01' + moment, scale)::time;
+CREATE FUNCTION tdext.cut_seconds(moment timetz, scale integer) RETURNS timetz
+    IMMUTABLE STRICT PARALLEL SAFE RETURN moment - (moment::time - tdext.cut_seconds(moment::time, scale));
 
 CREATE FUNCTION tdext.time_zone(text) RETURNS text
     AS 'MODULE_PATHNAME', 'td_date_time_zone' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;

@@ -54,6 +54,9 @@ extern TdTranslation *td_dialect_translate_with(const TdStatement *statement,
 extern int td_dialect_request_position(const TdStatement *statement,
 									   const TdTranslation *translation, int position);
 
+/* Teradata's number for a SQLSTATE, or 0. */
+extern int td_dialect_error_number(int sqlstate);
+
 /* An error context callback that adds Teradata's number to the errors that PostgreSQL raises. */
 extern void td_dialect_number_errors(void *unused);
 

@@ -49,8 +49,8 @@ static const struct
 	{ERRCODE_INTERVAL_FIELD_OVERFLOW, 7453},
 };
 
-static int
-number_of(int sqlstate)
+int
+td_dialect_error_number(int sqlstate)
 {
 	for (size_t i = 0; i < lengthof(numbers); i++)
 		if (numbers[i].sqlstate == sqlstate)
@@ -62,7 +62,7 @@ void
 td_dialect_number_errors(void *unused)
 {
 	static const char prefix[] = "Teradata error ";
-	int number = number_of(geterrcode());
+	int number = td_dialect_error_number(geterrcode());
 
 	if (number == 0)
 		return;

@@ -3,7 +3,7 @@
  */
 #include "postgres.h"
 
-#include "common/md5.h"
+#include "common/hashfn.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
@@ -43,14 +43,11 @@ td_name_fold(const char *written)
 
 	if (length >= NAMEDATALEN)
 	{
-		char digest[33];
-		const char *problem;
+		uint64 digest = hash_bytes_extended((const unsigned char *) name, length, 0);
 		int kept = pg_mbcliplen(name, length, NAMEDATALEN - 2 - DIGEST_DIGITS);
 
-		if (!pg_md5_hash(name, length, digest, &problem))
-			elog(ERROR, "could not compute the digest of a name: %s", problem);
-		name[kept] = '_';
-		strlcpy(name + kept + 1, digest, DIGEST_DIGITS + 1);
+		snprintf(name + kept, DIGEST_DIGITS + 2, "_%0*llx", DIGEST_DIGITS,
+				 (unsigned long long) (digest >> (64 - 4 * DIGEST_DIGITS)));
 	}
 	return name;
 }

@@ -15,6 +15,7 @@
 
 #include "src/base/errors.h"
 #include "src/dialect/dialect.h"
+#include "src/dialect/proc/result.h"
 #include "src/dialect/rewrite/rewrite.h"
 
 PG_FUNCTION_INFO_V1(td_run);
@@ -166,6 +167,7 @@ run_request(char *request, DestReceiver *receiver)
 		/* A closing COMMIT is the caller's to do. */
 		if (statement != llast(statements) || strcmp(statement->tag, "COMMIT") != 0)
 			td_statement_run(statement, td_translator_create(request), NULL, receiver);
+		td_result_drain(receiver);
 	}
 	error_context_stack = callback.previous;
 }

@@ -11,6 +11,13 @@ CHECKED := $(filter src/dialect/% src/types/%,$(ALL)) test/dialect/fuzz.o
 PLAIN := $(addprefix $(BUILD)/,$(filter-out $(CHECKED) src/cli/%,$(ALL)))
 FUZZER := $(shell $(CC) -print-file-name=libclang_rt.fuzzer_no_main-$(shell uname -m).a)
 
+all: tdext.so early.so
+
+# Starts the sanitizer before any other library's constructor; under one that holds the C library's
+# locale lock, as p11-kit's does, it would deadlock.
+early.so:
+	$(CC) -shared -shared-libasan -fsanitize=address -fPIC -Wl,-z,initfirst -o $@ -x c /dev/null
+
 tdext.so: $(CHECKED) $(PLAIN)
 	$(CC) -shared -shared-libasan $(SANITIZE) -o $@ $^ $(FUZZER) -lstdc++ -lzstd -lm \
 		-Wl,--wrap=palloc,--wrap=palloc0,--wrap=repalloc,--wrap=pfree

@@ -29,17 +29,17 @@ stop_instance
 
 # Seeds are the tests' lines and paragraphs; the dictionary is the grammar's own words.
 mkdir "$instance/corpus"
-cat "$repo"/sql/{dialect,teradata}_*.sql 2>/dev/null | sed 's/ =>.*/;/' | awk -v to="$instance/corpus" '
+grep -lE 'tdext\.(dialect|run)|examples' "$repo"/sql/*.sql | xargs cat | sed 's/ =>.*/;/' | awk -v to="$instance/corpus" '
 	/^(--|\\|:)/ { next }
 	{ text = text $0 "\n" }
-	/;$/ || length(text) > 2000 { file = to "/" NR; printf "%s", text >file; close(file); text = "" }' || true
+	/;$/ || length(text) > 2000 { file = to "/" NR; printf "%s", text >file; close(file); text = "" }'
 grep -rhoE '"[A-Za-z_][A-Za-z_0-9 ]{1,30}"' "$repo/src/dialect" | sort -u >"$instance/words"
 chmod -R a+rwX "$instance/corpus" "$instance/words"
 
 arguments="$instance/corpus\\n-dict=$instance/words\\n-max_len=2000\\n-timeout=60\\n-print_final_stats=1"
 arguments+="\\n-max_total_time=${TDEXT_FUZZ_SECONDS:-1800}\\n-artifact_prefix=$instance/failed-"
 (cd / && as_server env ASAN_OPTIONS=detect_leaks=0 \
-	LD_PRELOAD="$(clang-14 -print-file-name="libclang_rt.asan-$(uname -m).so")" \
+	LD_PRELOAD="$(clang-14 -print-file-name="libclang_rt.asan-$(uname -m).so") $dir/early.so" \
 	postgres --single -D "$instance/data" -c shared_preload_libraries="$dir/tdext.so" \
 	-c log_min_messages=error postgres >"$dir/log" 2>&1) <<SQL || true
 CREATE FUNCTION fuzz(text) RETURNS integer AS '$dir/tdext.so', 'td_fuzz_dialect' LANGUAGE c;

@@ -556,6 +556,8 @@ td_cast(TdTranslator *translator, TdValue value, TdType target, TdCastStyle styl
 
 	if (target.kind == TD_TYPE_UNKNOWN)
 		return set_attributes(&conversion, value);
+	if (target.title == NULL && (style == TD_CAST_EXPLICIT || style == TD_CAST_TERADATA))
+		conversion.target.title = value.type.title;
 	if (target.kind == TD_TYPE_OTHER && !OidIsValid(target.oid))
 		conversion.target = target = td_type_from_oid(td_type_oid(&target), -1);
 	if (style == TD_CAST_EXPLICIT || style == TD_CAST_TERADATA)
