@@ -106,6 +106,28 @@ SELECT twin.exec('UPDATE parent SET n = -1 WHERE id < 10');
 SELECT twin.exec('REFRESH MATERIALIZED VIEW CONCURRENTLY m');
 SELECT twin.query('TABLE m');
 
+-- A move runs index expressions as the owner.  One that fails after claiming rows leaves no trace.
+CREATE FUNCTION t.fragile(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+  IF current_setting('regress.fail', true) = 'on' THEN
+    RAISE 'failed as %', current_user;
+  END IF;
+  RETURN $1;
+END $$;
+CREATE ROLE regress_storage_owner;
+GRANT USAGE ON SCHEMA t TO regress_storage_owner;
+ALTER TABLE t.child OWNER TO regress_storage_owner;
+CREATE INDEX ON t.child (t.fragile(id));
+\set VERBOSITY terse
+SET regress.fail = on;
+SELECT tdext.pack('t.child');
+SET regress.fail = off;
+\set VERBOSITY default
+SELECT twin.exec('UPDATE child SET parent = 1 WHERE id % 2 = 1');
+SELECT tdext.pack('t.child');
+SELECT twin.query('TABLE child');
+SELECT * FROM tdext.check_table('t.child');
+
 -- A failed rewrite, another tablespace, and a dropped table that comes back.
 ALTER TABLE t.parent ADD COLUMN broken int DEFAULT 1 / (random() * 0)::int;
 SET allow_in_place_tablespaces = on;
@@ -118,3 +140,4 @@ ROLLBACK;
 SELECT twin.query('TABLE parent');
 CALL twin.reset();
 DROP TABLESPACE regress_storage;
+DROP ROLE regress_storage_owner;

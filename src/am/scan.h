@@ -15,7 +15,7 @@
  * Decodes only these attribute numbers; in packed rows the others read as NULL, and of the system
  * columns only ctid and tableoid can be read.  The values stay valid until the next row is fetched.
  */
-extern void td_scan_set_columns(TableScanDesc scan, const Bitmapset *attnums);
+extern void td_scan_set_columns(TableScanDesc base, const Bitmapset *attnums);
 
 /*
  * Chooses the rows of a container to read.  Returns the number of ranges, 0 to skip the container,
@@ -24,6 +24,6 @@ extern void td_scan_set_columns(TableScanDesc scan, const Bitmapset *attnums);
  */
 typedef int (*TdScanFilter)(const TdEntry *entry, TdReader *reader, TdRowRange **ranges, void *arg);
 
-extern void td_scan_set_filter(TableScanDesc scan, TdScanFilter filter, void *arg);
+extern void td_scan_set_filter(TableScanDesc base, TdScanFilter filter, void *arg);
 
 #endif

@@ -109,7 +109,10 @@ count_block(Relation rel, BlockNumber block)
 	int count = 0;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); item++)
+
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	for (OffsetNumber item = FirstOffsetNumber; item <= last; item++)
 	{
 		ItemId pointer = PageGetItemId(page, item);
 		HeapTupleData tuple = {.t_len = ItemIdGetLength(pointer),

@@ -89,9 +89,9 @@ extern void td_directory_init(void);
 extern void td_directory_at_end_of_transaction(void);
 
 /* Whether the snapshot sees the container. */
-extern bool td_entry_visible(TdCachedEntry *entry, Relation rel, Snapshot snapshot);
+extern bool td_entry_visible(TdCachedEntry *cached, Relation rel, Snapshot snapshot);
 
 /* Whether this backend's snapshots keep the container's pages from being vacuumed. */
-extern bool td_entry_protected(TdCachedEntry *entry);
+extern bool td_entry_protected(TdCachedEntry *cached);
 
 #endif

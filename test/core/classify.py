@@ -82,6 +82,16 @@ def without_plans(step: Step) -> str:
     return PLAN.sub("", "\n".join(step.output))
 
 
+def only_fewer_notices(expected: Step, actual: Step) -> bool:
+    """A plan may evaluate a condition more or less often, but must not show it any new value."""
+    rest = [[x for x in step.output if not x.startswith("NOTICE:")] for step in (expected, actual)]
+    return (
+        bool(re.search(r"f_leak|snoop|EXECUTE", "\n".join(expected.text)))
+        and Counter(rest[0]) == Counter(rest[1])
+        and set(actual.output) <= set(expected.output)
+    )
+
+
 def classify(test: str, expected: Step, actual: Step, known: list[Known]) -> str:
     text = "\n".join(expected.text)
     if any(REFUSALS.search(line) for line in actual.output):
@@ -91,6 +101,8 @@ def classify(test: str, expected: Step, actual: Step, known: list[Known]) -> str
     for entry in known:
         if entry.test == test and entry.pattern.search(text):
             return entry.kind
+    if only_fewer_notices(expected, actual):
+        return "plan text"
     if SYSTEM_COLUMN.search(text):
         return "system column"
     ordered = re.search(r"\border\s+by\b[^()]*$", re.sub(r"--.*", "", text), re.IGNORECASE)
