@@ -123,7 +123,11 @@ skip_characters(const char *data, uint32 length, int64 count, bool single_byte)
 
 	if (single_byte || td_bytes_are_ascii(data, bytes))
 		return bytes;
-	return pg_mbcharcliplen(data, (int) length, (int) bytes);
+
+	/* Unlike core's helpers, this looks at no character after them, which may be damaged. */
+	for (bytes = 0; count > 0 && bytes < length; count--)
+		bytes += pg_encoding_mblen(GetDatabaseEncoding(), data + bytes);
+	return Min(bytes, length);
 }
 
 /* The characters from `first` up to `end`, counted from 0. */

@@ -18,6 +18,7 @@
 
 #include "src/catalog/eliminate.h"
 #include "src/catalog/partition.h"
+#include "src/compat/statistics.h"
 #include "src/exec/scan/sifter.h"
 #include "src/store/store.h"
 #include "src/store/visibility.h"
@@ -455,6 +456,9 @@ count_scan(void *local, TdScanStats *stats)
 	if (pg_atomic_test_set_flag(&scan->shared->counted))
 		add_stats(stats, &scan->shared->eliminated);
 	add_stats(stats, &scan->stats);
+
+	/* Heap counts the rows of the delta itself. */
+	td_compat_count_rows_read(scan->input->rel, scan->stats.rows_read - scan->stats.delta_rows);
 	memset(&scan->stats, 0, sizeof(scan->stats));
 }
 
