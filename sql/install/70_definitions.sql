@@ -1,21 +1,17 @@
 -- What Teradata's DDL reads from the catalog.  src/dialect/ddl/notes.h describes notes.
+-- STRICT also keeps a function about one object from being inlined into a view over all of them.
 
 CREATE FUNCTION tdext.note(catalog regclass, object oid, "column" integer DEFAULT 0) RETURNS jsonb
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE
-    RETURN (SELECT label FROM pg_seclabel
-            WHERE objoid = object AND classoid = catalog AND objsubid = "column"
-              AND provider = 'tdext')::jsonb;
+    AS 'MODULE_PATHNAME', 'td_note_read_sql' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 20;
 CREATE FUNCTION tdext.role_note(role oid) RETURNS jsonb
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE
-    RETURN (SELECT label FROM pg_shseclabel
-            WHERE objoid = role AND classoid = 'pg_authid'::regclass AND provider = 'tdext')::jsonb;
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE RETURN tdext.note('pg_authid', role);
 
 -- Anyone can write a note, so a bad value must not break a view for everyone.
 CREATE FUNCTION tdext.noted_number(value text) RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN value ~ '^[0-9]{1,18}$' THEN value::bigint END;
 CREATE FUNCTION tdext.noted_time(value text) RETURNS timestamp
-    LANGUAGE sql STABLE PARALLEL SAFE
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
     RETURN CASE WHEN value ~ '^[0-9]{1,11}$' THEN to_timestamp(value::bigint)::timestamp END;
 CREATE FUNCTION tdext.noted_list(note jsonb, key text) RETURNS TABLE (place integer, value text)
     LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 5
@@ -24,8 +20,9 @@ BEGIN ATOMIC
     WHERE e.key ~ ('^' || noted_list.key || '\.[0-9]{1,9}$');
 END;
 
-CREATE FUNCTION tdext.full_name(stored name, noted text) RETURNS text
-    AS 'MODULE_PATHNAME', 'td_note_full_name_sql' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION tdext.full_name(stored name, catalog regclass, object oid, "column" integer DEFAULT 0)
+    RETURNS text
+    AS 'MODULE_PATHNAME', 'td_note_full_name_sql' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION tdext.quote_name(text) RETURNS text
     AS 'MODULE_PATHNAME', 'td_template_quote_name_sql' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION tdext.render_template(relid oid, template text) RETURNS text
@@ -34,14 +31,14 @@ CREATE FUNCTION tdext.partitioning_levels(relid oid) RETURNS text[]
     AS 'MODULE_PATHNAME', 'td_partitioning_levels_sql' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
 CREATE FUNCTION tdext.is_visible(catalog oid, object oid) RETURNS boolean
     AS 'MODULE_PATHNAME', 'td_dictionary_is_visible' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
-    COST 100;
+    COST 20;
 CREATE FUNCTION tdext.columns_of(catalog oid, object oid)
     RETURNS TABLE (place integer, name text, type_code text, type_text text, format text, title text,
                    length integer, total_digits integer, fraction_digits integer, char_type integer,
                    case_flag text, nullable text, default_text text, compress text, storage text,
                    mode text, comment text)
     AS 'MODULE_PATHNAME', 'td_dictionary_columns' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
-    COST 1000 ROWS 10;
+    COST 200 ROWS 10;
 
 -- Marks the default of a GENERATED ALWAYS column whose type PostgreSQL's identity does not take.
 CREATE FUNCTION tdext.always_generated(bigint) RETURNS bigint
@@ -56,7 +53,7 @@ CREATE FUNCTION tdext.identity_columns(relid oid)
     RETURNS TABLE (column_number smallint, column_name name, is_core boolean, is_always boolean,
                    sequence text, start bigint, increment bigint, minimum bigint, maximum bigint,
                    cycles boolean)
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
     SELECT attnum, attname, attidentity <> '',
            attidentity = 'a' OR EXISTS (
@@ -75,7 +72,7 @@ END;
 CREATE FUNCTION tdext.secondary_indexes(relid oid)
     RETURNS TABLE (index_number integer, index_type text, index_name text, is_unique boolean,
                    is_all boolean, ordering text, order_column name, columns name[], btree name)
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 2
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 2
 BEGIN ATOMIC
     SELECT coalesce(m[1]::integer, coalesce(max(m[1]::integer) OVER (), 0)
                     + 4 * (row_number() OVER (PARTITION BY m IS NULL ORDER BY relname))::integer),
@@ -98,7 +95,7 @@ END;
 CREATE FUNCTION tdext.indexes_of(relid oid)
     RETURNS TABLE (index_number integer, index_type text, index_name text, is_unique boolean,
                    columns name[])
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 2
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 2
 BEGIN ATOMIC
     SELECT 1, CASE WHEN index_kind = 'primary amp' THEN 'A'
                    ELSE coalesce(tdext.note('pg_class', indexes_of.relid) ->> 'index_type',
@@ -113,7 +110,7 @@ END;
 -- The keys that a foreign key can refer to.
 CREATE FUNCTION tdext.parent_keys(relid oid)
     RETURNS TABLE (key text, columns name[], is_primary boolean, has_btree boolean)
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 2
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 2
 BEGIN ATOMIC
     SELECT (SELECT string_agg(quote_ident(c), ', ') FROM unnest(i.columns) c), i.columns,
            index_type = 'K' OR (index_number = 1 AND NOT EXISTS (
@@ -128,7 +125,7 @@ CREATE FUNCTION tdext.view_suspended(view text) RETURNS boolean
 
 -- The Teradata views and indexes that read a relation, each with a query of the same columns.
 CREATE FUNCTION tdext.readers(relid oid) RETURNS TABLE (reader oid, kind text, placeholder text)
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 2
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 2
 BEGIN ATOMIC
     SELECT c.oid, tdext.note('pg_class', c.oid) ->> 'kind',
            format('SELECT %s WHERE tdext.view_suspended(%L)',
@@ -145,7 +142,7 @@ END;
 
 -- Those whose text may mention a name; a stored name of the full length may be a digest.
 CREATE FUNCTION tdext.suspended_views(mentioned text) RETURNS SETOF oid
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 2
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 2
 BEGIN ATOMIC
     SELECT ev_class FROM pg_depend JOIN pg_rewrite r ON r.oid = objid
     WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_proc'::regclass
@@ -157,7 +154,7 @@ BEGIN ATOMIC
 END;
 
 CREATE FUNCTION tdext.objects_in(schema_id oid) RETURNS TABLE (catalog oid, object oid)
-    LANGUAGE sql STABLE PARALLEL SAFE
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
 BEGIN ATOMIC
     SELECT tableoid, oid FROM pg_class
     WHERE relnamespace = schema_id AND relkind IN ('r', 'p', 'v', 'm', 'f')
@@ -169,7 +166,7 @@ END;
 
 CREATE FUNCTION tdext.privileges_of(catalog oid, object oid)
     RETURNS TABLE (privilege text, grantee name, is_grantable boolean, column_name name, grantor name)
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 10
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 10
 BEGIN ATOMIC
     SELECT privilege_type, CASE e.grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(e.grantee) END,
            e.is_grantable, attname, pg_get_userbyid(e.grantor)

@@ -11,7 +11,7 @@ CREATE FUNCTION tdext.exec_macro(macro regprocedure, arguments record)
     RETURNS SETOF record AS 'MODULE_PATHNAME', 'td_embedded_exec_macro' LANGUAGE c STRICT;
 
 CREATE FUNCTION tdext.cursor_open(handle integer, statement text, declarations text,
-                                  variables record, arguments record)
+                                  variables record, arguments record, updatable boolean DEFAULT false)
     RETURNS integer AS 'MODULE_PATHNAME', 'td_embedded_open' LANGUAGE c;
 CREATE FUNCTION tdext.cursor_count(handle integer)
     RETURNS bigint AS 'MODULE_PATHNAME', 'td_result_count_sql' LANGUAGE c;

@@ -1,7 +1,7 @@
 -- What the DBC views, HELP and SHOW share: the databases and objects that the user may know of.
 
 CREATE VIEW tdext.dictionary_schemas AS
-SELECT n.oid AS schema_id, nspname AS stored_name, tdext.full_name(nspname, note ->> 'name') AS name,
+SELECT n.oid AS schema_id, nspname AS stored_name, tdext.full_name(nspname, 'pg_namespace', n.oid) AS name,
        pg_get_userbyid(nspowner) AS owner, note,
        coalesce(split_part(note ->> 'account', E'\n', 1), 'DBC') AS account
 FROM pg_namespace n, tdext.note('pg_namespace', n.oid) AS note
@@ -9,7 +9,7 @@ WHERE nspname !~ '^pg_' AND nspname NOT IN ('information_schema', 'tdext');
 
 CREATE VIEW tdext.dictionary_objects AS
 SELECT catalog, object, s.schema_id, s.name AS database_name, s.account, o.stored_name,
-       tdext.full_name(o.stored_name, n.note ->> 'name') AS name,
+       tdext.full_name(o.stored_name, catalog, object) AS name,
        CASE n.note ->> 'kind' WHEN 'join index' THEN 'I' WHEN 'hash index' THEN 'N'
             WHEN 'macro' THEN 'M' ELSE o.kind END AS kind,
        coalesce(n.note ->> 'creator', pg_get_userbyid(o.owner)) AS creator,
@@ -20,14 +20,15 @@ SELECT catalog, object, s.schema_id, s.name AS database_name, s.account, o.store
         WHERE objoid = object AND classoid = catalog AND objsubid = 0) AS comment
 FROM (SELECT tableoid, oid, relnamespace, relname, relowner,
              CASE relkind WHEN 'v' THEN 'V' ELSE 'T' END
-      FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+      FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND oid >= 16384
       UNION ALL
       SELECT tableoid, oid, pronamespace, proname, proowner,
              CASE WHEN prokind = 'p' THEN 'P' WHEN prokind = 'a' THEN 'A'
                   WHEN prorettype = 'trigger'::regtype THEN 'G' ELSE 'F' END
-      FROM pg_proc) o (catalog, object, schema_id, stored_name, owner, kind)
+      FROM pg_proc WHERE oid >= 16384 AND pronamespace <> 'tdext'::regnamespace
+) o (catalog, object, schema_id, stored_name, owner, kind)
 JOIN tdext.dictionary_schemas s USING (schema_id),
-     LATERAL (SELECT tdext.note(catalog, object) AS note) n
+     tdext.note(catalog, object) AS n (note)
 WHERE tdext.is_visible(catalog, object);
 
 -- Everyone can use a Teradata database, so that alone does not reveal it.
@@ -44,7 +45,7 @@ CREATE FUNCTION tdext.layout_of(relid oid)
                    partition_levels integer, column_level integer, partitions bigint,
                    max_partitions bigint, fallback boolean, map text, before_journal text,
                    after_journal text, is_global_temporary boolean)
-    LANGUAGE sql STABLE PARALLEL RESTRICTED ROWS 1
+    LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED ROWS 1
 BEGIN ATOMIC
     SELECT coalesce(t.multiset, true), coalesce(t.index_kind, 'no primary index'), t.index_name,
            t.index_columns, coalesce(t.partition_levels, 0), coalesce(t.column_level, 0),
@@ -57,7 +58,7 @@ END;
 
 -- Sizes by AMP need the right to read the rows; without it they are spread evenly.
 CREATE FUNCTION tdext.space_of(relid oid) RETURNS TABLE (amp integer, bytes double precision)
-    LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED COST 100000 ROWS 16
+    LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED COST 1000 ROWS 16
     SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF has_table_privilege(relid, 'SELECT') AND NOT row_security_active(relid)
@@ -71,23 +72,22 @@ END $$;
 
 CREATE FUNCTION tdext.name_list(relid oid, columns name[], separator text) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE
-    RETURN (SELECT string_agg(tdext.quote_name(tdext.full_name(
-                attname, tdext.note('pg_class', relid, attnum) ->> 'name')), separator ORDER BY place)
+    RETURN (SELECT string_agg(tdext.quote_name(tdext.full_name(attname, 'pg_class', relid, attnum)), separator ORDER BY place)
             FROM unnest(columns) WITH ORDINALITY c (name, place)
             JOIN pg_attribute ON attrelid = relid AND attname = name);
 
 CREATE FUNCTION tdext.qualified_name(relid oid) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
     RETURN (SELECT tdext.quote_name(CASE relpersistence WHEN 't' THEN session_user::text
-                        ELSE tdext.full_name(nspname, tdext.note('pg_namespace', n.oid) ->> 'name') END)
+                        ELSE tdext.full_name(nspname, 'pg_namespace', n.oid) END)
                    || '.' ||
-                   tdext.quote_name(tdext.full_name(relname, tdext.note('pg_class', relid) ->> 'name'))
+                   tdext.quote_name(tdext.full_name(relname, 'pg_class', relid))
             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = relid);
 
 -- Checks and foreign keys in Teradata's spelling, in an order that a restore keeps.
 CREATE FUNCTION tdext.constraints_of(relid oid)
     RETURNS TABLE (place bigint, kind text, name name, definition text)
-    LANGUAGE sql STABLE PARALLEL RESTRICTED ROWS 2
+    LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED ROWS 2
 BEGIN ATOMIC
     SELECT row_number() OVER (ORDER BY kind, definition !~ '^CONSTRAINT', length(name), name, listed),
            kind, CASE WHEN definition ~ '^CONSTRAINT' THEN name END, definition
@@ -117,7 +117,7 @@ END;
 
 -- The number of distinct values of a list of columns: ANALYZE's for one, counted for several.
 CREATE FUNCTION tdext.distinct_values(relid oid, columns smallint[]) RETURNS double precision
-    LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED COST 10000
+    LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED COST 1000
     SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     names constant name[] := tdext.column_names(relid, columns);
@@ -141,7 +141,7 @@ END $$;
 CREATE FUNCTION tdext.statistics_of(relid oid)
     RETURNS TABLE (number integer, subject text, name text, columns smallint[],
                    row_count double precision, collected timestamp)
-    LANGUAGE sql STABLE PARALLEL RESTRICTED ROWS 3
+    LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED ROWS 3
 BEGIN ATOMIC
     SELECT s.*, greatest(reltuples, 0)::float8, tdext.noted_time(note ->> 'statistics_time')
     FROM pg_class c, tdext.note('pg_class', relid) AS note,

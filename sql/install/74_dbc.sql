@@ -26,16 +26,11 @@ SELECT name::tdext.varchar_ci(128) AS databasename,
        CASE WHEN note ->> 'kind' = 'user' OR stored_name = 'dbc' THEN 'U' ELSE 'D' END::tdext.char_ci(1)
            AS dbkind,
        NULL::bigint AS accesscount, NULL::timestamp(0) AS lastaccesstimestamp,
-       (note ->> 'map')::tdext.varchar_ci(128) AS defaultmapname
+       (note ->> 'map')::tdext.varchar_ci(128) AS defaultmapname, oidsend(schema_id) AS databaseid
 FROM tdext.dictionary_databases;
 
-CREATE VIEW dbc.databases2v AS
-SELECT name::tdext.varchar_ci(128) AS databasename, oidsend(schema_id) AS databaseid
-FROM tdext.dictionary_databases;
-
-CREATE VIEW dbc.dbase AS
-SELECT databasename AS databasenamei, databaseid, d.*, dbkind AS rowtype
-FROM dbc.databasesv d JOIN dbc.databases2v USING (databasename);
+CREATE VIEW dbc.databases2v AS SELECT databasename, databaseid FROM dbc.databasesv;
+CREATE VIEW dbc.dbase AS SELECT databasename AS databasenamei, *, dbkind AS rowtype FROM dbc.databasesv;
 
 CREATE VIEW dbc.childrenv AS
 SELECT name::tdext.varchar_ci(128) AS child, parent::tdext.varchar_ci(128) AS parent
@@ -74,18 +69,15 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar
            AS mergeblockratio,
        substring(note ->> 'checksum' FROM '= (.*)')::tdext.varchar_ci(10) AS checksum,
        substring(note ->> 'blockcompression' FROM '= (.*)')::tdext.varchar_ci(10) AS blockcompression,
-       upper(map)::tdext.varchar_ci(128) AS mapname, NULL::tdext.varchar_ci(257) AS colocationname
-FROM tdext.dictionary_objects LEFT JOIN LATERAL tdext.layout_of(object) ON kind = 'T';
+       upper(map)::tdext.varchar_ci(128) AS mapname, NULL::tdext.varchar_ci(257) AS colocationname,
+       oidsend(object) AS tvmid, oidsend(schema_id) AS tvmdatabaseid
+FROM tdext.dictionary_objects LEFT JOIN LATERAL (SELECT * FROM tdext.layout_of(object) WHERE kind = 'T') l ON true;
 
 CREATE VIEW dbc.tables2v AS
-SELECT name::tdext.varchar_ci(128) AS tvmname, oidsend(object) AS tvmid,
-       oidsend(schema_id) AS databaseid
-FROM tdext.dictionary_objects;
+SELECT tablename AS tvmname, tvmid, tvmdatabaseid AS databaseid, parentcount, childcount FROM dbc.tablesv;
 
 CREATE VIEW dbc.tvm AS
-SELECT tvmname AS tvmnamei, i.*, t.*
-FROM dbc.tablesv t JOIN dbc.databases2v d USING (databasename)
-JOIN dbc.tables2v i ON i.databaseid = d.databaseid AND tvmname = tablename;
+SELECT tvmdatabaseid AS databaseid, tablename AS tvmnamei, tablename AS tvmname, * FROM dbc.tablesv;
 
 CREATE VIEW dbc.tabletextv AS
 SELECT databasename, tablename, tablekind, requesttext, 1::smallint AS lineno FROM dbc.tablesv;
@@ -112,12 +104,12 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, o.name::tdext.varch
        NULL::bigint AS accesscount, NULL::timestamp(0) AS lastaccesstimestamp,
        nullif(btrim(substr(compress, 9)), '')::tdext.varchar_ci(8192) AS compressvaluelist,
        CASE WHEN EXISTS (SELECT FROM tdext.noted_list(note, 'level') WHERE strpos(value,
-                         '{' || (tdext.note('pg_class', object, place) ->> 'tag') || '}') > 0)
+                         '{' || (tdext.note('pg_class', object, c.place) ->> 'tag') || '}') > 0)
             THEN 'Y' ELSE 'N' END::tdext.char_ci(1) AS partitioningcolumn,
        substring(storage FROM '(?i)STORAGE\s+FORMAT\s+(\w+)')::tdext.varchar_ci(128) AS storageformat,
        NULL::tdext.char_ci(1) AS timedimension, NULL::tdext.char_ci(2) AS arraycolelementtype,
        NULL::smallint AS arraycolnumberofdimensions, NULL::tdext.varchar_ci(3200) AS arraycolscope,
-       kind::tdext.char_ci(1) AS tablekind
+       kind::tdext.char_ci(1) AS tablekind, oidsend(object) AS tvmid, oidsend(schema_id) AS tvmdatabaseid
 FROM tdext.dictionary_objects o CROSS JOIN LATERAL tdext.columns_of(catalog, object) c
 LEFT JOIN LATERAL tdext.identity_columns(object) ON column_number = place;
 
@@ -131,27 +123,26 @@ BEGIN
                       THEN format('CASE WHEN tablekind <> ''V'' THEN %1$I END::%2$s AS %1$I', attname,
                                   format_type(atttypid, atttypmod))
                       ELSE quote_ident(attname) END, ', ' ORDER BY attnum))
-             FROM pg_attribute WHERE attrelid = 'dbc.columnsqv'::regclass AND attname <> 'tablekind');
+             FROM pg_attribute WHERE attrelid = 'dbc.columnsqv'::regclass AND attname !~ '^(tablekind|tvm)');
 END
 $install$;
 
 CREATE VIEW dbc.columnsjqv AS SELECT * FROM dbc.columnsqv;
 
 CREATE VIEW dbc.tvfields AS
-SELECT tvmid AS tableid, d.databaseid, columnname AS fieldname, columnid AS fieldid,
+SELECT tvmid AS tableid, tvmdatabaseid AS databaseid, columnname AS fieldname, columnid AS fieldid,
        columntype AS fieldtype, columnlength AS maxlength, nullable, defaultvalue,
        decimaltotaldigits AS totaldigits, decimalfractionaldigits AS impliedpoint,
        columnformat AS fieldformat, columntitle AS fieldtitle, commentstring, uppercaseflag, chartype,
        compressible, compressvaluelist
-FROM dbc.columnsv JOIN dbc.databases2v d USING (databasename)
-JOIN dbc.tables2v t ON t.databaseid = d.databaseid AND tvmname = tablename;
+FROM dbc.columnsqv;
 
 CREATE VIEW dbc.indicesv AS
 SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar_ci(128) AS tablename,
        index_number::smallint AS indexnumber, index_type::tdext.char_ci(1) AS indextype,
        CASE WHEN is_unique THEN 'Y' ELSE 'N' END::tdext.char_ci(1) AS uniqueflag,
        index_name::tdext.varchar_ci(128) AS indexname,
-       tdext.full_name(attname, tdext.note('pg_class', object, attnum) ->> 'name')::tdext.varchar_ci(128)
+       tdext.full_name(attname, 'pg_class', object, attnum)::tdext.varchar_ci(128)
            AS columnname,
        place::smallint AS columnposition, creator::tdext.varchar_ci(128) AS creatorname,
        created::timestamp(0) AS createtimestamp, altered_by::tdext.varchar_ci(128) AS lastaltername,

@@ -107,7 +107,7 @@ END $$;
 CREATE FUNCTION tdext.help_volatile_tables() RETURNS TABLE ("Table SQL Name" text, "Table Id" text)
     LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
-    SELECT tdext.full_name(relname, note ->> 'name'), upper(lpad(to_hex(oid::bigint), 12, '0'))
+    SELECT tdext.full_name(relname, 'pg_class', oid), upper(lpad(to_hex(oid::bigint), 12, '0'))
     FROM pg_class, tdext.note('pg_class', oid) AS note
     WHERE relnamespace = pg_my_temp_schema() AND relkind = 'r' AND note ? 'on_commit' ORDER BY relname;
 END;

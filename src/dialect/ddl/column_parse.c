@@ -109,7 +109,14 @@ parse_compress(TdParser *parser, TdColumnDef *column)
 static TdExpr *
 parse_default_value(TdParser *parser)
 {
-	return td_parser_at(parser, "(") ? td_parse_value(parser) : td_parse_constant(parser);
+	static const char *const operators[] = {"+", "-", "*", "/", "||", NULL};
+	int start = parser->position;
+	TdExpr *constant = td_parser_at(parser, "(") ? NULL : td_parse_constant(parser);
+
+	if (constant && td_parser_at_any(parser, operators) < 0)
+		return constant;
+	parser->position = start;
+	return td_parse_value(parser);
 }
 
 static const char *
@@ -241,6 +248,8 @@ parse_data_type(TdParser *parser, TdColumnDef *column)
 	TdType attributes = column->type;
 	TdParser inside = *parser;
 
+	if (td_parser_at(parser, "SYSUDTLIB . XML"))
+		td_parser_accept(parser, "SYSUDTLIB .");
 	column->type = td_parse_type(parser);
 	column->type.format = attributes.format;
 	column->type.title = attributes.title;
@@ -331,13 +340,21 @@ td_column_parse(TdParser *parser, TdConstraints *constraints)
 		td_parser_unsupported(parser, column->location, "a derived period column");
 	column->written_name = td_parser_written_name(parser);
 	column->name = td_name_fold(column->written_name);
+
+	/* An old spelling puts the type and its attributes in parentheses, with commas. */
+	bool enclosed = td_parser_accept(parser, "(");
+
 	for (;;)
 	{
-		if (parse_attribute(parser, column, constraints))
+		if (parse_attribute(parser, column, constraints) ||
+			(enclosed && td_parser_accept(parser, ",")))
 			continue;
 		if (column->type.kind != TD_TYPE_UNKNOWN || !td_parser_at_name(parser) ||
 			td_parser_at_any(parser, actions) >= 0)
-			return column;
+			break;
 		parse_data_type(parser, column);
 	}
+	if (enclosed)
+		td_parser_expect(parser, ")");
+	return column;
 }

@@ -343,10 +343,11 @@ td_database_parse_drop(TdParser *parser)
 	return (TdStatement *) parse_head(parser, "DROP", drop_database);
 }
 
+/* Clients read a count from any tag that starts with DELETE. */
 TdStatement *
 td_database_parse_delete(TdParser *parser)
 {
-	Database *database = parse_head(parser, "DELETE", delete_database);
+	Database *database = parse_head(parser, "EMPTY", delete_database);
 
 	if (database)
 		td_parser_accept(parser, "ALL");

@@ -197,7 +197,7 @@ td_database_parse_options(TdParser *parser, bool profile)
 	static const char *const ignored[] = {",", "DBA", "RELEASE PASSWORD LOCK", NULL};
 	TdDatabaseOptions options = {.recorded = td_note_create()};
 
-	while (!td_parser_at_end(parser))
+	while (!td_parser_at_end(parser) && !td_parser_at(parser, ")"))
 	{
 		if (td_parser_at(parser, "CONSTRAINT") || td_parser_at(parser, "EXTERNAL"))
 			td_parser_unsupported(parser, td_parser_location(parser),

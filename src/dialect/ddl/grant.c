@@ -252,6 +252,8 @@ parse_subject(TdParser *parser, Grant *grant)
 		parse_rights(parser, grant);
 	else if (!grant->all && parse_right(parser, grant) && td_parser_accept(parser, ","))
 		parse_rights(parser, grant);
+	if (td_parser_at(parser, "BUT NOT"))
+		td_parser_unsupported(parser, td_parser_location(parser), "MONITOR BUT NOT");
 	if (td_parser_accept(parser, "ON"))
 		parse_target(parser, grant);
 	else if (grant->all || grant->column_rights != NIL)

@@ -10,6 +10,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -124,6 +125,15 @@ td_note_text(const TdNote *note)
 	return text.data;
 }
 
+static _Noreturn void
+refuse_label(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("invalid security label for provider \"" TD_NOTE_PROVIDER "\""),
+					errdetail("It must be a JSON object of strings with version " NOTE_VERSION "."),
+					errhint("To use another provider, name it with FOR.")));
+}
+
 static TdNote *
 parse_note(const char *label)
 {
@@ -147,10 +157,7 @@ parse_note(const char *label)
 		}
 	}
 	if (!valid || !td_note_is(note, "version", NOTE_VERSION))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("invalid security label for provider \"" TD_NOTE_PROVIDER "\""),
-				 errdetail("It must be a JSON object of strings with version " NOTE_VERSION ".")));
+		refuse_label();
 	td_note_set(note, "version", NULL);
 	return note;
 }
@@ -235,17 +242,30 @@ td_note_full_name(const TdNote *note, const char *stored)
 
 PG_FUNCTION_INFO_V1(td_note_full_name_sql);
 
-/* (stored name, the note's name or NULL) */
+/* (stored name, catalog, object, column).  A name with a digest is nearly as long as can be. */
 Datum
 td_note_full_name_sql(PG_FUNCTION_ARGS)
 {
-	TdNote *note = td_note_create();
+	const char *name = NameStr(*PG_GETARG_NAME(0));
 
-	if (PG_ARGISNULL(0))
+	if (strlen(name) >= NAMEDATALEN - MAX_MULTIBYTE_CHAR_LEN)
+		name = td_note_full_name(
+			td_note_read(PG_GETARG_OID(1), PG_GETARG_OID(2), PG_GETARG_INT32(3)), name);
+	PG_RETURN_TEXT_P(cstring_to_text(name));
+}
+
+PG_FUNCTION_INFO_V1(td_note_read_sql);
+
+/* (catalog, object, column) */
+Datum
+td_note_read_sql(PG_FUNCTION_ARGS)
+{
+	ObjectAddress address = {PG_GETARG_OID(0), PG_GETARG_OID(1), PG_GETARG_INT32(2)};
+	const char *label = GetSecurityLabel(&address, TD_NOTE_PROVIDER);
+
+	if (!label)
 		PG_RETURN_NULL();
-	if (!PG_ARGISNULL(1))
-		td_note_set(note, "name", TextDatumGetCString(PG_GETARG_DATUM(1)));
-	PG_RETURN_TEXT_P(cstring_to_text(td_note_full_name(note, NameStr(*PG_GETARG_NAME(0)))));
+	return DirectFunctionCall1(jsonb_in, CStringGetDatum(label));
 }
 
 char *
@@ -272,6 +292,8 @@ td_note_stamp(TdNote *note)
 static void
 check_label(const ObjectAddress *address, const char *label)
 {
+	if (label && label[0] != '{')
+		refuse_label();
 	if (label)
 		parse_note(label);
 	invalidate_plans(address);

@@ -13,6 +13,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 #include "src/dialect/ddl/rights.h"
@@ -190,6 +191,11 @@ create_anew(TdScript *script, const TdDefinition *definition, const TdObject *ol
 
 	if (replaces)
 		td_object_drop(script, old);
+
+	/* Prepared statements hold a routine's defaults and result; this has them all translated again.
+	 */
+	if (replaces && old->catalog == ProcedureRelationId)
+		CacheInvalidateCatalog(NamespaceRelationId);
 	td_script_emit(script, "CREATE %s", definition->sql);
 
 	TdObject object = find_defined(definition);

@@ -21,7 +21,8 @@ after_word(const char *text, const char *word)
 	size_t length = strlen(word);
 
 	for (const char *c = text; *c; c++)
-		if (pg_ascii_toupper(*c) == word[0] && pg_strncasecmp(c, word, length) == 0 &&
+		if (pg_ascii_toupper(*c) == (unsigned char) word[0] &&
+			pg_strncasecmp(c, word, length) == 0 &&
 			(c == text || !isalnum((unsigned char) c[-1])) && !isalnum((unsigned char) c[length]) &&
 			c[length] != '_')
 			return c + length;

@@ -486,6 +486,9 @@ hand_to_database(TdScript *script, TdObject *object)
 void
 td_rights_adopt(TdScript *script, TdObject *object)
 {
+	/* A GRANT or REVOKE on the database must either be seen here, or wait and see the object. */
+	LockDatabaseObject(NamespaceRelationId, object->schema, 0, ShareLock);
+
 	TdNote *database = td_note_read(NamespaceRelationId, object->schema, 0);
 	ListCell *cell;
 

@@ -147,6 +147,8 @@ parse_alter(TdParser *parser)
 		return td_table_parse_alter(parser);
 	if (name.kind == TD_OBJECT_TRIGGER)
 		return td_trigger_parse_alter(parser);
+	if (name.kind == TD_OBJECT_PROCEDURE)
+		return td_routine_parse_compile(parser);
 	if (name.kind == TD_OBJECT_ANY)
 		td_parser_error(parser, "TABLE or TRIGGER");
 	td_parser_unsupported(parser, location,

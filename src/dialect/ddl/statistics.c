@@ -32,7 +32,8 @@ typedef struct Statistics
 } Statistics;
 
 static const char *const statistics_words[] = {"STATISTICS", "STATISTIC", "STATS", "STAT", NULL};
-static const char *const subject_words[] = {"COLUMN", "COLUMNS", "INDEX", "UNIQUE INDEX", NULL};
+static const char *const subject_words[] = {
+	"COLUMN", "COLUMNS", "INDEX", "UNIQUE INDEX", "PRIMARY INDEX", "UNIQUE PRIMARY INDEX", NULL};
 
 static TdFragment *
 parse_expression(TdParser *parser)
@@ -111,6 +112,8 @@ parse_statistics(TdParser *parser, const char *tag, TdCommandBody body)
 {
 	Statistics *statistics = td_script_command(sizeof(Statistics), tag, body);
 
+	if (td_parser_at(parser, "FOR SAMPLE"))
+		td_parser_unsupported(parser, td_parser_location(parser), "a query capture database");
 	skip_collection_options(parser);
 	statistics->subjects = parse_subjects(parser);
 	td_parser_accept(parser, "ON");

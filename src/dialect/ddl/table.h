@@ -225,7 +225,7 @@ extern void td_index_create(TdScript *script, const char *schema, const char *ta
 							const TdIndexDef *index);
 
 /* Drops the index with that name or else those columns; false if there is none. */
-extern bool td_index_drop(TdScript *script, const TdObject *table, const TdIndexDef *index);
+extern bool td_index_drop(TdScript *script, const TdObject *table, const TdIndexDef *wanted);
 extern List *td_index_list(Oid relid);
 
 /* constraint.c.  The scope holds the table's columns. */

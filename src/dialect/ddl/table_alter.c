@@ -386,7 +386,7 @@ td_table_parse_alter(TdParser *parser)
 		td_parser_accept(parser, ",");
 		if (!parse_action(parser, alter))
 			td_parser_error(parser, "a table option, ADD, DROP, RENAME or MODIFY");
-	} while (!td_parser_at_end(parser));
+	} while (!td_parser_at_end(parser) && !td_parser_at(parser, ")"));
 	return &alter->command.statement;
 }
 

@@ -13,10 +13,10 @@
 
 /* The source's notes, but for those about its life and its rights. */
 static void
-copy_notes(Oid source, Oid target)
+copy_notes(Oid source, Oid target, bool statistics)
 {
-	static const char *const own[] = {"right ", "reference.", "statistics", "creat",
-									  "name",	"on_commit",  "kind",		"text"};
+	static const char *const own[] = {"right ",	   "reference.", "creat", "name",
+									  "on_commit", "kind",		 "text"};
 	TdNote *note = td_note_read(RelationRelationId, source, 0);
 	TdNote *copy = td_note_create();
 	ListCell *cell;
@@ -24,7 +24,7 @@ copy_notes(Oid source, Oid target)
 	foreach(cell, note->keys)
 	{
 		const char *key = lfirst(cell);
-		bool keep = true;
+		bool keep = statistics || strncmp(key, "statistics", strlen("statistics")) != 0;
 
 		for (size_t i = 0; i < lengthof(own); i++)
 			keep &= strncmp(key, own[i], strlen(own[i])) != 0;
@@ -141,7 +141,7 @@ td_table_copy_definition(TdScript *script, const TdTableDef *table, const char *
 	if (td_temporary_is_template(source->oid))
 		td_temporary_unseal(script, target);
 	if (script->running)
-		copy_notes(source->oid, relid);
+		copy_notes(source->oid, relid, table->with_statistics);
 	copy_sequences(script, schema, name, source->oid);
 	if (!table->has_layout)
 		foreach(cell, td_index_list(source->oid))

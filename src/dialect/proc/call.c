@@ -114,7 +114,8 @@ only_query(const TdProgram *program)
 	{
 		const TdStatement *statement = lfirst(cell);
 
-		if (!statement->change && (query || !statement->query))
+		if (!statement->change && strcmp(statement->tag, "ABORT") != 0 &&
+			(query || !statement->query))
 			return NULL;
 		if (statement->query)
 			query = statement;

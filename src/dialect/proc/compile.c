@@ -15,8 +15,6 @@
 /* Up to this many steps are told apart by one CASE; more are halved by IF. */
 #define STEPS_PER_CASE 8
 
-#define SUCCEEDED TD_VAR_SQLCODE " := 0; " TD_VAR_SQLSTATE " := '00000';"
-
 typedef struct Compiler
 {
 	const TdProgram *program;
@@ -280,7 +278,7 @@ write_fetch(Compiler *compiler, const TdInstruction *fetch, int address)
 		 list_length(fetch->targets));
 	write_targets(compiler, fetch, handle);
 	if (!fetch->jump)
-		line(compiler, "  " SUCCEEDED " " TD_VAR_ACTIVITY " := 1;");
+		line(compiler, "  " TD_SUCCEEDED " " TD_VAR_ACTIVITY " := 1;");
 	line(compiler, "ELSE");
 	if (fetch->jump)
 		line(compiler, "  \"Step\" := %d; CONTINUE steps;", fetch->jump->address);
@@ -300,10 +298,10 @@ write_run_into(Compiler *compiler, const TdInstruction *run, int address)
 	line(compiler, "IF tdext.cursor_fetch(\"Row\", 'only', %d) THEN",
 		 call ? 0 : list_length(run->targets));
 	write_targets(compiler, run, "\"Row\"");
-	line(compiler, "  " SUCCEEDED " " TD_VAR_ACTIVITY " := 1;");
+	line(compiler, "  " TD_SUCCEEDED " " TD_VAR_ACTIVITY " := 1;");
 	line(compiler, "ELSE");
 	if (call)
-		line(compiler, "  " SUCCEEDED " " TD_VAR_ACTIVITY " := 0;");
+		line(compiler, "  " TD_SUCCEEDED " " TD_VAR_ACTIVITY " := 0;");
 	else
 		write_not_found(compiler, run, address);
 	line(compiler, "END IF;");
@@ -334,11 +332,11 @@ write_open(Compiler *compiler, const TdInstruction *open)
 {
 	const TdVariable *cursor = open->variable;
 
-	line(compiler, "%s := tdext.cursor_open(%s, %s, %s);", cursor->sql, cursor->sql,
+	line(compiler, "%s := tdext.cursor_open(%s, %s, %s%s);", cursor->sql, cursor->sql,
 		 cursor->prepared ? psprintf("%s, '', ROW()", cursor->prepared->sql)
 						  : td_program_embed(open->block, &cursor->query),
-		 arguments_sql(open));
-	line(compiler, TD_VAR_ACTIVITY " := tdext.cursor_count(%s); " SUCCEEDED, cursor->sql);
+		 arguments_sql(open), cursor->updatable ? ", true" : "");
+	line(compiler, TD_VAR_ACTIVITY " := tdext.cursor_count(%s); " TD_SUCCEEDED, cursor->sql);
 }
 
 #define IS_EXCEPTION "pg_catalog.left(" TD_VAR_RAISED ", 2) NOT IN ('00', '01', '02')"
@@ -407,11 +405,11 @@ write_work(Compiler *compiler, const TdInstruction *instruction, int address)
 	switch (instruction->operation)
 	{
 		case TD_OP_RUN:
-			line(compiler, TD_VAR_ACTIVITY " := tdext.run_embedded(%s); " SUCCEEDED,
+			line(compiler, TD_VAR_ACTIVITY " := tdext.run_embedded(%s); " TD_SUCCEEDED,
 				 td_program_embed(instruction->block, &instruction->value));
 			return true;
 		case TD_OP_EXECUTE:
-			line(compiler, TD_VAR_ACTIVITY " := tdext.run_dynamic(%s, %s); " SUCCEEDED,
+			line(compiler, TD_VAR_ACTIVITY " := tdext.run_dynamic(%s, %s); " TD_SUCCEEDED,
 				 instruction->variable ? instruction->variable->sql : text_sql(instruction),
 				 arguments_sql(instruction));
 			return true;
@@ -426,11 +424,11 @@ write_work(Compiler *compiler, const TdInstruction *instruction, int address)
 			write_fetch(compiler, instruction, address);
 			break;
 		case TD_OP_CLOSE:
-			line(compiler, "%s := tdext.cursor_close(%s); " SUCCEEDED, instruction->variable->sql,
-				 instruction->variable->sql);
+			line(compiler, "%s := tdext.cursor_close(%s); " TD_SUCCEEDED,
+				 instruction->variable->sql, instruction->variable->sql);
 			break;
 		case TD_OP_PREPARE:
-			line(compiler, "%s := %s; " SUCCEEDED, instruction->variable->sql,
+			line(compiler, "%s := %s; " TD_SUCCEEDED, instruction->variable->sql,
 				 text_sql(instruction));
 			break;
 		case TD_OP_ASSIGN:

@@ -76,7 +76,7 @@ declared_type(const TdVariable *variable)
 {
 	if (variable->kind == TD_VARIABLE_VALUE)
 		return td_column_type_text(&variable->type);
-	return variable->kind == TD_VARIABLE_LOOP_ROW ? "CURSOR" : "ROW";
+	return variable->kind == TD_VARIABLE_TRIGGER_ROW ? "ROW" : "CURSOR";
 }
 
 /* What a fragment may need of the variables in scope, the innermost first. */
@@ -99,7 +99,8 @@ find_needs(const TdBlock *block, const TdFragment *fragment)
 		{
 			const TdVariable *variable = lfirst(cell);
 
-			if (variable->kind > TD_VARIABLE_TRIGGER_ROW || !mentions(names, variable->name))
+			if ((variable->kind > TD_VARIABLE_TRIGGER_ROW && !variable->updatable) ||
+				!mentions(names, variable->name))
 				continue;
 			needs.reads_rows |= variable->kind != TD_VARIABLE_VALUE;
 			needs.values = lappend(needs.values, pstrdup(variable->sql));

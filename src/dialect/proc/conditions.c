@@ -45,8 +45,12 @@ PG_FUNCTION_INFO_V1(td_condition_number);
 Datum
 td_condition_number(PG_FUNCTION_ARGS)
 {
+	const char *state = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	int number = number_in_detail(text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
+	if (number == 0 && strlen(state) == 5)
+		number = td_dialect_error_number(
+			MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]));
 	PG_RETURN_INT32(number ? number : UNKNOWN_NUMBER);
 }
 

@@ -151,8 +151,9 @@ parse_handler(TdParser *parser, TdProgram *program, bool continues)
 	td_program_parse_statement(parser, program);
 	td_program_close_block(program);
 	if (continues)
-		td_program_add(program, TD_OP_PLPGSQL)->text =
-			psprintf("\"Step\" := \"Resume %d\"; CONTINUE steps;", resumption);
+		td_program_add(program, TD_OP_PLPGSQL)->text = psprintf(
+			TD_SUCCEEDED " " TD_VAR_ACTIVITY " := 0; \"Step\" := \"Resume %d\"; CONTINUE steps;",
+			resumption);
 	else
 		td_program_add_jump(program, &block->end);
 	td_program_place(program, after);
@@ -355,6 +356,7 @@ parse_for(TdParser *parser, TdProgram *program, const char *label)
 	open->variable = fetch->variable = cursor;
 	open->resume = fetch->resume = fetch->jump = &loop->end;
 	fetch->text = "next";
+	loop->variables = hidden.variables;
 	td_program_declare(program, loop, TD_VARIABLE_LOOP_ROW, row, cursor->sql);
 	td_parser_expect(parser, "DO");
 	parse_loop_body(parser, program, "END FOR");

@@ -116,6 +116,23 @@ find_field(const Environment *environment, const Binding *binding, const char *n
 	return false;
 }
 
+/* For WHERE CURRENT OF. */
+static bool
+find_portal(const Environment *environment, const Binding *binding, TdValue *value)
+{
+	const Row *row = &environment->row;
+
+	if (TupleDescAttr(row->desc, binding->field)->atttypid != INT4OID)
+		return false;
+
+	const TdResult *cursor =
+		td_result_find(row->nulls[binding->field] ? 0 : DatumGetInt32(row->values[binding->field]));
+
+	if (cursor->portal)
+		*value = (TdValue){.sql = td_name_quote(cursor->portal)};
+	return cursor->portal != NULL;
+}
+
 static bool
 find_variable(TdTranslator *translator, List *names, bool colon, TdValue *value)
 {
@@ -132,6 +149,8 @@ find_variable(TdTranslator *translator, List *names, bool colon, TdValue *value)
 		{
 			if (qualifier && strcmp(qualifier, name->name) == 0)
 				return find_field(environment, binding, llast(names), value);
+			if (!qualifier && strcmp(llast(names), name->name) == 0)
+				return find_portal(environment, binding, value);
 		}
 		else if (strcmp(llast(names), name->name) == 0 &&
 				 (!qualifier || (name->schema && strcmp(qualifier, name->schema) == 0)))
@@ -281,9 +300,28 @@ td_embedded_run_dynamic(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64((int64) count);
 }
 
+static void
+open_portal(TdResult *cursor, const TdStatement *statement, TdTranslator *translator,
+			ParamListInfo parameters)
+{
+	SPIParseOpenOptions options = {.params = parameters, .cursorOptions = CURSOR_OPT_NO_SCROLL};
+
+	if (!statement->query)
+		td_script_error(NULL, -1, ERRCODE_INVALID_CURSOR_DEFINITION, 3706,
+						"an updatable cursor needs a SELECT");
+	SPI_connect();
+
+	const char *sql =
+		psprintf("%s FOR UPDATE", td_translate_query(translator, statement->query, NULL));
+
+	cursor->portal =
+		MemoryContextStrdup(cursor->context, SPI_cursor_parse_open(NULL, sql, &options)->name);
+	SPI_finish();
+}
+
 PG_FUNCTION_INFO_V1(td_embedded_open);
 
-/* (the cursor's handle so far, text, declarations, values, values for markers): a new handle. */
+/* (the cursor's handle so far, text, declarations, values, values for markers, updatable) */
 Datum
 td_embedded_open(PG_FUNCTION_ARGS)
 {
@@ -298,7 +336,10 @@ td_embedded_open(PG_FUNCTION_ARGS)
 	int waiting = td_result_queue_length();
 	TdResult *cursor = td_result_create();
 
-	td_statement_run(statement, translator, parameters, td_result_receiver(cursor));
+	if (!PG_ARGISNULL(5) && PG_GETARG_BOOL(5))
+		open_portal(cursor, statement, translator, parameters);
+	else
+		td_statement_run(statement, translator, parameters, td_result_receiver(cursor));
 	td_result_discard(waiting, true);
 
 	MemoryContext outer = MemoryContextSwitchTo(cursor->context);

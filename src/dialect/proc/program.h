@@ -14,6 +14,8 @@
 #define TD_VAR_RAISED "\"Raised\""
 #define TD_VAR_CONDITION "\"Condition\""
 
+#define TD_SUCCEEDED TD_VAR_SQLCODE " := 0; " TD_VAR_SQLSTATE " := '00000';"
+
 /* The SQLSTATE of a condition that was declared without one. */
 #define TD_USER_CONDITION "45000"
 
@@ -46,6 +48,7 @@ typedef struct TdVariable
 	struct TdVariable *prepared; /* in place of the query */
 	bool returned;
 	bool to_client;
+	bool updatable; /* a WHERE CURRENT OF names it */
 } TdVariable;
 
 typedef struct TdHandler

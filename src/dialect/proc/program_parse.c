@@ -77,10 +77,9 @@ find_target(const TdProgram *program, const char *first, const char *second)
 static TdTarget *
 target_of_expr(const TdProgram *program, const TdExpr *expr)
 {
-	List *names = expr->kind == TD_EXPR_COLUMN ? expr->names : NIL;
+	List *names =
+		expr->kind == TD_EXPR_COLUMN || expr->kind == TD_EXPR_VARIABLE ? expr->names : NIL;
 
-	if (expr->kind == TD_EXPR_VARIABLE)
-		names = lcons(pstrdup(expr->text), list_copy(expr->names));
 	if (names == NIL || list_length(names) > 2)
 		return palloc0(sizeof(TdTarget));
 	return find_target(program, linitial(names), list_length(names) > 1 ? lsecond(names) : NULL);
@@ -270,6 +269,10 @@ parse_diagnostics(TdParser *parser, TdProgram *program)
 		{"ROW_COUNT", TD_VAR_ACTIVITY, true},
 		{"NUMBER", "(" TD_VAR_SQLSTATE " <> '00000')::integer", true},
 		{"MORE", "'N'"},
+		{"CLASS_ORIGIN",
+		 "CASE WHEN " TD_VAR_RAISED " ~ '^[0-4A-H]' THEN 'ISO-9075' ELSE 'Teradata' END"},
+		{"SUBCLASS_ORIGIN",
+		 "CASE WHEN " TD_VAR_RAISED " ~ '^[0-4A-H].[0-4A-H]' THEN 'ISO-9075' ELSE 'Teradata' END"},
 	};
 
 	if (td_parser_accept(parser, "EXCEPTION") || td_parser_accept(parser, "CONDITION"))
@@ -336,6 +339,15 @@ parse_sql(TdParser *parser, TdProgram *program, bool in_procedure)
 		run->operation = TD_OP_RUN_INTO;
 		run->targets = lappend(run->targets,
 							   require_target(parser, target_of_expr(program, expr), expr->start));
+	}
+	if (statement->change && statement->change->cursor)
+	{
+		TdVariable *cursor =
+			td_program_find(program->current, TD_VARIABLE_CURSOR, NULL, statement->change->cursor);
+
+		if (!cursor)
+			td_parser_error_at(parser, start, "no such cursor is declared");
+		cursor->updatable = true;
 	}
 	if (in_procedure && td_call_is_call(statement))
 	{

@@ -61,30 +61,45 @@ td_result_close(TdResult *cursor)
 	open_cursors = list_delete_ptr(open_cursors, cursor);
 	if (cursor->rows)
 		tuplestore_end(cursor->rows);
+
+	Portal portal = cursor->portal ? GetPortalByName(cursor->portal) : NULL;
+
+	if (portal)
+		PortalDrop(portal, false);
 	MemoryContextDelete(cursor->context);
 }
 
 /* The rows must outlive the subtransaction that reads them, and the tables that they come from. */
 static void
-start_receiving(DestReceiver *self, int operation, TupleDesc desc)
+create_store(TdResult *cursor, TupleDesc desc)
 {
-	Receiver *receiver = (Receiver *) self;
-	TdResult *cursor = receiver->cursor;
 	MemoryContext outer = MemoryContextSwitchTo(cursor->context);
 	ResourceOwner owner = CurrentResourceOwner;
 
-	if (cursor->rows)
-		elog(ERROR, "a statement returned a second set of rows");
 	CurrentResourceOwner = TopTransactionResourceOwner;
 	cursor->desc = CreateTupleDescCopy(desc);
 	cursor->rows = tuplestore_begin_heap(true, false, work_mem);
 	cursor->current = MakeSingleTupleTableSlot(cursor->desc, &TTSOpsMinimalTuple);
 	CurrentResourceOwner = owner;
+	MemoryContextSwitchTo(outer);
+}
+
+static void
+start_receiving(DestReceiver *self, int operation, TupleDesc desc)
+{
+	Receiver *receiver = (Receiver *) self;
+	TdResult *cursor = receiver->cursor;
+
+	if (!cursor->rows)
+		create_store(cursor, desc);
+	else if (cursor->portal)
+		tuplestore_clear(cursor->rows);
+	else
+		elog(ERROR, "a statement returned a second set of rows");
 	receiver->store = CreateDestReceiver(DestTuplestore);
 	SetTuplestoreDestReceiverParams(receiver->store, cursor->rows, cursor->context, true, NULL,
 									NULL);
 	receiver->store->rStartup(receiver->store, operation, desc);
-	MemoryContextSwitchTo(outer);
 }
 
 static bool
@@ -99,6 +114,10 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 static void
 stop_receiving(DestReceiver *self)
 {
+	Receiver *receiver = (Receiver *) self;
+
+	if (receiver->store)
+		receiver->store->rShutdown(receiver->store);
 }
 
 DestReceiver *
@@ -139,7 +158,8 @@ td_result_find(int handle)
 void
 td_result_queue(TdResult *cursor, bool to_client)
 {
-	if (!cursor->desc)
+	/* ABORT is a query without columns. */
+	if (!cursor->desc || cursor->desc->natts == 0)
 	{
 		td_result_close(cursor);
 		return;
@@ -217,15 +237,14 @@ td_result_drain(DestReceiver *receiver)
 static void
 send_to_client(TdResult *cursor, bool complete)
 {
-	Portal portal = CreateNewPortal();
+	PortalData blank = {.strategy = PORTAL_MULTI_QUERY};
 	DestReceiver *client = CreateDestReceiver(DestRemote);
 
-	SetRemoteDestReceiverParams(client, portal);
+	SetRemoteDestReceiverParams(client, &blank);
 
 	QueryCompletion completion = {CMDTAG_SELECT, send_rows(cursor, client)};
 
 	client->rDestroy(client);
-	PortalDrop(portal, false);
 	if (complete)
 		EndCommand(&completion, DestRemote, false);
 }
@@ -308,6 +327,33 @@ handle_argument(FunctionCallInfo fcinfo)
 	return PG_ARGISNULL(0) ? 0 : PG_GETARG_INT32(0);
 }
 
+static bool
+same_types(TupleDesc a, TupleDesc b)
+{
+	for (int i = 0; a->natts == b->natts && i < a->natts; i++)
+		if (TupleDescAttr(a, i)->atttypid != TupleDescAttr(b, i)->atttypid)
+			return false;
+	return a->natts == b->natts;
+}
+
+static void
+take_from_portal(TdResult *cursor, bool first)
+{
+	Portal portal = GetPortalByName(cursor->portal);
+
+	/* SQL can close the portal and declare another of its name, with other columns. */
+	if (!portal || first || !portal->tupDesc ||
+		(cursor->desc && !same_types(cursor->desc, portal->tupDesc)))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_CURSOR_STATE),
+				 errmsg("updatable cursor is not open, or cannot go back"), td_errnumber(7631)));
+	if (cursor->current)
+		ExecClearTuple(cursor->current);
+	cursor->user = InvalidOid;
+	PortalRunFetch(portal, FETCH_FORWARD, 1, td_result_receiver(cursor));
+	cursor->user = GetUserId();
+}
+
 PG_FUNCTION_INFO_V1(td_result_fetch_sql);
 
 /* (handle; 'next', 'first', or 'only' to demand at most one row; columns expected, or 0) */
@@ -317,6 +363,10 @@ td_result_fetch_sql(PG_FUNCTION_ARGS)
 	TdResult *cursor = td_result_find(handle_argument(fcinfo));
 	const char *direction = PG_ARGISNULL(1) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(1));
 	int expected = PG_ARGISNULL(2) ? 0 : PG_GETARG_INT32(2);
+
+	if (cursor->portal)
+		take_from_portal(cursor, strcmp(direction, "first") == 0);
+
 	int columns = cursor->desc ? cursor->desc->natts : 0;
 
 	if (expected > 0 && expected != columns)

@@ -18,7 +18,8 @@ typedef struct TdResult
 	Tuplestorestate *rows;
 	TupleTableSlot *current; /* empty before the first row and after the last */
 	int64 count;
-	List *sources; /* a CALL's: the argument, from 1, that each column is for */
+	const char *portal; /* an updatable cursor's, from which it takes a row at a time */
+	List *sources;		/* a CALL's: the argument, from 1, that each column is for */
 
 	/* A result set. */
 	bool to_client; /* it passes through calling procedures */

@@ -282,6 +282,30 @@ td_routine_parse(TdParser *parser, bool replace, bool abbreviated)
 	return &routine->command.statement;
 }
 
+static void
+check_procedure(const void *command, TdScript *script)
+{
+	TdObject procedure = td_lookup_object(script->translator, &((const Routine *) command)->name,
+										  TD_OBJECT_PROCEDURE, false);
+
+	td_lookup_lock_owned(script, &procedure, AccessShareLock);
+}
+
+TdStatement *
+td_routine_parse_compile(TdParser *parser)
+{
+	static const char *const options[] = {"WITH", "NO", "SPL", "WARNING", "PRINT", ",", NULL};
+	Routine *routine = td_script_command(sizeof(Routine), "ALTER PROCEDURE", check_procedure);
+
+	routine->name = td_parser_object_name(parser);
+	td_parser_accept(parser, "LANGUAGE SQL");
+	if (!td_parser_accept(parser, "COMPILE"))
+		td_parser_unsupported(parser, td_parser_location(parser), "an external procedure");
+	while (td_parser_accept_any(parser, options) >= 0)
+		continue;
+	return &routine->command.statement;
+}
+
 List *
 td_routine_parameters(const TdObject *routine)
 {

@@ -18,6 +18,9 @@ typedef struct TdParameter
 /* routine.c.  The caller has taken CREATE or REPLACE; NULL if no such routine comes next. */
 extern TdStatement *td_routine_parse(TdParser *parser, bool replace, bool abbreviated);
 
+/* ALTER PROCEDURE ... COMPILE, which has nothing to do: statements are translated as they run. */
+extern TdStatement *td_routine_parse_compile(TdParser *parser);
+
 /* The parameters of any routine (TdParameter), with Teradata's attributes where it has them. */
 extern List *td_routine_parameters(const TdObject *routine);
 
