@@ -78,7 +78,7 @@ my %scripts = (
 	'pack@4' => q{
 		\set which random(1, 4)
 		SELECT tdext.pack((ARRAY['account', 'branch', 'visit', 'tally'])[:which]);},
-	'vacuum@1' => 'VACUUM account, branch, tally;');
+	'vacuum@1' => 'VACUUM (TRUNCATE off) account, branch, tally;');
 
 my @files;
 for my $name (sort keys %scripts)
@@ -90,12 +90,12 @@ for my $name (sort keys %scripts)
 }
 my ($out, $error) = run_command(
 	[
-		'pgbench', '-n', '-c6', '-j2', '--max-tries=0', '-T', $ENV{TDEXT_SECONDS} // 4,
+		'pgbench', '-n', '-r', '-c6', '-j2', '--max-tries=0', '-T', $ENV{TDEXT_SECONDS} // 4,
 		@files, $node->connstr('postgres')
 	]);
 is($error, '', 'no client fails');
 like($out, qr/actually processed: [1-9]\d+/, 'transactions ran');
-note $out =~ /(number of transactions actually processed.*)/;
+note $out;
 
 $node->safe_psql('postgres', 'REINDEX TABLE CONCURRENTLY account');
 my $verdict = q{
