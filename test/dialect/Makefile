@@ -20,7 +20,7 @@ early.so:
 
 tdext.so: $(CHECKED) $(PLAIN)
 	$(CC) -shared -shared-libasan $(SANITIZE) -o $@ $^ $(FUZZER) -lstdc++ -lzstd -lm \
-		-Wl,--wrap=palloc,--wrap=palloc0,--wrap=repalloc,--wrap=pfree
+		-Wl,-Bsymbolic-functions,--wrap=palloc,--wrap=palloc0,--wrap=repalloc,--wrap=pfree
 
 $(CHECKED): %.o: $(REPO)/%.c
 	@mkdir -p $(@D)

@@ -46,7 +46,7 @@ CREATE FUNCTION fuzz(text) RETURNS integer AS '$dir/tdext.so', 'td_fuzz_dialect'
 SELECT fuzz(E'$arguments');
 SQL
 
-if ! grep -q '^Done [0-9]* runs' "$dir/log"; then
+if ! grep -q 'DONE *cov: ' "$dir/log"; then
 	echo "dialect: FAILED, see $dir/log"
 	echo "0 passed, 1 failed"
 	exit 1
