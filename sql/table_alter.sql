@@ -55,6 +55,12 @@ SELECT * FROM tdext.check_table('t.a');
 \pset tuples_only off
 \pset format aligned
 
+-- A later subcommand finds the rows where the new definition says that they are.
+CREATE TABLE tree (id int UNIQUE, parent int) USING tdext WITH (primary_index = 'parent');
+INSERT INTO tree SELECT i, CASE WHEN i < 3 THEN 1000 END FROM generate_series(1, 5000) i;
+ANALYZE tree;
+ALTER TABLE tree SET (primary_index = 'id'), ADD FOREIGN KEY (parent) REFERENCES tree (id);
+
 -- A change that the rows do not allow leaves the table as it was.
 \set VERBOSITY terse
 ALTER TABLE a SET (unique_primary_index = 'b');

@@ -332,8 +332,8 @@ handler_for(Node *statement)
 	}
 }
 
-static void
-settle_watched(const TdCommand *command)
+void
+td_command_settle(const TdCommand *command)
 {
 	if (command->watched == NIL)
 		return;
@@ -362,7 +362,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtil
 	PG_TRY();
 	{
 		handler(&command);
-		settle_watched(&command);
+		td_command_settle(&command);
 	}
 	PG_FINALLY();
 	{

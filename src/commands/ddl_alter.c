@@ -257,10 +257,16 @@ td_command_alter(TdCommand *command)
 		return;
 	}
 
-	/* The options come first, so that one rewrite does it all, unless they may name a new column.
+	/*
+	 * The options come first, unless they may name a new column.  The rows follow at once, as the
+	 * other subcommands may query them; a conversion to tdext places them in its own rewrite.
 	 */
 	if (alteration.ours != NIL && !alteration.adds_column)
+	{
 		apply_ours(command, relid, &alteration);
+		if (td_catalog_is_tdext_oid(relid))
+			td_command_settle(command);
+	}
 	prepare_tables(command, relid, &alteration, recurse);
 
 	/* Even with nothing left for core to do, event triggers and other hooks must see the command.
@@ -270,10 +276,7 @@ td_command_alter(TdCommand *command)
 	td_command_run(command);
 	if (alteration.ours != NIL && alteration.adds_column)
 	{
-		ListCell *cell;
-
-		foreach(cell, command->watched)
-			td_settle_table(lfirst(cell));
+		td_command_settle(command);
 		apply_ours(command, relid, &alteration);
 	}
 }

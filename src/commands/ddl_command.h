@@ -40,6 +40,9 @@ extern Node *td_command_edit(TdCommand *command);
 /* Notes a table's state, unless that is done.  The caller holds AccessExclusiveLock. */
 extern TdBefore *td_command_watch(TdCommand *command, Relation rel);
 
+/* Settles the tables that it has noted so far; this happens in any case when it ends. */
+extern void td_command_settle(const TdCommand *command);
+
 /* Raises the error for tdext's options on a table of another kind. */
 extern void td_command_reject_options(Relation rel, const List *options) __attribute__((noreturn));
 
