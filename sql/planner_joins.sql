@@ -76,4 +76,10 @@ CREATE FUNCTION t.estimate(stmt text) RETURNS numeric LANGUAGE sql RETURN
 SELECT t.estimate('SELECT id FROM fresh WHERE quarter = 1') / t.estimate('SELECT id FROM fresh') BETWEEN 0.2 AND 0.3,
        t.estimate('SELECT DISTINCT quarter FROM fresh');
 
+-- Extended statistics count.
+CREATE TABLE t.paired USING tdext AS SELECT g % 10 AS a, g % 10 AS b FROM generate_series(1, 1000) g;
+CREATE STATISTICS t.pairs ON a, b FROM t.paired;
+ANALYZE t.paired;
+SELECT t.estimate('SELECT * FROM paired WHERE a = 1 AND b = 1');
+
 CALL twin.reset();

@@ -77,6 +77,9 @@ extern void td_bind_windows(TdScope *scope);
 extern TdSortKey *td_bind_group_key(TdScope *scope, TdRel **rel, Expr *expr,
 									const SortGroupClause *clause);
 
+/* bind_percentile.c.  The aggregate's value above `group`, or NULL if it is no plain percentile. */
+extern Expr *td_bind_percentile(TdScope *scope, TdRel *group, const Aggref *aggregate);
+
 /* bind_setop.c */
 extern TdBound td_bind_set_operation(TdScope *scope, Node *operation);
 extern TdBound td_bind_union(TdPlanning *planning, List *branches, List *columns);

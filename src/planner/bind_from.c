@@ -179,12 +179,7 @@ bind_from_list(TdScope *scope, FromExpr *from)
 
 		rel = rel ? join_laterally(scope, TD_JOIN_INNER, rel, next, NIL) : next;
 	}
-	if (rel == NULL)
-	{
-		rel = td_rel_make(TD_REL_VALUES, NULL);
-		rel->exprs = list_make1(NIL);
-	}
-	return td_bind_where(scope, rel, from->quals);
+	return td_bind_where(scope, rel ? rel : td_rel_one_row(), from->quals);
 }
 
 TdRel *

@@ -226,6 +226,22 @@ bind_grouping_function(TdScope *scope, const TdRel *group, const GroupingFunc *f
 	return result ? (Expr *) result : make_integer(0);
 }
 
+static Expr *
+bind_aggregate(TdScope *scope, TdRel *group, Aggref *original)
+{
+	Expr *percentile = td_bind_percentile(scope, group, original);
+
+	if (percentile != NULL)
+		return percentile;
+
+	Expr *aggregate = bind_function(scope, (Expr *) original);
+
+	if (is_ordered(*scope->input) && td_aggregates_depend_on_order(original))
+		td_refuse(scope->planning, "aggregate %s reads sorted rows",
+				  get_func_name(original->aggfnoid));
+	return td_rel_add_function(scope->planning, group, aggregate);
+}
+
 void
 td_bind_grouping(TdScope *scope)
 {
@@ -237,17 +253,14 @@ td_bind_grouping(TdScope *scope)
 
 	bind_keys(scope, group, &parts);
 	foreach(cell, parts.aggregates)
-	{
-		Aggref *aggregate = (Aggref *) bind_function(scope, lfirst(cell));
-
-		if (is_ordered(*scope->input) && td_aggregates_depend_on_order(aggregate))
-			td_refuse(planning, "aggregate %s reads sorted rows",
-					  get_func_name(aggregate->aggfnoid));
-		values = lappend(values, td_rel_add_function(planning, group, (Expr *) aggregate));
-	}
+		values = lappend(values, bind_aggregate(scope, group, lfirst(cell)));
 	if (scope->query->groupingSets != NIL)
 		bind_sets(scope, group);
 	group->left = *scope->input;
+
+	/* HAVING alone makes one group of any input, which is then not even read. */
+	if (group->keys == NIL && group->exprs == NIL)
+		group->left = td_rel_one_row();
 	*scope->input = group;
 
 	scope->grouped = true;

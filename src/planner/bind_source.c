@@ -404,6 +404,15 @@ td_bind_subquery(TdScope *scope, Query *query)
 						condenses(query));
 }
 
+/* Whether running it again is as cheap as reading a spool of it. */
+static bool
+is_plain_scan(const Query *query)
+{
+	return !condenses(query) && !query->hasSubLinks && query->limitCount == NULL &&
+		   query->limitOffset == NULL && list_length(query->rtable) == 1 &&
+		   linitial_node(RangeTblEntry, query->rtable)->rtekind == RTE_RELATION;
+}
+
 static TdBound
 bind_cte(TdScope *scope, RangeTblEntry *rte)
 {
@@ -415,8 +424,7 @@ bind_cte(TdScope *scope, RangeTblEntry *rte)
 		return bind_feed(scope, rte, 0, psprintf("%s is recursive or changes rows", cte->ctename));
 
 	bool share = cte->cterefcount > 1 && cte->ctematerialized != CTEMaterializeNever &&
-				 (condenses(query) || list_length(query->rtable) > 1 || query->limitCount ||
-				  query->limitOffset);
+				 !is_plain_scan(query);
 	TdBound bound = bind_or_feed(scope, rte, owner, query, share);
 
 	if (cte->ctematerialized == CTEMaterializeAlways ||

@@ -16,6 +16,8 @@
 #include "src/planner/decorrelate.h"
 #include "src/planner/exprs.h"
 
+#define MAX_COPIED_COLUMNS 1000
+
 static Node *
 output_mutator(Node *node, void *outputs)
 {
@@ -209,6 +211,7 @@ static Expr *
 bind_any(TdScope *scope, Query *query, Expr *template, TdTruth truth)
 {
 	TdPlanning *planning = scope->planning;
+	int first_column = list_length(planning->columns);
 	TdBound bound = td_bind_subquery(scope, query);
 	Expr *test = td_expr_fold(planning, (Expr *) output_mutator((Node *) template, bound.exprs));
 	TdEquality equality;
@@ -231,6 +234,13 @@ bind_any(TdScope *scope, Query *query, Expr *template, TdTruth truth)
 
 	if (truth == TD_TRUTH_NULL_AS_TRUE)
 		return possible;
+
+	/* Telling true from NULL takes a second copy, and copies of copies grow without bound. */
+	if (list_length(planning->columns) - first_column > MAX_COPIED_COLUMNS)
+	{
+		td_refuse(planning, "a large subquery is compared where NULL and false differ");
+		return possible;
+	}
 	return td_make_case(bind_any(scope, query, template, TD_TRUTH_NULL_AS_FALSE),
 						(Expr *) makeBoolConst(true, false),
 						make_andclause(list_make2(possible, makeBoolConst(false, true))));

@@ -45,7 +45,11 @@ td_decorrelate_may_fail(const TdRel *rel)
 
 	check_stack_depth();
 	if (rel->kind == TD_REL_SHARED)
-		return td_decorrelate_may_fail(rel->shared->rel);
+	{
+		if (rel->shared->may_fail == 0)
+			rel->shared->may_fail = 1 + td_decorrelate_may_fail(rel->shared->rel);
+		return rel->shared->may_fail > 1;
+	}
 	if ((rel->kind == TD_REL_JOIN && rel->join == TD_JOIN_SINGLE) ||
 		td_expr_may_fail((Node *) td_rel_expressions(rel)))
 		return true;

@@ -23,7 +23,11 @@ is_restricted(const TdRel *rel)
 								 : rel->quals != NIL || rel->count != NULL)
 		return true;
 	if (rel->kind == TD_REL_SHARED)
-		return is_restricted(rel->shared->rel);
+	{
+		if (rel->shared->restricted == 0)
+			rel->shared->restricted = 1 + is_restricted(rel->shared->rel);
+		return rel->shared->restricted > 1;
+	}
 	if (rel->kind == TD_REL_VALUES || (rel->kind == TD_REL_SCAN && rel->origin->feed != NULL))
 		return true;
 	foreach(cell, td_rel_inputs(rel))

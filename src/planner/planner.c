@@ -281,6 +281,14 @@ is_updatable_cursor(const Query *query, int options)
 		   !reads_all_rows(query) && !query->hasWindowFuncs && !query->hasSubLinks;
 }
 
+/* Core lets a sorted cursor go backward without SCROLL, unless told NO SCROLL. */
+static bool
+scrolls_by_default(const Query *query, int options)
+{
+	return (options & CURSOR_OPT_FAST_PLAN) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0 &&
+		   query->sortClause != NIL && query->rowMarks == NIL;
+}
+
 /* The commonest lookup is recognised before any planning, to keep its latency that of core's. */
 static bool
 is_key_lookup(const Query *query)
@@ -297,6 +305,28 @@ plan_in_core(Query *query, const char *text, int options, ParamListInfo params)
 }
 
 static PlannedStmt *
+plan_with_steps(TdStatement *statement, const char *text, int options)
+{
+	Query *query = statement->top;
+	bool scrolls = scrolls_by_default(query, options);
+
+	if (is_updatable_cursor(query, options))
+		td_statement_note(statement, "the cursor can be used by WHERE CURRENT OF");
+	else
+		transform(statement, query, NULL, USAGE_ALL_ROWS);
+	if (scrolls && statement->fragments != NIL)
+		options |= CURSOR_OPT_SCROLL;
+
+	bool wholly_replaced = is_shell(query);
+	PlannedStmt *plan = plan_in_core(query, text, options, statement->bound_params);
+
+	if (wholly_replaced)
+		plan->jitFlags = PGJIT_NONE;
+	plan->invalItems = list_concat(plan->invalItems, statement->root->glob->invalItems);
+	return plan;
+}
+
+static PlannedStmt *
 plan_statement(Query *query, const char *text, int options, ParamListInfo params)
 {
 	if (!td_settings_vectorize || !OidIsValid(td_catalog_am()) ||
@@ -310,23 +340,13 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 	current_statement = &statement;
 	PG_TRY();
 	{
-		if (is_updatable_cursor(query, options))
-			td_statement_note(&statement, "the cursor can be used by WHERE CURRENT OF");
-		else
-			transform(&statement, query, NULL, USAGE_ALL_ROWS);
-
-		bool wholly_replaced = is_shell(query);
-
-		plan = plan_in_core(query, text, options, params);
-		if (wholly_replaced)
-			plan->jitFlags = PGJIT_NONE;
+		plan = plan_with_steps(&statement, text, options);
 	}
 	PG_FINALLY();
 	{
 		current_statement = enclosing;
 	}
 	PG_END_TRY();
-	plan->invalItems = list_concat(plan->invalItems, statement.root->glob->invalItems);
 	return plan;
 }
 

@@ -224,6 +224,25 @@ push_into_join(TdPlanning *planning, TdRel *join, List *quals, const Bitmapset *
 	return push_into_left_join(planning, join, quals, strict);
 }
 
+/*
+ * Those of the columns whose equal values are alike.  A condition on another could split a group
+ * that holds 'a' and 'A', so none is moved into a grouping unless core would move it too.
+ */
+static Bitmapset *
+alike_when_equal(const TdPlanning *planning, const Bitmapset *columns)
+{
+	Bitmapset *alike = NULL;
+
+	for (int number = -1; (number = bms_next_member(columns, number)) >= 0;)
+	{
+		const TdTreeColumn *column = td_tree_column(planning, number);
+
+		if (td_type_equal_is_identical(column->type, column->typmod, column->collation))
+			alike = bms_add_member(alike, number);
+	}
+	return alike;
+}
+
 static bool
 scalar_walker(Node *node, void *context)
 {
@@ -253,7 +272,10 @@ push_into_shared(TdPlanning *planning, TdRel *reader, List *quals, const Bitmaps
 	/* A scalar subquery may itself read the shared tree. */
 	foreach(cell, quals)
 	{
-		if (td_expr_is_total(lfirst(cell)) && !scalar_walker(lfirst(cell), NULL))
+		Bitmapset *columns = td_expr_columns(lfirst(cell));
+
+		if (td_expr_is_total(lfirst(cell)) && !scalar_walker(lfirst(cell), NULL) &&
+			bms_equal(columns, alike_when_equal(planning, columns)))
 			asked = lappend(asked, td_expr_substitute(lfirst(cell), reader->columns, vars));
 	}
 	shared->unfiltered |= asked == NIL;
@@ -274,7 +296,7 @@ push_into_union(TdPlanning *planning, TdRel *rel, List *quals)
 
 /* Removes from *quals, and returns, those that may be tested below a node with one input. */
 static List *
-take_passing(const TdRel *rel, List **quals)
+take_passing(const TdPlanning *planning, const TdRel *rel, List **quals)
 {
 	List *passing = NIL;
 	ListCell *cell;
@@ -286,7 +308,8 @@ take_passing(const TdRel *rel, List **quals)
 			if (rel->keys == NIL || rel->sets != NIL)
 				return NIL;
 			passing = take_within(quals, td_keys_columns(rel->keys));
-			return add_implied_by_arms(passing, *quals, td_keys_columns(rel->keys));
+			return add_implied_by_arms(passing, *quals,
+									   alike_when_equal(planning, td_keys_columns(rel->keys)));
 		case TD_REL_SORT:
 			if (rel->count != NULL || rel->offset != NULL)
 				return NIL;
@@ -352,7 +375,7 @@ push(TdPlanning *planning, TdRel *rel, List *quals, const Bitmapset *strict)
 			return push_into_union(planning, rel, quals);
 		default:
 			quals = list_copy(quals);
-			rel->left = push(planning, rel->left, take_passing(rel, &quals), NULL);
+			rel->left = push(planning, rel->left, take_passing(planning, rel, &quals), NULL);
 			return td_rel_filter(rel, quals);
 	}
 }

@@ -9,6 +9,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/selfuncs.h"
@@ -163,6 +164,17 @@ td_statistics_domain(const TdTreeColumn *column)
 double
 td_statistics_selectivity(TdOrigin *origin, List *quals)
 {
-	td_statistics_table(origin);
-	return clauselist_selectivity(origin->root, quals, 1, JOIN_INNER, NULL);
+	List *clauses = NIL;
+	ListCell *cell;
+
+	/* Core applies extended statistics only to clauses in its own wrapping. */
+	foreach(cell, td_statistics_table(origin)->statlist ? quals : NIL)
+	{
+		Expr *qual = lfirst(cell);
+
+		clauses = lappend(clauses, is_andclause(qual)
+									   ? (Node *) qual
+									   : (Node *) make_simple_restrictinfo(origin->root, qual));
+	}
+	return clauselist_selectivity(origin->root, clauses ? clauses : quals, 1, JOIN_INNER, NULL);
 }

@@ -90,6 +90,15 @@ td_rel_make(TdRelKind kind, TdRel *input)
 }
 
 TdRel *
+td_rel_one_row(void)
+{
+	TdRel *rel = td_rel_make(TD_REL_VALUES, NULL);
+
+	rel->exprs = list_make1(NIL);
+	return rel;
+}
+
+TdRel *
 td_rel_filter(TdRel *input, List *quals)
 {
 	if (quals == NIL)

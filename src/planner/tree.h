@@ -48,6 +48,10 @@ typedef struct TdShared
 	bool scalar;
 	int readers;
 
+	/* Cached, since a tree may be reached by very many paths: 0 unknown, else 1 + the answer. */
+	int may_fail;
+	int restricted;
+
 	List *conditions;  /* pushdown: for each reader, what it asks of the rows */
 	bool unfiltered;   /* pushdown: some reader wants every row */
 	bool used;		   /* pruning */
@@ -142,6 +146,7 @@ td_tree_column(const TdPlanning *planning, int column)
 }
 
 extern TdRel *td_rel_make(TdRelKind kind, TdRel *input);
+extern TdRel *td_rel_one_row(void);
 extern TdRel *td_rel_filter(TdRel *input, List *quals);
 extern TdRel *td_rel_join(TdJoinKind join, TdRel *left, TdRel *right, List *quals);
 

@@ -96,7 +96,11 @@ DECLARE
   argument text := rq.expr(kind, scope, depth);
 BEGIN
   wrapper := rq.obscured(rq.alike(kind, '%s'), 0.1);
-  IF kind = 'i' AND rq.chance(0.6) THEN
+  IF NOT windowed AND kind IN ('f', 'i', 'd') AND rq.chance(0.05) THEN
+    call := format('percentile_%s(%s) WITHIN GROUP (ORDER BY %s %s)', CASE kind WHEN 'f' THEN 'cont' ELSE 'disc' END,
+                   rq.pick('0', '0.25', '0.5', '1'), argument, rq.pick('', 'DESC'));
+    RETURN;
+  ELSIF kind = 'i' AND rq.chance(0.6) THEN
     name := rq.pick('count', 'count', 'sum');
     argument := CASE WHEN name = 'sum' THEN '(' || argument || ' % 1000)::int'
                      WHEN dedupe = '' AND rq.chance(0.5) THEN '*' ELSE rq.expr(rq.kind(), scope, depth) END;
