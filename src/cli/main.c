@@ -167,7 +167,9 @@ main(int argc, char **argv)
 	{
 		bool asked = argc > 1 && strcmp(argv[1], "--help") == 0;
 
-		if (argc > 1 && !asked)
+		if (argc > 1 && (strcmp(argv[1], "cluster") == 0 || strcmp(argv[1], "arc") == 0))
+			fprintf(stderr, "tdext: this version does not support \"%s\"\n", argv[1]);
+		else if (argc > 1 && !asked)
 			fprintf(stderr, "tdext: there is no command \"%s\"\n", argv[1]);
 		print_overview(asked ? stdout : stderr);
 		return asked ? 0 : TD_EXIT_USER_ERROR;
