@@ -62,6 +62,9 @@ RESET plan_cache_mode;
 SELECT twin.query('SELECT g, s.* FROM generate_series(1, 3) g,
                    LATERAL (SELECT few, sum(id) FROM f WHERE few < g GROUP BY 1 ORDER BY 1 DESC LIMIT g) s');
 
+-- Sorted rows keep their order through a spool that workers fill.
+SELECT twin.modes('SELECT name, row_number() OVER (PARTITION BY few ORDER BY id) FROM f ORDER BY few, id', 'ordered');
+
 -- Rows from a core plan, values, wide rows, and an error in whichever process meets it.
 SELECT twin.query('SELECT sum(id) FROM f JOIN generate_series(1, 5000, 7) g ON g = id');
 SELECT twin.modes($$SELECT v.tag, count(*) FROM f JOIN (VALUES (1, 'a'), (2, NULL)) v(few, tag) USING (few) GROUP BY 1$$);

@@ -46,23 +46,24 @@ typedef struct ScalarSpool
 static bool
 is_ordered(const TdPlan *plan, int spool)
 {
+	Bitmapset *ordered = NULL;
 	ListCell *cell;
 
 	foreach(cell, plan->steps)
 	{
 		const TdStep *step = lfirst(cell);
 
-		if (step->spool != spool || !td_step_is(step->source, TdSpoolScan))
+		if (!td_step_is(step->source, TdSpoolScan))
 			continue;
 
 		int input = ((TdSpoolScan *) step->source)->spool;
 		const TdSpool *read = td_step_spool(plan, input);
 
 		if (td_step_is(read, TdSortSpool) || td_step_is(read, TdWindowSpool) ||
-			(td_step_is(read, TdRowSpool) && is_ordered(plan, input)))
-			return true;
+			(td_step_is(read, TdRowSpool) && bms_is_member(input, ordered)))
+			ordered = bms_add_member(ordered, step->spool);
 	}
-	return false;
+	return bms_is_member(spool, ordered);
 }
 
 static TdLayout *

@@ -109,6 +109,6 @@ extern const TdVector *td_sum_vector(const TdType *type, const char *states, siz
 extern const TdAccumulatorMethods td_call_methods;
 extern bool td_call_supported(const Aggref *aggref);
 extern void *td_call_prepare(const Aggref *aggref, MemoryContext states);
-extern Datum td_call_finish(TdAccumulator *accumulator, void *state, bool *is_null);
+extern Datum td_call_finish(TdAccumulator *accumulator, void *finished, bool *is_null);
 
 #endif

@@ -85,7 +85,7 @@ typedef struct TdJoinShape
 
 /* In the current memory context.  The spool's site has no shared state while it is being created.
  */
-extern TdJoinShape *td_join_shape(const TdSite *spool);
+extern TdJoinShape *td_join_shape(const TdSite *site);
 
 /* The cells and, if hashes is not NULL, the hashes of a batch's keys. */
 extern TdCells *td_join_key_cells(const TdJoinShape *shape, const TdVector *const *keys, int count,

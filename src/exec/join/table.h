@@ -27,7 +27,7 @@ extern void td_join_table_init(TdJoinTable *table, int64 rows, const TdJoinKeySt
 
 /* Inserts consecutive rows, but for those with a null key.  `alone`: no other process does so too.
  */
-extern void td_join_table_insert(TdJoinTable *table, const TdJoinShape *shape, char *rows,
+extern void td_join_table_insert(TdJoinTable *shared, const TdJoinShape *shape, char *rows,
 								 int count, bool alone);
 
 /*
