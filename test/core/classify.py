@@ -3,8 +3,9 @@
 Usage: classify.py regress|isolation SUITE_DIRECTORY OUTPUT_DIRECTORY
 
 The unit is a statement, or a permutation of an isolation test.  Row order, plan text, system
-columns and refusals are recognised here; every other difference must match a line of known.tsv.
-All are written to OUTPUT_DIRECTORY/differences, and the unexplained ones are printed.
+columns, refusals and added serialization failures are recognised here; every other difference must
+match a line of known.tsv.  All are written to OUTPUT_DIRECTORY/differences, and the unexplained
+ones are printed.
 """
 
 import difflib
@@ -20,7 +21,9 @@ UNEXPLAINED = "unexplained"
 REFUSALS = re.compile(
     r"tdext tables do not support (gin|brin) indexes|can be clustered only on a btree index"
 )
-PLAN = re.compile(r"^ *(QUERY PLAN|explain_\w+) *\n-+\n.*?^\(\d+ rows?\)$", re.MULTILINE | re.DOTALL)
+PLAN = re.compile(
+    r"^ *(QUERY PLAN|explain_\w+) *\n-+\n.*?^\(\d+ rows?\)$", re.MULTILINE | re.DOTALL
+)
 SYSTEM_COLUMN = re.compile(r"\b(ctid|xmin|xmax|cmin|cmax)\b")
 
 
@@ -92,9 +95,15 @@ def only_fewer_notices(expected: Step, actual: Step) -> bool:
     )
 
 
+def serialization_failures(step: Step) -> int:
+    return sum("due to read/write dependencies" in line for line in step.output)
+
+
 def classify(test: str, expected: Step, actual: Step, known: list[Known]) -> str:
     text = "\n".join(expected.text)
     if any(REFUSALS.search(line) for line in actual.output):
+        return "limit"
+    if serialization_failures(actual) > serialization_failures(expected):
         return "limit"
     if without_plans(expected) == without_plans(actual):
         return "plan text"
