@@ -133,7 +133,7 @@ read_element(const char *at, bool after_seconds, Element *element)
 	if (is_separator(*at))
 		return 1;
 	for (size_t i = 0; i < lengthof(spellings); i++)
-		if (pg_ascii_toupper(*at) == spellings[i].spelling[0] &&
+		if ((char) pg_ascii_toupper(*at) == spellings[i].spelling[0] &&
 			pg_strncasecmp(at, spellings[i].spelling, strlen(spellings[i].spelling)) == 0)
 		{
 			*element = spellings[i].element;
@@ -354,7 +354,7 @@ take_element(const char **at, const Element *element, TdDatetime *value, Extras 
 	{
 		case FIELD_LITERAL:
 			if (is_separator(element->literal) ? !is_separator(**at)
-											   : pg_ascii_tolower(**at) != element->literal)
+											   : (char) pg_ascii_tolower(**at) != element->literal)
 				return false;
 			(*at)++;
 			return true;

@@ -45,7 +45,7 @@ td_arithmetic_operand(TdTranslator *translator, TdValue value, int location)
 {
 	if (td_type_is_number(&value.type))
 		return td_type_is_integer(&value.type) ? value : td_value_plain(value);
-	if (value.type.kind == TD_TYPE_UNKNOWN && strcmp(value.sql, "NULL") != 0)
+	if (value.type.kind == TD_TYPE_UNKNOWN && !td_value_is_null(&value))
 		return td_cast_to(translator, value, TD_TYPE_NUMBER, location);
 	return td_cast_to(translator, value,
 					  td_type_is_string(&value.type) ? TD_TYPE_FLOAT : TD_TYPE_INTEGER, location);

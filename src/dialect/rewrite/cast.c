@@ -161,7 +161,7 @@ as_string(TdValue value, bool trimmed)
 		return td_value_from_text(text,
 								  psprintf("tdext.format_interval(%s, %d, %d, %d, %d)", value.sql,
 										   type->first, type->last, type->precision, type->scale));
-	text.length = strcmp(value.sql, "NULL") == 0 ? 0 : TD_NO_LIMIT;
+	text.length = td_value_is_null(&value) ? 0 : TD_NO_LIMIT;
 	if (td_type_is_bytes(type))
 		return td_value_from_text(
 			text, psprintf("pg_catalog.upper(pg_catalog.encode(%s, 'hex'))", value.sql));
@@ -327,7 +327,7 @@ to_number(const Conversion *conversion, TdValue value)
 	TdType target = conversion->target;
 
 	if (value.type.kind == TD_TYPE_UNKNOWN &&
-		(target.kind != TD_TYPE_DECIMAL || strcmp(value.sql, "NULL") == 0))
+		(target.kind != TD_TYPE_DECIMAL || td_value_is_null(&value)))
 		return cast_exactly(value.sql, target);
 	value = as_number(conversion, value);
 	if (td_type_is_integer(&target))

@@ -302,7 +302,7 @@ td_translate_expr(TdTranslator *translator, const TdExpr *expr)
 
 	TdValue value = dispatch(translator, expr);
 
-	if (expr->kind != TD_EXPR_LITERAL && expr->kind != TD_EXPR_NULL)
+	if (expr->kind != TD_EXPR_LITERAL && !td_value_is_null(&value))
 		value.sql = td_rewrite_mark(translator, expr->location, value.sql);
 	if (!input)
 		return value;

@@ -74,6 +74,13 @@ extern TdValue td_value(TdType type, const char *format, ...) pg_attribute_print
 extern TdValue td_value_of(TdTypeKind kind, const char *format, ...) pg_attribute_printf(2, 3);
 extern TdValue td_value_of_column(const TdColumn *column);
 
+/* The keyword NULL, as against a parameter whose type is also unknown. */
+static inline bool
+td_value_is_null(const TdValue *value)
+{
+	return strcmp(value->sql, "NULL") == 0;
+}
+
 /* A string of the given type from an expression of type text. */
 extern TdValue td_value_from_text(TdType type, const char *text_sql);
 

@@ -38,7 +38,7 @@ td_select_finish(TdValue value, TdOutput output)
 {
 	TdType *type = &value.type;
 
-	if (type->kind == TD_TYPE_UNKNOWN && strcmp(value.sql, "NULL") != 0)
+	if (type->kind == TD_TYPE_UNKNOWN && !td_value_is_null(&value))
 		value = td_value_from_text(td_type_varchar(TD_NO_LIMIT, TD_CASE_DEFAULT), value.sql);
 	else if (type->kind == TD_TYPE_UNKNOWN)
 		return td_value_of(output == TD_OUTPUT_NESTED ? TD_TYPE_UNKNOWN : TD_TYPE_INTEGER,
@@ -233,6 +233,14 @@ add_value(Select *select, const TdExpr *expr, TdItem *item)
 	select->values = lappend(select->values, td_value_copy(value));
 }
 
+/* A conversion of a column has the column's name, but ORDER BY still means the column by it. */
+static bool
+answers_to(const TdItem *item, const char *name)
+{
+	return (item->alias != NULL || item->expr == NULL || item->expr->kind == TD_EXPR_COLUMN) &&
+		   strcmp(item->column.name, name) == 0;
+}
+
 /* In ORDER BY an alias comes before a column. */
 static int
 sort_position(Select *select, const TdExpr *expr)
@@ -245,7 +253,7 @@ sort_position(Select *select, const TdExpr *expr)
 	foreach(cell, expr->kind == TD_EXPR_COLUMN && list_length(expr->names) == 1
 					  ? select->scope->items
 					  : NIL)
-		if (strcmp(((TdItem *) lfirst(cell))->column.name, linitial(expr->names)) == 0)
+		if (answers_to(lfirst(cell), linitial(expr->names)))
 			return foreach_current_index(cell) + 1;
 
 	add_value(select, expr, NULL);
