@@ -129,6 +129,24 @@ SEL * FROM finance.newest;
 DROP TABLE finance.newest;
 SET ROLE NONE;
 
+-- An administrator needs no superuser.
+SET tdext.dialect = 'postgres';
+CREATE ROLE regress_admin CREATEROLE;
+GRANT CREATE ON DATABASE :DBNAME TO regress_admin;
+SET ROLE regress_admin;
+SELECT tdext.run($$
+  CREATE PROFILE junior AS SPOOL = 1e6; CREATE ROLE regress_team;
+  CREATE USER regress_new AS PERM = 0, PASSWORD = x, PROFILE = junior; CREATE DATABASE sandbox AS PERM = 0;
+  MODIFY PROFILE junior AS DEFAULT DATABASE = sandbox; MODIFY USER regress_new AS PASSWORD = y;
+  GRANT regress_team TO regress_new; GRANT ALL ON sandbox TO regress_team; CT regress_new.t (a INT);
+  SEL UserName, ProfileName FROM DBC.UsersV WHERE UserName = 'regress_new';
+  DELETE USER regress_new; DROP USER regress_new; DROP ROLE regress_team; DROP PROFILE junior;
+  DROP DATABASE sandbox$$);
+RESET ROLE;
+DROP OWNED BY regress_admin;
+DROP ROLE regress_admin;
+SET tdext.dialect = 'teradata';
+
 DROP DATABASE finance;
 GIVE finance TO finance_views;
 GIVE finance_views TO regress_bob;

@@ -29,7 +29,7 @@ INDEX z (tag) UNIQUE INDEX a (digest, id);
 ALTER TABLE shop.item DROP gone, RENAME sold TO sold_on;
 INS shop.item (tag) VALUES ('abc');
 COLLECT STATISTICS COLUMN (tag, sold_on) ON shop.item;
-CREATE GLOBAL TEMPORARY TABLE shop.work (n INT) ON COMMIT PRESERVE ROWS;
+CREATE MULTISET GLOBAL TEMPORARY TABLE shop.work (n INT) ON COMMIT PRESERVE ROWS;
 CREATE VIEW shop.recent AS SEL tag, sold_on FROM item;
 CREATE MACRO shop.find (t VARCHAR(9) DEFAULT 'Abc') AS (SEL sold_on (CHAR(10)) FROM recent WHERE tag = :t;);
 CREATE PROCEDURE shop.tally (OUT n INT) BEGIN INS work (4); SEL SUM(work.n) INTO n FROM work; END;
@@ -61,6 +61,25 @@ $node->safe_psql('single', slurp_file($dump));
 is( teradata('single', 'SHOW TABLE shop.item'),
 	teradata('postgres', 'SHOW TABLE shop.item'),
 	'it comes back with all that was recorded');
+
+# A prepared EXEC has its macro's columns, and follows a replacement.
+{
+	local $ENV{PGOPTIONS} = '-c tdext.dialect=teradata';
+	$node->pgbench(
+		'--no-vacuum --transactions=3 --protocol=prepared',
+		0,
+		[qr{processed: 3/3}],
+		[qr/^$/],
+		'EXEC and CALL work as prepared statements',
+		{
+			'routines' => <<'SCRIPT' });
+REPLACE MACRO shop.twice (n INT) AS (SEL n * 2 AS doubled);
+\set given 21
+EXEC shop.twice (:given) \gset
+CALL shop.tally(n) \gset
+\set checked 1 / (CASE WHEN :doubled = 42 AND :n > 0 THEN 1 ELSE 0 END)
+SCRIPT
+}
 
 # Each way in, succeeding and failing.
 my ($out, $errors);

@@ -7,6 +7,7 @@
 #include "src/dialect/names.h"
 
 #define MAX_COMPRESS_VALUES 255
+#define MAX_ATTRIBUTES 100
 
 /* Teradata limits identity values to 18 digits; a longer bound means that limit. */
 #define MAX_IDENTITY INT64CONST(999999999999999999)
@@ -260,7 +261,7 @@ parse_data_type(TdParser *parser, TdColumnDef *column)
 		column->type.charset = attributes.charset;
 
 	/* The type's grammar passes over storage options. */
-	while (inside.position < parser->position)
+	for (int count = 0; count < MAX_ATTRIBUTES && inside.position < parser->position; count++)
 		if (!parse_storage_option(&inside, column))
 			td_parser_next(&inside);
 }
@@ -344,8 +345,10 @@ td_column_parse(TdParser *parser, TdConstraints *constraints)
 	/* An old spelling puts the type and its attributes in parentheses, with commas. */
 	bool enclosed = td_parser_accept(parser, "(");
 
-	for (;;)
+	for (int count = 0;; count++)
 	{
+		if (count > MAX_ATTRIBUTES)
+			td_parser_error_at(parser, column->location, "a column has too many attributes");
 		if (parse_attribute(parser, column, constraints) ||
 			(enclosed && td_parser_accept(parser, ",")))
 			continue;

@@ -271,11 +271,13 @@ parse_join_index(TdParser *parser, View *view)
 			td_parser_skip_parentheses(&end);
 		else
 			td_parser_next(&end);
-	query.tokens = palloc(sizeof(TdToken) * (end.position + 1));
-	memcpy(query.tokens, parser->tokens, sizeof(TdToken) * end.position);
-	query.tokens[end.position] = parser->tokens[parser->count - 1];
-	query.count = end.position + 1;
+
+	TdToken first_of_layout = parser->tokens[end.position];
+
+	parser->tokens[end.position].kind = TD_TOKEN_END;
+	parser->tokens[end.position].word = "";
 	view->query = td_parse_query(&query);
+	parser->tokens[end.position] = first_of_layout;
 	parser->position = query.position;
 
 	/* Qualified columns may stand in the layout, which places no row here. */
