@@ -81,7 +81,7 @@ extern TdSortKey *td_bind_group_key(TdScope *scope, TdRel **rel, Expr *expr,
 extern Expr *td_bind_percentile(TdScope *scope, TdRel *group, const Aggref *aggregate);
 
 /* bind_setop.c */
-extern TdBound td_bind_set_operation(TdScope *scope, Node *operation);
+extern TdBound td_bind_set_operation(TdScope *scope, Node *node);
 extern TdBound td_bind_union(TdPlanning *planning, List *branches, List *columns);
 
 #endif

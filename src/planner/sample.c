@@ -10,6 +10,7 @@
 #include "access/detoast.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "commands/vacuum.h"
@@ -108,6 +109,13 @@ sample_container(Sample *sample, Relation table, TdEntry *entry, uint32 wanted)
 	td_reader_close(reader);
 }
 
+/* One of `count` entries that are evenly spread over the list. */
+static TdEntry *
+spread_entry(const TdEntryList *list, int64 index, int count)
+{
+	return list->entries[index * list->count / count];
+}
+
 /* Returns false, having sampled nothing, if most rows are in the delta. */
 static bool
 sample_containers(Sample *sample, Relation table, double table_rows)
@@ -121,10 +129,10 @@ sample_containers(Sample *sample, Relation table, double table_rows)
 	if (packed_rows < table_rows / 2)
 		return false;
 	for (int64 i = 0; i < count; i++)
-		chosen_rows += list.entries[i * list.count / count]->summary.rows;
+		chosen_rows += spread_entry(&list, i, count)->summary.rows;
 	for (int64 i = 0; i < count; i++)
 	{
-		TdEntry *entry = list.entries[i * list.count / count];
+		TdEntry *entry = spread_entry(&list, i, count);
 		uint32 wanted = (uint32) (entry->summary.rows * Min(1, SAMPLE_ROWS / chosen_rows));
 
 		if (wanted > 0)
@@ -271,7 +279,9 @@ td_sample_statistics(Oid relid, AttrNumber attno, double rows)
 
 	if (entry != NULL && rows < entry->rows * STALE_RATIO && entry->rows < rows * STALE_RATIO)
 		return heap_copytuple(entry->tuple);
-	if (!ActiveSnapshotSet())
+
+	/* Under SERIALIZABLE a sample would count as a read of the whole table. */
+	if (!ActiveSnapshotSet() || IsolationIsSerializable())
 		return NULL;
 
 	MemoryContext work =

@@ -7,8 +7,8 @@
 #include "access/htup.h"
 
 /*
- * A pg_statistic row made from a small sample, in the current context; NULL if there are no rows to
- * sample.  The caller has locked the table, which is thought to have `rows` rows.
+ * A pg_statistic row made from a small sample, in the current context; NULL if no rows can be
+ * sampled.  The caller has locked the table, which is thought to have `rows` rows.
  */
 extern HeapTuple td_sample_statistics(Oid relid, AttrNumber attno, double rows);
 
