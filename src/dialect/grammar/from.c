@@ -140,7 +140,15 @@ apply_unpivot_option(TdParser *parser, TdFrom *from, const char *option, List *s
 	ListCell *item;
 
 	foreach(cell, strings)
-		names = lappend(names, parse_names_in_string(parser, lfirst(cell)));
+	{
+		TdExpr *named = parse_names_in_string(parser, lfirst(cell));
+
+		/* Only COLUMN_LIST has groups of names. */
+		if (named->kind == TD_EXPR_ROW && strcmp(option, "column_list") != 0)
+			names = list_concat(names, named->args);
+		else
+			names = lappend(names, named);
+	}
 	if (strcmp(option, "value_columns") == 0)
 		from->measures = make_items(names);
 	else if (strcmp(option, "unpivot_column") == 0)

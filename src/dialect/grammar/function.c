@@ -451,7 +451,7 @@ td_parse_function(TdParser *parser, const char *name, List *schema, int location
 	if (schema != NIL && strcmp(linitial(schema), "td_sysfnlib") != 0)
 		call->names = schema;
 	parse_arguments(parser, call);
-	if (td_parser_accept(parser, "WITHIN GROUP ( ORDER BY"))
+	if (call->args != NIL && td_parser_accept(parser, "WITHIN GROUP ( ORDER BY"))
 	{
 		call->order = td_parse_sort_keys(parser);
 		td_parser_expect(parser, ")");

@@ -160,7 +160,8 @@ parse_grouping_element(TdParser *parser)
 	expr->kind = TD_EXPR_GROUPING;
 	expr->text = names[form];
 	do
-		expr->args = lappend(expr->args, parse_grouping_element(parser));
+		expr->args =
+			lappend(expr->args, form == 2 ? parse_grouping_element(parser) : td_parse_expr(parser));
 	while (td_parser_accept(parser, ","));
 	td_parser_expect(parser, ")");
 	td_parser_leave(parser);

@@ -3,6 +3,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "src/dialect/rewrite/rewrite.h"
 
 /* The column and table that number the rows that UNPIVOT makes of one. */
@@ -63,6 +65,7 @@ mentions(List *exprs, const char *name)
 {
 	ListCell *cell;
 
+	check_stack_depth();
 	foreach(cell, exprs)
 	{
 		const TdExpr *expr = lfirst(cell);
@@ -160,6 +163,9 @@ pivot(TdTranslator *translator, const TdFrom *from)
 								 "PIVOT takes calls of aggregates");
 			if (measure->written_alias != NULL)
 				name = psprintf("%s_%s", name, measure->written_alias);
+			if (name[0] == '\0' || strpbrk(name, "\001\002") != NULL)
+				td_rewrite_error(translator, from->location, ERRCODE_SYNTAX_ERROR, 3706,
+								 "a value of PIVOT that is no name needs an alias");
 			add_item(query, restricted(from, measure->expr, ((TdSelectItem *) lfirst(value))->expr),
 					 name);
 			td_rewrite_mark(translator, from->location, name);
