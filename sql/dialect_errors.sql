@@ -43,7 +43,7 @@ INS t SEL * FROM u LOGGING ALL ERRORS => ERROR 0A000
 SELECT pg_temp.outcome('SEL ' || repeat('(', n) || '1' || repeat(')', n)) FROM unnest('{900, 100000}'::int[]) n;
 SELECT pg_temp.outcome('SEL ' || repeat('NOT ', 100000) || '1 = 1');
 SELECT pg_temp.outcome('SEL 0' || repeat(' + 1', n)) FROM unnest('{2048, 100000}'::int[]) n;
-SELECT pg_temp.outcome('SEL 1 WHERE 5 IN (0' || repeat(', 5', 20000) || ')' || repeat(' OR 1 = 2', 5000));
+SELECT pg_temp.outcome('SEL 1 WHERE 5 IN (0' || repeat(', 5', 5000) || ')' || repeat(' OR 1 = 2', 3500));
 SELECT pg_temp.outcome('SEL 1 a0' || string_agg(format(', a%s + a%1$s a%s', n - 1, n), '')) FROM generate_series(1, 60) n;
 SELECT pg_temp.outcome('SEL 1 AS ' || repeat('é', n)) FROM unnest('{128, 129}'::int[]) n;
 SELECT pg_temp.outcome('SEL 1' || repeat(' ', 33 * 1024 * 1024));

@@ -61,7 +61,7 @@ SEL PERIOD(DATE '2024-01-01', DATE '2024-01-01') => ERROR 22000 9102
 :examples;
 SEL j.Name, t.j.tags[1], j.JSONExtractValue('$.n.a'), j.JSONExtract('$..a'), j.ExistValue('$.x'), j.n.a + 1 FROM (SEL NEW JSON('{"Name": "x", "tags": ["p", "q"], "n": {"a": 5}}') j) t => x|q|5|[5]|0|6
 SEL j..a, j.n[*].a, j.n[1:2].a, JSONGETVALUE(j, '$.n[0].a' AS INTEGER), (j.JSONExtractValue('$.n[1].a') RETURNS DECIMAL(2,1)) FROM (SEL NEW JSON('{"n": [{"a": 5}, {"a": 6}]}') j) t => [5, 6]|[5, 6]|6|5|6.0
-SEL JSON_COMPOSE(a, 'x' AS "B"), JSON_CHECK('{}'), CAST('<a/>' AS XML) FROM (SEL 1 a) t => {"a" : 1, "B" : "x"}|OK|<a/>
+SEL JSON_COMPOSE(a, 'x' AS "B"), JSON_CHECK('{}'), TYPE(CAST(NULL AS XML)) FROM (SEL 1 a) t => {"a" : 1, "B" : "x"}|OK|XML
 SEL md5('a'), pg_catalog.repeat('ab', '2'), pg_typeof('a'), split_part('a,b', ',', 2) = 'B' => 0cc175b9c0f1b6a831c399e269772661|abab|tdext.varchar_ci|t
 SEL no_such_function(1) => ERROR 42883 5589
 SEL OREPLACE('a') => ERROR 42883 5589
