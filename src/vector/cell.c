@@ -92,7 +92,7 @@ numeric_from_cell(const TdType *type, const void *cell)
 
 	if (type->scale < 0)
 		return td_text_is_inline(wide)
-				   ? td_decimal_from_int64((int64) wide->words[1], wide->bytes[0])
+				   ? td_decimal_from_int64((int64) wide->words[1], td_cell_dscale(wide))
 				   : aligned_bytes(wide);
 	if (*(const int64 *) cell != TD_CELL_NAN)
 		return td_decimal_from_int64(*(const int64 *) cell, type->scale);
@@ -223,7 +223,7 @@ decimals_from_cells(const TdText *cells, const bool *nulls, int count, TdArena *
 	{
 		longest = Max(longest, cells[i].length);
 		values[i] = (int64) cells[i].words[1];
-		dscales[i] = cells[i].bytes[0];
+		dscales[i] = td_cell_dscale(&cells[i]);
 	}
 	if (longest > TD_TEXT_INLINE)
 		return NULL;
@@ -236,7 +236,7 @@ decimals_from_fixed_cells(const TdType *type, const int64 *cells, int count, TdA
 {
 	TdVector *vector = td_vector_wrap(TD_KIND_DECIMAL, cells, count, arena);
 
-	vector->scale = type->scale;
+	vector->scale = (uint8) type->scale;
 	vector = unconstify(TdVector *, td_vector_measure(vector, arena));
 	return vector->max == TD_CELL_NAN ? NULL : vector;
 }

@@ -31,12 +31,18 @@ td_cell_make_decimal(int64 value, int dscale)
 	return cell;
 }
 
+static inline int
+td_cell_dscale(const TdText *cell)
+{
+	return (uint8) cell->bytes[0];
+}
+
 /* A three-way comparison of two inline cells of numerics. */
 static inline int
 td_cell_compare_decimals(const TdText *a, const TdText *b)
 {
-	int128 left = (int128) (int64) a->words[1] * td_decimal_powers64[(int) b->bytes[0]];
-	int128 right = (int128) (int64) b->words[1] * td_decimal_powers64[(int) a->bytes[0]];
+	int128 left = (int128) (int64) a->words[1] * td_decimal_powers64[td_cell_dscale(b)];
+	int128 right = (int128) (int64) b->words[1] * td_decimal_powers64[td_cell_dscale(a)];
 
 	return (left > right) - (left < right);
 }

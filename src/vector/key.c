@@ -199,7 +199,7 @@ hash_numeric_cell(const TdKeyOps *key, const TdText *cell)
 	value = (int64) trimmed.words[1];
 	if (!td_text_is_inline(&trimmed) || value == PG_INT64_MIN)
 		return hash_opaque(key, cell);
-	for (dscale = trimmed.bytes[0]; dscale > 0 && value % 10 == 0; dscale--)
+	for (dscale = td_cell_dscale(&trimmed); dscale > 0 && value % 10 == 0; dscale--)
 		value /= 10;
 	return td_hash_word(value + ((uint64) dscale << 58));
 }

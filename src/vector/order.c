@@ -145,7 +145,7 @@ static int64
 numeric_prefix(const TdOrder *order, const TdText *cell)
 {
 	int64 value = (int64) cell->words[1];
-	int dscale = cell->bytes[0];
+	int dscale = td_cell_dscale(cell);
 	int64 scaled;
 
 	if (!td_text_is_inline(cell))

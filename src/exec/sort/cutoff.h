@@ -17,7 +17,7 @@ typedef struct TdCutoff
 } TdCutoff;
 
 /* The shared word of a sort spool that is a top-N, or NULL. */
-extern pg_atomic_uint64 *td_sort_cutoff_word(const TdSite *spool);
+extern pg_atomic_uint64 *td_sort_cutoff_word(const TdSite *site);
 
 /* NULL unless the step's table scan feeds a top-N, with the first key as one of its columns. */
 extern TdCutoff *td_cutoff_of_scan(const TdSite *site);

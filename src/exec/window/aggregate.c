@@ -117,7 +117,7 @@ change_sums(const TdWindowCall *call, Sums *sums, const char *row, int sign)
 	const TdText *cell = td_window_cell(call, row, column);
 	bool fixed = type->cell_size == 8;
 	int64 value = fixed ? *(const int64 *) cell : (int64) cell->words[1];
-	int scale = fixed ? Max(type->scale, 0) : cell->bytes[0];
+	int scale = fixed ? Max(type->scale, 0) : td_cell_dscale(cell);
 
 	if (fixed ? type->scale >= 0 && value == TD_CELL_NAN : !td_text_is_inline(cell))
 	{
