@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -159,6 +160,9 @@ td_fuzz_dialect(PG_FUNCTION_ARGS)
 	for (char *line = strtok(text_to_cstring(PG_GETARG_TEXT_PP(0)), "\n");
 		 line != NULL && argc < MAX_ARGUMENTS; line = strtok(NULL, "\n"))
 		arguments[argc++] = line;
+
+	/* A single-user server has not turned on the check of its stack. */
+	set_stack_base();
 
 	/* libFuzzer leaves alone the signals that have a handler. */
 	signal(SIGALRM, SIG_DFL);

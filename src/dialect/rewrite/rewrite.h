@@ -37,12 +37,13 @@ typedef struct TdScope
 {
 	struct TdScope *parent;
 	const TdQuery *query;
-	List *sources; /* TdSource */
-	List *joined;  /* those of the ON being translated, which are tried first */
-	List *items;   /* TdItem */
-	bool may_add;  /* a table that FROM does not list may be added to it */
-	List *added;   /* char *: such tables, as FROM items */
-	bool old_olap; /* CSUM or the like has made GROUP BY the partitioning */
+	List *sources;	   /* TdSource */
+	List *joined;	   /* those of the ON being translated, which are tried first */
+	List *items;	   /* TdItem */
+	bool may_add;	   /* a table that FROM does not list may be added to it */
+	List *added;	   /* char *: such tables, as FROM items */
+	bool old_olap;	   /* CSUM or the like has made GROUP BY the partitioning */
+	bool in_partition; /* the partitioning of a window is being translated */
 
 	/* RESET WHEN needs windows over windows: see window.c. */
 	bool staging;

@@ -138,8 +138,11 @@ partition_keys(TdTranslator *translator, const TdExpr *call)
 	List *keys = NIL;
 	ListCell *cell;
 
-	if (call->window == NULL)
-		translator->scope->old_olap = true;
+	if (translator->scope->in_partition)
+		td_rewrite_error(translator, call->location, ERRCODE_WINDOWING_ERROR, 5479,
+						 "a window function cannot be partitioned by another");
+	translator->scope->in_partition = true;
+	translator->scope->old_olap |= call->window == NULL;
 	foreach(cell, call->window != NULL ? call->window->partition : translator->scope->query->group)
 	{
 		TdValue key = call->window != NULL ? td_translate_expr(translator, lfirst(cell))
@@ -147,6 +150,7 @@ partition_keys(TdTranslator *translator, const TdExpr *call)
 
 		keys = lappend(keys, unconstify(char *, td_select_finish(key, TD_OUTPUT_NESTED).sql));
 	}
+	translator->scope->in_partition = false;
 	return keys;
 }
 
