@@ -122,6 +122,13 @@ SELECT pg_temp.copy(E'1\ta\t1\n2\t表\t2\n3\tz\t3\n', $$(ENCODING 'SJIS')$$, enc
 SELECT pg_temp.copy(E'1\ta\t1\n2\tb\t2\n3\tc\t3\n', 'WHERE a <> 2 AND c < 5');
 SELECT pg_temp.copy(E'1.5\t1\n2.5\t2\n', columns => '(c, a)');
 
+-- Options that not every release has.
+SET client_min_messages = warning;
+SELECT pg_temp.copy(E'1\ta\t1\nx\tb\t2\n3\t?\t3\n4\td\ty\n5\te\t1e1\n', options) ~ '^same: (3 rows|4|22P0[24] line [34])'
+FROM unnest(ARRAY['(ON_ERROR ignore)', '(ON_ERROR ignore, REJECT_LIMIT 1)',
+                  $$(ON_ERROR ignore, DEFAULT '?')$$]) options;
+RESET client_min_messages;
+
 -- Bad lines.
 SELECT pg_temp.copy(E'1\ta\t1\n2\tb\n');
 SELECT pg_temp.copy(E'1\ta\t1\n2\tb\t2\t2\n');

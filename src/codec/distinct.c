@@ -3,13 +3,12 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
-
 #include "src/codec/distinct.h"
 #include "src/codec/word.h"
 
 /* After this many rows, a column that has hardly repeated itself is given up. */
 #define TRIAL_ROWS 4096
+#define PREFETCH_ROWS 16
 
 /* Strings of up to 16 bytes are told apart by their size and these two words alone. */
 typedef struct Ends
@@ -29,22 +28,31 @@ ends_of(TdBytes string)
 }
 
 static inline uint64
+mix(uint64 hash, uint64 word)
+{
+	return (hash ^ (hash >> 32) ^ word) * UINT64CONST(0xD6E8FEB86659FD93);
+}
+
+static inline uint64
 hash_string(TdBytes string, Ends ends)
 {
-	uint64 hash = (ends.head + string.size) * UINT64CONST(0x9E3779B97F4A7C15);
+	uint64 hash = mix(string.size, ends.head);
 
-	if (string.size > 3 * sizeof(uint64))
-		hash += hash_bytes(string.data, (int) string.size);
-	else if (string.size > sizeof(Ends))
-		hash += td_word_load(string.data + sizeof(uint64)) * UINT64CONST(0xC2B2AE3D27D4EB4F);
-	return (hash ^ (hash >> 32) ^ ends.tail) * UINT64CONST(0xD6E8FEB86659FD93);
+	for (uint32 at = sizeof(uint64); at + sizeof(uint64) < string.size; at += sizeof(uint64))
+		hash = mix(hash, td_word_load(string.data + at));
+	return mix(hash, ends.tail);
 }
 
 static inline bool
 same_string(TdBytes a, Ends a_ends, TdBytes b, Ends b_ends)
 {
-	return a_ends.head == b_ends.head && a_ends.tail == b_ends.tail && a.size == b.size &&
-		   (a.size <= sizeof(Ends) || memcmp(a.data, b.data, a.size) == 0);
+	uint64 difference = (a_ends.head ^ b_ends.head) | (a_ends.tail ^ b_ends.tail);
+
+	if (difference != 0 || a.size != b.size)
+		return false;
+	for (uint32 at = sizeof(uint64); at + sizeof(uint64) < a.size; at += sizeof(uint64))
+		difference |= td_word_load(a.data + at) ^ td_word_load(b.data + at);
+	return difference == 0;
 }
 
 uint32
@@ -59,6 +67,8 @@ td_distinct_strings(const TdBytes *strings, uint32 rows, TdBytes *entries, int64
 
 	for (uint32 row = 0; row < rows; row++)
 	{
+		__builtin_prefetch(strings[Min(row + PREFETCH_ROWS, rows - 1)].data);
+
 		Ends ends = ends_of(strings[row]);
 		uint64 slot = hash_string(strings[row], ends) >> (64 - slot_bits);
 

@@ -59,7 +59,7 @@ may_load(Relation rel, const CopyStmt *statement)
 {
 	return rel->rd_rel->relkind == RELKIND_RELATION && td_load_possible(rel, false) &&
 		   (!XactReadOnly || rel->rd_islocaltemp) &&
-		   check_enable_rls(RelationGetRelid(rel), InvalidOid, true) == RLS_NONE &&
+		   check_enable_rls(RelationGetRelid(rel), InvalidOid, true) != RLS_ENABLED &&
 		   (statement->whereClause == NULL || !has_generated_columns(rel));
 }
 
@@ -130,14 +130,14 @@ load_input(ParseState *pstate, const CopyStmt *statement, TdCopyInput *input)
 
 	while (more)
 	{
-		td_copy_report_progress(parser.rows, parser.excluded);
+		td_parse_report_progress(parser.rows, parser.excluded);
 		if (parallel && td_copy_deserves_workers(input))
 			more = td_copy_in_parallel(&parser, statement);
 		else
 			more = td_parse_row(&parser);
 	}
 	td_input_drain(input);
-	td_copy_report_progress(parser.rows, parser.excluded);
+	td_parse_report_progress(parser.rows, parser.excluded);
 	parser.rows -= td_load_finish(parser.load);
 	td_parse_end(&parser);
 	td_compat_copy_report_skipped(input->copy);
@@ -188,7 +188,7 @@ td_copy_try(const CopyStmt *statement, const char *text, uint64 *rows)
 	Node *filter =
 		statement->whereClause ? transform_filter(pstate, item, statement->whereClause) : NULL;
 
-	td_copy_check_rights(pstate, item, rel, statement->attlist);
+	td_parse_check_rights(pstate, item, rel, statement->attlist);
 
 	CopyFromState copy =
 		BeginCopyFrom(pstate, rel, filter, statement->filename, statement->is_program, NULL,

@@ -13,6 +13,8 @@
 #include "src/codec/simd.h"
 #include "src/commands/load_input.h"
 
+#define COUNT_STRIDE 128
+
 /* Core's callback has no argument. */
 static TdCopyInput *current_input;
 
@@ -145,13 +147,23 @@ td_input_feed(void *out, int least, int most)
 	return (int) size;
 }
 
+/* Whole strides with a narrow sum are what compilers vectorize best. */
 static TD_KERNEL uint32
 count_newlines(const char *text, Size size)
 {
 	uint32 count = 0;
+	Size done = 0;
 
-	for (Size i = 0; i < size; i++)
-		count += text[i] == '\n';
+	for (; done + COUNT_STRIDE <= size; done += COUNT_STRIDE)
+	{
+		uint8 in_stride = 0;
+
+		for (int i = 0; i < COUNT_STRIDE; i++)
+			in_stride += text[done + i] == '\n';
+		count += in_stride;
+	}
+	for (; done < size; done++)
+		count += text[done] == '\n';
 	return count;
 }
 

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/parallel.h"
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_proc.h"
@@ -19,6 +18,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/condition_variable.h"
+#include "storage/ipc.h"
 #include "storage/spin.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -58,31 +58,13 @@ typedef struct Ring
 	uint64 claimed;
 	uint64 filled;
 	bool closed;
+	uint64 failed_workers; /* that have sent their error and are exiting */
 	uint64 worker_rows;
 	uint64 worker_excluded;
 	Chunk chunks[RING_CHUNKS];
 } Ring;
 
 PGDLLEXPORT void td_copy_worker_main(dsm_segment *segment, shm_toc *toc);
-
-void
-td_copy_check_rights(ParseState *pstate, ParseNamespaceItem *item, Relation rel, List *names)
-{
-	Bitmapset *columns = NULL;
-	ListCell *cell;
-
-	foreach(cell, CopyGetAttnums(RelationGetDescr(rel), rel, names))
-		columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
-	td_compat_check_insert(pstate, item, columns);
-}
-
-void
-td_copy_report_progress(uint64 rows, uint64 excluded)
-{
-	pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) rows);
-	if (excluded > 0)
-		pgstat_progress_update_param(PROGRESS_COPY_TUPLES_EXCLUDED, (int64) excluded);
-}
 
 static bool
 domain_is_parallel_safe(Oid type)
@@ -149,19 +131,49 @@ read_counter(Ring *ring, const uint64 *counter)
 }
 
 static void
+note_worker_exit(int code, Datum arg)
+{
+	Ring *ring = (Ring *) DatumGetPointer(arg);
+
+	SpinLockAcquire(&ring->mutex);
+	ring->failed_workers += code != 0;
+	SpinLockRelease(&ring->mutex);
+	ConditionVariableBroadcast(&ring->changed);
+}
+
+/*
+ * A failed worker's chunk is never done.  The leader then raises that worker's error, and other
+ * workers go on waiting until the leader ends them.
+ */
+static void
 wait_for_chunks_before(Ring *ring, uint64 number)
 {
 	while (read_counter(ring, &ring->finished) < number)
+	{
+		if (!IsParallelWorker() && read_counter(ring, &ring->failed_workers) > 0)
+		{
+			ParallelMessagePending = true;
+			InterruptPending = true;
+			CHECK_FOR_INTERRUPTS();
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg("a parallel worker of COPY has failed")));
+		}
 		ConditionVariableSleep(&ring->changed, PG_WAIT_EXTENSION);
+	}
 	ConditionVariableCancelSleep();
 }
 
-/* Called in PG_CATCH.  Errors of these classes leave no lock held that another process may need. */
+/*
+ * Called in PG_CATCH.  An error that a worker has sent has had its turn.  Errors of these classes
+ * leave no lock held that another process may need.
+ */
 static void
-rethrow_in_turn(Ring *ring, uint64 number, MemoryContext context)
+rethrow_in_turn(const TdCopyParser *parser, Ring *ring, uint64 number, MemoryContext context)
 {
 	int class = ERRCODE_TO_CATEGORY(geterrcode());
 
+	if (parser->described_code != geterrcode())
+		PG_RE_THROW();
 	if (class != ERRCODE_DATA_EXCEPTION && class != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
 		class != ERRCODE_PLPGSQL_ERROR)
 		PG_RE_THROW();
@@ -194,7 +206,7 @@ parse_in_turn(TdCopyParser *parser, Ring *ring, uint64 number, TdCopyText *chunk
 	PG_CATCH();
 	{
 		parser->reading = false;
-		rethrow_in_turn(ring, number, context);
+		rethrow_in_turn(parser, ring, number, context);
 	}
 	PG_END_TRY();
 	parser->input->text = &parser->input->stream;
@@ -265,6 +277,9 @@ void
 td_copy_worker_main(dsm_segment *segment, shm_toc *toc)
 {
 	Ring *ring = shm_toc_lookup(toc, KEY_RING, false);
+
+	before_shmem_exit(note_worker_exit, PointerGetDatum(ring));
+
 	List *statement = stringToNode(shm_toc_lookup(toc, KEY_STATEMENT, false));
 	Relation rel = table_open(ring->relid, RowExclusiveLock);
 	ParseState *pstate = make_parsestate(NULL);
@@ -272,7 +287,7 @@ td_copy_worker_main(dsm_segment *segment, shm_toc *toc)
 	TdCopyParser parser;
 	bool closed = false;
 
-	td_copy_check_rights(
+	td_parse_check_rights(
 		pstate, addRangeTableEntryForRelation(pstate, rel, RowExclusiveLock, NULL, false, false),
 		rel, linitial(statement));
 
@@ -302,6 +317,8 @@ launch_workers(ParallelContext *context, TdCopyParser *parser, const char *state
 {
 	Size statement_size = strlen(statement) + 1;
 
+	/* A worker's error names its own line, not the leader's. */
+	context->error_context_stack = parser->error_context.previous;
 	shm_toc_estimate_chunk(&context->estimator, sizeof(Ring));
 	shm_toc_estimate_chunk(&context->estimator, statement_size);
 	shm_toc_estimate_keys(&context->estimator, KEY_STATEMENT);
@@ -377,8 +394,8 @@ distribute_input(TdCopyParser *parser, Ring *ring)
 			parse_waiting_chunks(parser, ring);
 			more = parse_in_turn(parser, ring, ring->filled, NULL);
 		}
-		td_copy_report_progress(parser->rows + read_counter(ring, &ring->worker_rows),
-								parser->excluded + read_counter(ring, &ring->worker_excluded));
+		td_parse_report_progress(parser->rows + read_counter(ring, &ring->worker_rows),
+								 parser->excluded + read_counter(ring, &ring->worker_excluded));
 	}
 	return more;
 }
@@ -406,7 +423,7 @@ td_copy_in_parallel(TdCopyParser *parser, const CopyStmt *statement)
 	parser->excluded += ring->worker_excluded;
 	DestroyParallelContext(context);
 	ExitParallelMode();
-	td_copy_report_progress(parser->rows, parser->excluded);
+	td_parse_report_progress(parser->rows, parser->excluded);
 	td_load_collect(parser->load, workers);
 	pfree(shared_statement);
 	return more;

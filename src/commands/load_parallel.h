@@ -15,10 +15,4 @@ extern bool td_copy_deserves_workers(const TdCopyInput *input);
 /* Loads one run.  Returns false if that has reached the end of the input. */
 extern bool td_copy_in_parallel(TdCopyParser *parser, const CopyStmt *statement);
 
-/* Checks the right to insert into the named columns, or into all if none is named. */
-extern void td_copy_check_rights(ParseState *pstate, ParseNamespaceItem *item, Relation rel,
-								 List *names);
-
-extern void td_copy_report_progress(uint64 rows, uint64 excluded);
-
 #endif

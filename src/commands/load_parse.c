@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/parallel.h"
+#include "access/sysattr.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 
@@ -24,11 +25,31 @@ typedef struct TdCopyColumn
 	bool needs_datum;
 } TdCopyColumn;
 
+void
+td_parse_check_rights(ParseState *pstate, ParseNamespaceItem *item, Relation rel, List *names)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach(cell, CopyGetAttnums(RelationGetDescr(rel), rel, names))
+		columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+	td_compat_check_insert(pstate, item, columns);
+}
+
+void
+td_parse_report_progress(uint64 rows, uint64 excluded)
+{
+	pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) rows);
+	if (excluded > 0)
+		pgstat_progress_update_param(PROGRESS_COPY_TUPLES_EXCLUDED, (int64) excluded);
+}
+
 static void
 describe_position(void *arg)
 {
 	TdCopyParser *parser = arg;
 
+	parser->described_code = geterrcode();
 	if (parser->indexed_line > 0)
 		errcontext("COPY %s, line %llu", parser->copy->cur_relname,
 				   (unsigned long long) parser->indexed_line);
@@ -273,6 +294,7 @@ td_parse_row(TdCopyParser *parser)
 	bool found = true;
 
 	parser->reading = true;
+	parser->described_code = ERRCODE_SUCCESSFUL_COMPLETION;
 	CHECK_FOR_INTERRUPTS();
 	ResetExprContext(context);
 	if (!parser->splits_lines || !load_ordinary_line(parser))

@@ -13,9 +13,10 @@ typedef struct TdCopyParser
 	TdCopyInput *input;
 	TdLoad *load;
 	uint64 rows;
-	uint64 excluded;   /* by WHERE */
-	bool splits_lines; /* our own parser is in use */
-	bool reading;	   /* errors concern the current line */
+	uint64 excluded;	/* by WHERE */
+	bool splits_lines;	/* our own parser is in use */
+	bool reading;		/* errors concern the current line */
+	int described_code; /* of the last message that this process raised about that line */
 
 	EState *estate;
 	ResultRelInfo *result;
@@ -29,6 +30,12 @@ typedef struct TdCopyParser
 	Size extra_size;	 /* what a record may take beyond its line */
 	ErrorContextCallback error_context;
 } TdCopyParser;
+
+/* Checks the right to insert into the named columns, or into all if none is named. */
+extern void td_parse_check_rights(ParseState *pstate, ParseNamespaceItem *item, Relation rel,
+								  List *names);
+
+extern void td_parse_report_progress(uint64 rows, uint64 excluded);
 
 /* Starts the load.  Until the end, errors name the line.  pstate has the table as its only entry.
  */

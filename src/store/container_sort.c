@@ -13,9 +13,11 @@
 #include "src/store/container_sort.h"
 
 #define BLOCK_SIZE ((Size) 1024 * 1024)
-#define MIN_BUDGET ((Size) 4 * 1024 * 1024)
-#define MAX_BUDGET ((Size) 256 * 1024 * 1024)
 #define MAX_BUCKET_BITS 18
+
+/* A smaller buffer would make small containers; a larger one falls out of the processor's cache. */
+#define MIN_BUDGET ((Size) 4 * 1024 * 1024)
+#define MAX_BUDGET ((Size) 32 * 1024 * 1024)
 
 /* A container ends before its records pass this size, unless it has only one. */
 #define CONTAINER_SIZE ((Size) 24 * 1024 * 1024)

@@ -44,7 +44,7 @@ td_sort_full(const TdSortBuffer *buffer)
 	return buffer->size >= buffer->budget;
 }
 
-/* The buffer allocates in the current context, and takes half of maintenance_work_mem. */
+/* The buffer allocates in the current context, and takes up to half of maintenance_work_mem. */
 extern void td_sort_init(TdSortBuffer *buffer);
 
 /* Forgets the records, and keeps their memory for the next. */

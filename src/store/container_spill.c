@@ -13,7 +13,7 @@
 #define PREFETCH_ROWS 8
 #define PREFIX_SIZE ((Size) 4 * TD_FIELD_MAX_HEADER)
 
-/* A slice also reads a block of each buffer at its edge, which must not swamp its budget. */
+/* A slice also reads a block of each buffer at its edge, which should add little to its reading. */
 #define BLOCKS_PER_BUFFER ((Size) 4 * TD_SPILL_MAX_BUFFERS)
 
 void
@@ -169,12 +169,17 @@ read_integer(const uint8 **in)
 	return value;
 }
 
-/* Adds the records from low, up to but not including high; either may be NULL. */
+/*
+ * Adds the records from low, up to but not including high; either may be NULL.  A block that lies
+ * wholly between them stays where it is read, and of any other only those records are kept.
+ */
 static void
 read_block(const TdSpillBlock *block, File file, const TdSortKey *low, const TdSortKey *high,
 		   TdSortBuffer *buffer)
 {
-	uint8 *bytes = td_sort_allocate(buffer, block->size);
+	bool whole = low == NULL && high == NULL;
+	uint8 *bytes =
+		whole ? td_sort_allocate(buffer, block->size) : palloc(block->size + TD_SOURCE_SLACK);
 	const uint8 *in = bytes;
 	TdRecord record;
 
@@ -185,12 +190,15 @@ read_block(const TdSpillBlock *block, File file, const TdSortKey *low, const TdS
 		record.key.hash = (uint32) read_integer(&in);
 		record.key.position = read_integer(&in);
 		record.size = (uint32) read_integer(&in);
-		record.data = in;
 		if (high != NULL && td_sort_key_compare(&record.key, high) >= 0)
 			break;
-		if (low == NULL || td_sort_key_compare(&record.key, low) >= 0)
-			td_sort_add(buffer, &record);
+		if (low != NULL && td_sort_key_compare(&record.key, low) < 0)
+			continue;
+		record.data = whole ? in : memcpy(td_sort_allocate(buffer, record.size), in, record.size);
+		td_sort_add(buffer, &record);
 	}
+	if (!whole)
+		pfree(bytes);
 }
 
 void

@@ -44,8 +44,11 @@
 /* VACUUM reads every index, so it waits for a block of waste to each so many of theirs. */
 #define INDEX_BLOCKS_PER_WASTE 20
 
-/* The most that rebuilding the delta's index, with writers locked out, may have to read. */
-#define MAX_REINDEX_BLOCKS 1024
+/* The most that rebuilding an index, with writers locked out, may have to read. */
+#define MAX_REINDEX_BLOCKS 4096
+
+/* A block of a fresh TOAST index has several times this many entries. */
+#define MIN_ENTRIES_PER_BLOCK 64
 
 typedef struct Run
 {
@@ -322,6 +325,18 @@ td_policy_bloated_delta_index(Relation rel)
 	Oid index = InvalidOid;
 
 	if (delta > MAX_REINDEX_BLOCKS || index_blocks(rel, true, &index) <= 2 * delta + MIN_WASTE)
+		return InvalidOid;
+	return index;
+}
+
+Oid
+td_policy_bloated_toast_index(Relation toast)
+{
+	uint64 entries = (uint64) Max(toast->rd_rel->reltuples, 0);
+	Oid index = InvalidOid;
+
+	if (RelationGetNumberOfBlocks(toast) > MAX_REINDEX_BLOCKS ||
+		index_blocks(toast, false, &index) <= entries / MIN_ENTRIES_PER_BLOCK + MIN_WASTE)
 		return InvalidOid;
 	return index;
 }

@@ -27,4 +27,7 @@ extern bool td_policy_should_vacuum(Relation rel);
 /* The delta's hash index if it is far larger than the delta, or InvalidOid. */
 extern Oid td_policy_bloated_delta_index(Relation rel);
 
+/* Likewise the index of a small TOAST relation, which the marks of moved rows have inflated. */
+extern Oid td_policy_bloated_toast_index(Relation toast);
+
 #endif

@@ -105,15 +105,26 @@ assess_step(Relation rel, Round *round)
 	return false;
 }
 
-/* A btree never gives pages back, and this one is quick to rebuild once the delta is small. */
-static bool
-reindex_step(Relation rel, Round *round)
+static void
+try_reindex(Relation rel, Oid index)
 {
-	Oid index = td_policy_bloated_delta_index(rel);
-
 	if (OidIsValid(index) && ConditionalLockRelation(rel, ShareLock) &&
 		ConditionalLockRelationOid(index, AccessExclusiveLock))
 		td_compat_reindex(index, rel->rd_rel->relpersistence);
+}
+
+/* A btree never gives pages back. */
+static bool
+reindex_step(Relation rel, Round *round)
+{
+	try_reindex(rel, td_policy_bloated_delta_index(rel));
+	if (OidIsValid(rel->rd_rel->reltoastrelid))
+	{
+		Relation toast = relation_open(rel->rd_rel->reltoastrelid, AccessShareLock);
+
+		try_reindex(toast, td_policy_bloated_toast_index(toast));
+		relation_close(toast, NoLock);
+	}
 	return false;
 }
 

@@ -57,6 +57,7 @@ kill_server() {
 	for process in "${processes[@]}"; do
 		tail --pid="$process" --sleep-interval=0.05 -f /dev/null
 	done
+	rm "$instance/data/postmaster.pid"
 }
 
 verify() {

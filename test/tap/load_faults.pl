@@ -4,7 +4,7 @@ use warnings;
 
 use IO::Handle;
 use IPC::Run;
-use PostgreSQL::Test::Utils qw(system_or_bail);
+use PostgreSQL::Test::Utils qw(append_to_file system_or_bail);
 use Tdext::Server qw(start_server);
 use Tdext::Twin qw(create_twins on_both load_rows is_sound);
 use Test::More;
@@ -61,6 +61,16 @@ for my $message (sort keys %interruptions)
 	like($end_copy->(), qr/$message/, "$message: COPY fails");
 	is_untouched($message);
 }
+
+# A worker's error can reach the leader at any point of its own parsing.
+my $path = $node->basedir . '/bad_lines';
+append_to_file($path, $lines =~ s/^(?=(?:3[3-9]|4\d)000\t)/bad/gmr);
+my (undef, undef, $errors) = $node->psql(
+	'postgres', "COPY t FROM '$path';\n" x 20,
+	on_error_stop => 0,
+	timeout => $PostgreSQL::Test::Utils::timeout_default);
+is(scalar(() = $errors =~ /CONTEXT:  COPY t, line 23000,.*(?!.|\nCOPY)/g), 20, 'the first of many bad lines is reported every time');
+is_untouched('bad lines');
 
 my $big_load = load_rows(100001, 200000) =~ s/@/t/r;
 my (undef, undef, $error) = $node->psql('postgres', "SET temp_file_limit = '2MB'; $big_load");

@@ -38,7 +38,9 @@ $node->safe_psql('postgres', on_both('DELETE FROM @ WHERE id % 4 > 0'));
 settles(q{sum(rows) = 20000 FROM tdext.blocks('t') WHERE column_name = 'id'}, 'deleted rows are reclaimed');
 is($reader->query_safe('SELECT count(*) FROM t'), 80000, 'an old snapshot still sees them');
 $reader->quit;
-settles(q{pg_table_size('t') < 2 * sum(stored_bytes) FROM tdext.blocks('t')}, 'the file shrinks after it');
+
+# A quarter of the rows is left.  A container moves only if there is room for all of it in front.
+settles(q{pg_table_size('t') < 3 * sum(stored_bytes) FROM tdext.blocks('t')}, 'the file shrinks after it');
 is_sound($node, 20000, 'reclaimed');
 
 $node->safe_psql('postgres', 'CREATE DATABASE other; CREATE ROLE owner');
