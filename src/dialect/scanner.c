@@ -287,7 +287,9 @@ scan_number(Scanner *scanner, TdToken *token)
 	{
 		const char *exponent = scanner->at + 1;
 
-		exponent += *exponent == '+' || *exponent == '-';
+		/* Teradata prints a blank for a positive exponent's sign, and reads it back. */
+		exponent += *exponent == '+' || *exponent == '-' ||
+					(*exponent == ' ' && token->kind == TD_TOKEN_DECIMAL);
 		if (is_digit(*exponent))
 		{
 			token->kind = TD_TOKEN_FLOAT;
@@ -295,7 +297,13 @@ scan_number(Scanner *scanner, TdToken *token)
 			skip_digits(scanner);
 		}
 	}
-	token->text = pnstrdup(scanner->start, scanner->at - scanner->start);
+
+	char *text = pnstrdup(scanner->start, scanner->at - scanner->start);
+	char *blank = strchr(text, ' ');
+
+	if (blank != NULL)
+		*blank = '+';
+	token->text = text;
 }
 
 /* PostgreSQL's $tag$ ... $tag$, so that DO and tdext.run() work in a Teradata session. */

@@ -8,6 +8,9 @@
 
 #include "src/dialect/rewrite/function.h"
 
+/* Not PostgreSQL's CURRENT_USER, which inside a macro or procedure is its owner. */
+#define CHOSEN_ROLE "NULLIF(pg_catalog.current_setting('role'), 'none')"
+
 /* COALESCE, GREATEST and the like: all arguments take one type. */
 static TdValue
 choose_one(TdCall *call)
@@ -230,11 +233,11 @@ const TdBuiltin td_general_builtins[] = {
 
 	{"user", "", 0, "SESSION_USER", session_name},
 	{"session_user", "", 0, "SESSION_USER", session_name},
-	{"current_user", "", 0, "CURRENT_USER", session_name},
+	{"current_user", "", 0, "COALESCE(" CHOSEN_ROLE ", SESSION_USER)", session_name},
 	{"database", "", 0, "CURRENT_SCHEMA", session_name},
 	{"account", "", 0, "tdext.account()", session_name},
-	{"role", "", 0, "NULLIF(CURRENT_USER, SESSION_USER)", session_name},
-	{"current_role", "", 0, "NULLIF(CURRENT_USER, SESSION_USER)", session_name},
+	{"role", "", 0, CHOSEN_ROLE, session_name},
+	{"current_role", "", 0, CHOSEN_ROLE, session_name},
 	{"profile", "", 0, "tdext.profile()", session_name},
 	{"session", "", 'i', "pg_catalog.pg_backend_pid()"},
 	{"true", "", '?', "true"},
