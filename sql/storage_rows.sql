@@ -114,6 +114,20 @@ SELECT tdext.pack('t.big');
 SELECT twin.exec('UPDATE big SET id = -id WHERE id = 2');
 SELECT twin.query('SELECT id, md5(v) FROM big');
 
+-- A moved row leaves no toasted value behind, and keeps them all if the move is rolled back.
+CREATE TABLE h.long (id int, v text);
+CREATE TABLE t.long (LIKE h.long) USING tdext;
+ALTER TABLE t.long ALTER v SET STORAGE EXTERNAL;
+SELECT reltoastrelid::regclass AS toast FROM pg_class WHERE oid = 't.long'::regclass \gset
+SELECT twin.exec($$INSERT INTO long VALUES (1, repeat('a', 9000)), (2, repeat('b', 9000))$$);
+BEGIN;
+SELECT tdext.pack('t.long');
+ROLLBACK;
+SELECT count(DISTINCT chunk_id) AS toasted FROM :toast WHERE chunk_id >= 10000;
+SELECT tdext.pack('t.long');
+SELECT count(DISTINCT chunk_id) AS toasted FROM :toast WHERE chunk_id >= 10000;
+SELECT twin.query('SELECT id, md5(v) FROM long');
+
 -- Who may pack what.
 SELECT tdext.pack('h.r');
 SELECT tdext.pack('t.places');

@@ -127,6 +127,18 @@ SELECT n_distinct FROM pg_stats WHERE schemaname = 't' AND tablename = 'e' ORDER
 SELECT tdext.pack('e');
 SELECT estimate('TABLE e') AS after_pack;
 
+-- The sample of a parent is shared out by its children's rows, not by the sizes of their deltas.
+CREATE TABLE family (kind int) PARTITION BY LIST (kind);
+CREATE TABLE large PARTITION OF family FOR VALUES IN (1) USING tdext;
+CREATE TABLE small PARTITION OF family FOR VALUES IN (2) USING heap;
+INSERT INTO large SELECT 1 FROM generate_series(1, 18000);
+INSERT INTO small SELECT 2 FROM generate_series(1, 2000);
+SET default_statistics_target = 10;
+ANALYZE family;
+RESET default_statistics_target;
+SELECT most_common_vals, most_common_freqs[1] BETWEEN 0.85 AND 0.95 AS nine_tenths
+FROM pg_stats WHERE schemaname = 't' AND tablename = 'family';
+
 -- Index builds cover packed rows and the delta, HOT chains and all.
 UPDATE e SET kind = 8 WHERE id = 1;
 UPDATE e SET kind = 7 WHERE id = 1;

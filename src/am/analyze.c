@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "commands/progress.h"
 #include "common/pg_prng.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -39,11 +40,23 @@ typedef struct TdAnalyzer
 /* Core asks for the size just before it starts the scan, and the delta may grow in between. */
 static BlockNumber last_reported_blocks;
 
+/* Whether ANALYZE of a parent is sharing out its sample, which it does by the children's sizes. */
+static bool
+is_weighing_children(void)
+{
+	return MyBEEntry && MyBEEntry->st_progress_command == PROGRESS_COMMAND_ANALYZE &&
+		   MyBEEntry->st_progress_param[PROGRESS_ANALYZE_PHASE] ==
+			   PROGRESS_ANALYZE_PHASE_ACQUIRE_SAMPLE_ROWS_INH &&
+		   MyBEEntry->st_progress_param[PROGRESS_ANALYZE_CHILD_TABLES_TOTAL] == 0;
+}
+
 uint64
 td_analyze_relation_size(Relation rel, ForkNumber fork)
 {
 	uint64 size = table_block_relation_size(rel, fork);
 
+	if (fork == MAIN_FORKNUM && is_weighing_children())
+		return Min(size / BLCKSZ + td_estimate_unpacked_blocks(rel), MaxBlockNumber) * BLCKSZ;
 	last_reported_blocks = size / BLCKSZ;
 	return size;
 }

@@ -1,8 +1,9 @@
 /*
  * INSERT, UPDATE and DELETE.  New rows and new versions always go to the delta.
  *
- * A row that was moved is changed in its new place without the executor's knowing: it is the same
- * version, so there is nothing to recheck, and nothing that REPEATABLE READ should object to.
+ * A row that was moved is changed in its new place: it is the same version, so there is nothing to
+ * recheck, and nothing that REPEATABLE READ should object to.  The caller's TID follows the row,
+ * because a deferred trigger fetches it by that TID, when VACUUM may have freed the old place.
  */
 #include "postgres.h"
 
@@ -126,6 +127,8 @@ td_modify_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot
 											  : heap_delete(rel, &claim.tid, cid, crosscheck, wait,
 															failure, changing_partition);
 	while (td_modify_follow_move(rel, &claim.tid, result, failure));
+	if (result == TM_Ok)
+		*tid = claim.tid;
 	return result;
 }
 
@@ -197,8 +200,13 @@ td_modify_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId 
 			result = td_am_heap->tuple_update(rel, &claim.tid, slot, cid, snapshot, crosscheck,
 											  wait, failure, mode, update_indexes);
 	} while (td_modify_follow_move(rel, &claim.tid, result, failure));
-	if (result == TM_Ok)
-		row_written(rel, slot,
-					*update_indexes == TD_UPDATE_ALL_INDEXES ? TD_ROW_UPDATED : TD_ROW_UPDATED_HOT);
-	return result;
+	if (result != TM_Ok)
+		return result;
+
+	/* A caller may name the old version by the TID in the new one's slot. */
+	if (tid != &slot->tts_tid)
+		*tid = claim.tid;
+	row_written(rel, slot,
+				*update_indexes == TD_UPDATE_ALL_INDEXES ? TD_ROW_UPDATED : TD_ROW_UPDATED_HOT);
+	return TM_Ok;
 }

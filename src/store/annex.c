@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "src/store/annex.h"
+#include "src/store/writer.h"
 #include "src/wal/wal.h"
 
 #define SEQ_MASK (TD_KEY(1) - 1)
@@ -130,8 +131,9 @@ td_annex_backdate(TdAnnex *annex, ItemPointerData tid, TransactionId xmin)
 typedef enum Lookup
 {
 	LOOKUP_FOUND,
-	LOOKUP_VACANT,
-	LOOKUP_OTHER /* a tuple with another key, or a malformed one */
+	LOOKUP_PRUNED,
+	LOOKUP_OTHER, /* the address is free, or has been reused */
+	LOOKUP_MALFORMED
 } Lookup;
 
 /* Fills in the item from its buffer, which is locked, and its TID. */
@@ -141,15 +143,18 @@ look_up(TdItem *item, TdKey key)
 	Page page = BufferGetPage(item->buffer);
 	OffsetNumber number = item->tid.ip_posid;
 
-	if (number < FirstOffsetNumber || number > PageGetMaxOffsetNumber(page) ||
-		!ItemIdIsNormal(PageGetItemId(page, number)))
-		return LOOKUP_VACANT;
+	if (number < FirstOffsetNumber || number > PageGetMaxOffsetNumber(page))
+		return LOOKUP_OTHER;
 
 	ItemId pointer = PageGetItemId(page, number);
 	uint32 offset = ItemIdGetOffset(pointer);
 	uint32 length = ItemIdGetLength(pointer);
 
-	if (length < TD_ITEM_OFFSET || offset + length > BLCKSZ || offset != MAXALIGN(offset))
+	if (!ItemIdIsNormal(pointer) && offset == 0 && length == 0)
+		return ItemIdIsDead(pointer) ? LOOKUP_PRUNED : LOOKUP_OTHER;
+	if (!ItemIdIsNormal(pointer) || offset + length > BLCKSZ || offset != MAXALIGN(offset))
+		return LOOKUP_MALFORMED;
+	if (length < TD_ITEM_OFFSET)
 		return LOOKUP_OTHER;
 	item->tuple = (HeapTupleHeader) PageGetItem(page, pointer);
 	item->data = (const char *) item->tuple + TD_ITEM_OFFSET;
@@ -221,7 +226,7 @@ td_annex_scan_next(TdAnnexScan *scan)
 }
 
 bool
-td_annex_scan_fetch(TdAnnexScan *scan)
+td_annex_scan_fetch(TdAnnexScan *scan, uint32 container)
 {
 	TdItem *item = &scan->item;
 
@@ -234,9 +239,12 @@ td_annex_scan_fetch(TdAnnexScan *scan)
 	Lookup result = look_up(item, scan->key);
 
 	/* The scan's pin on the index page keeps the address from being reused, but not in recovery. */
-	if (result == LOOKUP_OTHER && !scan->index_scan->xactStartedInRecovery)
-		td_annex_corrupt(scan->annex->table, 0, "an item does not have the key of its index entry");
-	if (result == LOOKUP_VACANT)
+	if (result == LOOKUP_MALFORMED ||
+		(result == LOOKUP_OTHER && !scan->index_scan->xactStartedInRecovery))
+		td_annex_corrupt(scan->annex->table, container, "an index entry does not lead to its item");
+	if (result == LOOKUP_FOUND && !td_writer_header_is_sound(item->tuple))
+		td_annex_corrupt(scan->annex->table, container, "an item has an impossible tuple header");
+	if (result == LOOKUP_PRUNED)
 		td_annex_scan_discard(scan);
 	return result == LOOKUP_FOUND;
 }

@@ -92,8 +92,11 @@ extern void td_annex_scan_begin(TdAnnexScan *scan, TdAnnex *annex, TdKey first, 
 extern bool td_annex_scan_next(TdAnnexScan *scan);
 extern void td_annex_scan_end(TdAnnexScan *scan);
 
-/* Share-locks the current item until the next step.  False if it has been vacuumed. */
-extern bool td_annex_scan_fetch(TdAnnexScan *scan);
+/*
+ * Share-locks the current item until the next step.  False if it has been vacuumed.  The container
+ * is the one to name if the item's address or tuple header is damaged.
+ */
+extern bool td_annex_scan_fetch(TdAnnexScan *scan, uint32 container);
 
 /* Says that nobody will ever need the current item, so that later scans skip it. */
 extern void td_annex_scan_discard(TdAnnexScan *scan);

@@ -66,7 +66,6 @@ void
 td_claim_at_end_of_transaction(void)
 {
 	memset(&current, 0, sizeof(current));
-	td_visibility_first_change = InvalidCommandId;
 }
 
 static pg_atomic_uint64 *
@@ -391,7 +390,7 @@ td_claim_finish(TdClaim *claim, const ItemPointerData *successor)
 	td_annex_close(&claim->annex);
 	if (claim->kind == TD_MARK_LOCK)
 		return;
-	td_visibility_first_change = Min(td_visibility_first_change, claim->cid);
+	td_visibility_note_change(claim->cid);
 
 	/* After the mark: a reader locks the row and then reads marks, so one of us sees the other. */
 	CheckForSerializableConflictIn(claim->rel, &claim->tid, ItemPointerGetBlockNumber(&claim->tid));

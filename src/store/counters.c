@@ -6,23 +6,51 @@
 #include "storage/bufmgr.h"
 
 #include "src/store/counters.h"
+#include "src/store/tid.h"
 #include "src/wal/wal.h"
 
-bool
-td_counters_locate(TdAnnex *annex, ItemPointerData *tid)
+static bool
+find_counters(TdAnnex *annex, ItemPointerData *tid)
 {
 	TdAnnexScan scan;
 	bool found = false;
 
-	/* TRUNCATE may rebuild the table's indexes while the TOAST index still has the old entries. */
-	if (RelationGetNumberOfBlocks(annex->toast) == 0)
-		return false;
 	td_annex_scan_begin(&scan, annex, TD_KEY_COUNTERS, TD_KEY_COUNTERS);
 	while (!found && td_annex_scan_next(&scan))
-		found = td_annex_scan_fetch(&scan) && HeapTupleHeaderXminFrozen(scan.item.tuple);
+		found = td_annex_scan_fetch(&scan, 0) && HeapTupleHeaderXminFrozen(scan.item.tuple);
 	*tid = scan.tid;
 	td_annex_scan_end(&scan);
 	return found;
+}
+
+static bool
+has_entries(TdAnnex *annex)
+{
+	TdAnnexScan scan;
+
+	td_annex_scan_begin(&scan, annex, TD_KEY_ENTRIES, TD_KEY_ENTRIES + TD_MAX_BLOCK);
+
+	bool found = td_annex_scan_next(&scan);
+
+	td_annex_scan_end(&scan);
+	return found;
+}
+
+bool
+td_counters_locate(TdAnnex *annex, ItemPointerData *tid)
+{
+	/* TRUNCATE may rebuild the table's indexes while the TOAST index still has the old entries. */
+	if (RelationGetNumberOfBlocks(annex->toast) == 0)
+		return false;
+	if (find_counters(annex, tid))
+		return true;
+	if (!has_entries(annex))
+		return false;
+
+	/* They are written before the first entry, but both may have come since we looked. */
+	if (!find_counters(annex, tid))
+		td_annex_corrupt(annex->table, 0, "its counters are missing");
+	return true;
 }
 
 ItemPointerData

@@ -178,7 +178,7 @@ load_entries(TdDirectory *directory, TdAnnex *annex)
 	td_annex_scan_begin(&scan, annex, TD_KEY_ENTRIES, TD_KEY_ENTRIES + TD_MAX_BLOCK);
 	while (td_annex_scan_next(&scan))
 	{
-		if (!td_annex_scan_fetch(&scan))
+		if (!td_annex_scan_fetch(&scan, scan.key - TD_KEY_ENTRIES))
 			continue;
 
 		TdWriter creator = td_writer_inserter(scan.item.tuple, scan.item.buffer);

@@ -32,35 +32,58 @@ delta_rows(const TdCounters *counters, BlockNumber blocks, double density)
 	return (double) counters->delta_rows + added * density;
 }
 
-void
-td_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples,
-				 double *all_visible)
+typedef struct PackedSize
 {
-	TdDirectory *directory = td_directory_of(rel);
-	uint64 packed_rows = 0;
-	uint64 packed_pages = 0;
+	uint64 rows;
+	uint64 pages;
+} PackedSize;
 
-	if (directory == NULL)
-	{
-		GetHeapamTableAmRoutine()->relation_estimate_size(rel, widths, pages, tuples, all_visible);
-		return;
-	}
+static PackedSize
+measure_packed(Relation rel, const TdDirectory *directory)
+{
+	PackedSize size = {0};
+
 	for (int i = 0; i < directory->count; i++)
 	{
 		const TdContainerSummary *summary = &directory->entries[i]->entry.summary;
 
 		if (!td_entry_visible(directory->entries[i], rel, SnapshotSelf))
 			continue;
-		packed_rows += summary->rows;
-		packed_pages += td_page_count(summary->size);
+		size.rows += summary->rows;
+		size.pages += td_page_count(summary->size);
+	}
+	size.rows -= Min(size.rows, directory->counters.deleted_rows);
+	return size;
+}
+
+uint64
+td_estimate_unpacked_blocks(Relation rel)
+{
+	TdDirectory *directory = td_directory_of(rel);
+
+	if (directory == NULL)
+		return 0;
+	return (uint64) ((double) measure_packed(rel, directory).rows / rows_per_block(rel, NULL));
+}
+
+void
+td_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples,
+				 double *all_visible)
+{
+	TdDirectory *directory = td_directory_of(rel);
+
+	if (directory == NULL)
+	{
+		GetHeapamTableAmRoutine()->relation_estimate_size(rel, widths, pages, tuples, all_visible);
+		return;
 	}
 
 	BlockNumber blocks = td_delta_blocks(rel);
+	PackedSize packed = measure_packed(rel, directory);
 
-	packed_rows -= Min(packed_rows, directory->counters.deleted_rows);
-	*tuples = (double) packed_rows +
+	*tuples = (double) packed.rows +
 			  delta_rows(&directory->counters, blocks, rows_per_block(rel, widths));
-	*pages = Min(packed_pages + blocks, MaxBlockNumber);
+	*pages = Min(packed.pages + blocks, MaxBlockNumber);
 
 	/* As heap does, keep plans for a new table from counting on its staying tiny. */
 	if (rel->rd_rel->reltuples < 0)

@@ -12,6 +12,9 @@
 extern void td_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples,
 							 double *all_visible);
 
+/* The blocks that the packed rows would take in a heap. */
+extern uint64 td_estimate_unpacked_blocks(Relation rel);
+
 /* Both do nothing for a table that never had a container, whose statistics are heap's. */
 extern void td_estimate_measured(Relation rel, double delta_rows, uint64 deleted_rows);
 extern void td_estimate_moved(Relation rel, uint64 from_delta, int64 deleted_change);

@@ -123,7 +123,7 @@ read_marks(TdAnnex *annex, uint32 container, TdKey first, TdKey last, int positi
 
 		if (position >= 0 && scan.key - first >= SINGLE_SLOTS && scan.key != last)
 			continue;
-		if (!td_annex_scan_fetch(&scan))
+		if (!td_annex_scan_fetch(&scan, container))
 			continue;
 		if (!read_mark(&scan, container, &mark))
 			td_annex_scan_discard(&scan);

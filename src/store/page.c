@@ -14,6 +14,7 @@
 #include "storage/bufmgr.h"
 #include "storage/shmem.h"
 #include "storage/smgr.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "src/store/page.h"
@@ -173,6 +174,23 @@ td_page_addresses(TdAnnex *annex, TdCachedEntry *entry)
 	return entry->pages = pages;
 }
 
+static pg_atomic_uint32 *
+signature_slot(Buffer buffer)
+{
+	static pg_atomic_uint32 *verified_locally;
+
+	if (!BufferIsLocal(buffer))
+		return &verified[buffer - 1];
+	if (verified_locally == NULL)
+	{
+		verified_locally =
+			MemoryContextAllocHuge(TopMemoryContext, NLocBuffer * sizeof(pg_atomic_uint32));
+		for (int i = 0; i < NLocBuffer; i++)
+			pg_atomic_init_u32(&verified_locally[i], 0);
+	}
+	return &verified_locally[-buffer - 1];
+}
+
 /* Needs only a pin on the item's buffer. */
 static const uint8 *
 verify_page(TdAnnex *annex, TdCachedEntry *entry, uint32 number, const TdItem *item)
@@ -189,16 +207,15 @@ verify_page(TdAnnex *annex, TdCachedEntry *entry, uint32 number, const TdItem *i
 	uint32 signature = (stored[0] + 3 * stored[1] + 5 * stored[2] +
 						2 * (entry->directory->file + (uint32) entry->first_page + number)) |
 					   1;
-	pg_atomic_uint32 *slot = BufferIsLocal(item->buffer) ? NULL : &verified[item->buffer - 1];
+	pg_atomic_uint32 *slot = signature_slot(item->buffer);
 
-	if (slot && pg_atomic_read_u32(slot) == signature)
+	if (pg_atomic_read_u32(slot) == signature)
 		return bytes;
 	checksum_page(bytes, size, sums);
 	if (memcmp(sums, stored, sizeof(sums)) != 0)
 		td_annex_corrupt(annex->table, entry->entry.id,
 						 psprintf("page %u fails its checksum", number));
-	if (slot)
-		pg_atomic_write_u32(slot, signature);
+	pg_atomic_write_u32(slot, signature);
 	return bytes;
 }
 
@@ -232,7 +249,7 @@ td_page_copy_all(TdAnnex *annex, TdCachedEntry *entry)
 
 	td_annex_scan_begin(&scan, annex, entry->first_page, entry->first_page + count - 1);
 	while (found < count && td_annex_scan_next(&scan) && scan.key == entry->first_page + found &&
-		   td_annex_scan_fetch(&scan))
+		   td_annex_scan_fetch(&scan, entry->entry.id))
 	{
 		memcpy(data + (Size) found * TD_PAGE_SIZE, verify_page(annex, entry, found, &scan.item),
 			   size_of_page(size, found));

@@ -27,8 +27,9 @@ td_retire_container(Relation rel, TdEntry *entry)
 	TdMarkList list = td_marks_of_container(&annex, entry);
 	const ItemPointerData *pages = td_page_addresses(&annex, cached);
 
+	/* A lock is deleted by its taker, who may be just about to. */
 	for (int i = 0; i < list.count; i++)
-		if (!list.marks[i].deleted)
+		if (!list.marks[i].deleted && list.marks[i].kind != TD_MARK_LOCK)
 			td_annex_delete(&annex, list.marks[i].tid, cid);
 	for (uint32 i = 0; i < td_page_count(entry->summary.size); i++)
 		td_annex_delete(&annex, pages[i], cid);
@@ -53,6 +54,7 @@ td_retire_rows(Relation rel, TdEntry *entry)
 	}
 	td_cursor_free(cursor);
 	CheckTableForSerializableConflictIn(rel);
+	td_visibility_note_change(GetCurrentCommandId(true));
 	td_retire_container(rel, entry);
 	for (uint32 i = 0; i < live; i++)
 		pgstat_count_heap_delete(rel);

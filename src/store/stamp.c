@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/heaptoast.h"
 #include "access/multixact.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
@@ -89,9 +90,9 @@ lock_block(Relation rel, BlockNumber block, Buffer *map)
 }
 
 static void
-unlock_block(Buffer buffer, Buffer map)
+release_block(Buffer buffer, Buffer map)
 {
-	UnlockReleaseBuffer(buffer);
+	ReleaseBuffer(buffer);
 	if (BufferIsValid(map))
 		ReleaseBuffer(map);
 }
@@ -101,7 +102,9 @@ td_stamp_move(Relation rel, TdRowMove *rows, int count, CommandId cid)
 {
 	TransactionId xid = GetCurrentTransactionId();
 	TdStamp stamps[MaxHeapTuplesPerPage];
+	HeapTupleData toasted[MaxHeapTuplesPerPage];
 	int stamped = 0;
+	int toasted_count = 0;
 	Buffer map;
 	Buffer buffer = lock_block(rel, ItemPointerGetBlockNumber(&rows[0].from), &map);
 
@@ -121,10 +124,17 @@ td_stamp_move(Relation rel, TdRowMove *rows, int count, CommandId cid)
 		HeapTupleHeaderAdjustCmax(tuple.t_data, &cmax, &is_combo);
 		HeapTupleHeaderSetCmax(tuple.t_data, cmax, is_combo);
 		stamps[stamped++] = (TdStamp){xid, rows[i].from.ip_posid, 0, HEAP_KEYS_UPDATED, rows[i].to};
+		if (HeapTupleHasExternal(&tuple))
+			toasted[toasted_count++] = tuple;
 	}
 	if (stamped > 0)
 		td_wal_stamp(rel, buffer, map, stamps, stamped);
-	unlock_block(buffer, map);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	/* The container has its own copy of each value.  The pin keeps the tuples in place. */
+	for (int i = 0; i < toasted_count; i++)
+		heap_toast_delete(rel, &toasted[i], false);
+	release_block(buffer, map);
 }
 
 bool
@@ -280,6 +290,7 @@ td_stamp_share_key(Relation rel, TdVersion version, TransactionId locker, TdVers
 		if (result == TM_Ok)
 			td_stamp_next_version(&tuple, buffer, next);
 	}
-	unlock_block(buffer, map);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	release_block(buffer, map);
 	return result;
 }

@@ -35,7 +35,7 @@ typedef struct TdRowMove
 
 /*
  * Stamps those of the rows, all of one block and visible to a snapshot of ours, that nobody has
- * changed or locked.  Never waits.
+ * changed or locked, and deletes their toasted values.  Never waits.
  */
 extern void td_stamp_move(Relation rel, TdRowMove *rows, int count, CommandId cid);
 

@@ -13,6 +13,7 @@
 #include "src/store/page.h"
 #include "src/store/row.h"
 #include "src/store/store.h"
+#include "src/store/visibility.h"
 
 const TableAmRoutine *td_store_routine;
 
@@ -45,6 +46,7 @@ end_transaction(XactEvent event, void *arg)
 		event == XACT_EVENT_PRE_PREPARE)
 		return;
 	td_claim_at_end_of_transaction();
+	td_visibility_at_end_of_transaction();
 	td_row_at_end_of_transaction();
 	td_directory_at_end_of_transaction();
 }

@@ -20,9 +20,32 @@
 #include "src/store/stamp.h"
 #include "src/store/visibility.h"
 
-CommandId td_visibility_first_change = InvalidCommandId;
+/* The first command of this transaction that changed a packed row. */
+static CommandId first_change = InvalidCommandId;
 
-static bool marked_at(TdAnnex *annex, uint32 container, ItemPointerData tid, Snapshot snapshot);
+static bool ended_at(TdAnnex *annex, ItemPointerData tid, Snapshot snapshot);
+
+void
+td_visibility_note_change(CommandId cid)
+{
+	first_change = Min(first_change, cid);
+}
+
+void
+td_visibility_at_end_of_transaction(void)
+{
+	first_change = InvalidCommandId;
+}
+
+static TdCachedEntry *
+entry_of(TdAnnex *annex, ItemPointerData tid)
+{
+	TdDirectory *directory = td_directory_open(annex);
+	TdCachedEntry *cached = directory ? td_directory_search(directory, td_tid_block(&tid)) : NULL;
+
+	return cached && td_tid_row(&tid, cached->entry.id) < cached->entry.summary.rows ? cached
+																					 : NULL;
+}
 
 static bool
 is_mvcc(Snapshot snapshot)
@@ -42,7 +65,7 @@ look_past_move(Relation rel, const TdWriter *mover, Snapshot snapshot)
 		return true;
 	if (IsParallelWorker())
 		return TransactionIdIsValid(GetTopTransactionIdIfAny());
-	return td_visibility_first_change < snapshot->curcid;
+	return first_change < snapshot->curcid;
 }
 
 /* Whether a mark hides all its rows.  If not, *look_past says to ask about each row's successor. */
@@ -64,13 +87,13 @@ mark_hides(Relation rel, TdMark *mark, Snapshot snapshot, bool *look_past)
 }
 
 static bool
-successor_marked(TdAnnex *annex, const TdMark *mark, uint32 position, Snapshot snapshot)
+successor_ended(TdAnnex *annex, const TdMark *mark, uint32 position, Snapshot snapshot)
 {
 	ItemPointerData successor;
 
 	check_stack_depth();
 	return td_marks_successor(annex, mark, position, &successor) &&
-		   marked_at(annex, 0, successor, snapshot);
+		   ended_at(annex, successor, snapshot);
 }
 
 static bool
@@ -81,16 +104,24 @@ any_hides(TdAnnex *annex, TdMarkList *list, uint32 position, Snapshot snapshot)
 		bool look_past;
 
 		if (mark_hides(annex->table, &list->marks[i], snapshot, &look_past) ||
-			(look_past && successor_marked(annex, &list->marks[i], position, snapshot)))
+			(look_past && successor_ended(annex, &list->marks[i], position, snapshot)))
 			return true;
 	}
 	return false;
 }
 
+/* Whether the snapshot sees the end of a row, in a container that it need not see. */
 static bool
-marked_at(TdAnnex *annex, uint32 container, ItemPointerData tid, Snapshot snapshot)
+ended_at(TdAnnex *annex, ItemPointerData tid, Snapshot snapshot)
 {
-	TdMarkList list = td_marks_of_row(annex, container, &tid);
+	TdCachedEntry *cached = entry_of(annex, tid);
+
+	if (cached == NULL)
+		return false;
+	if (td_writer_seen(&cached->remover, snapshot))
+		return true;
+
+	TdMarkList list = td_marks_of_row(annex, cached->entry.id, &tid);
 	bool hidden = any_hides(annex, &list, td_tid_position(&tid), snapshot);
 
 	td_marks_free(&list);
@@ -122,7 +153,7 @@ td_visibility_deleted(Relation rel, TdEntry *entry, Snapshot snapshot, uint64 *b
 				block_bits[word] |= mark->rows[word];
 		for (uint32 position = 0; look_past && position < TD_BLOCK_ROWS; position++)
 			if (td_bits_test(mark->rows, position) &&
-				successor_marked(&annex, mark, position, snapshot))
+				successor_ended(&annex, mark, position, snapshot))
 				td_bits_set(block_bits, position);
 	}
 	td_marks_free(&list);
@@ -223,16 +254,6 @@ look_at(TdAnnex *annex, TdCachedEntry *cached, ItemPointerData tid, Snapshot sna
 	return sighting;
 }
 
-static TdCachedEntry *
-entry_of(TdAnnex *annex, ItemPointerData tid)
-{
-	TdDirectory *directory = td_directory_open(annex);
-	TdCachedEntry *cached = directory ? td_directory_search(directory, td_tid_block(&tid)) : NULL;
-
-	return cached && td_tid_row(&tid, cached->entry.id) < cached->entry.summary.rows ? cached
-																					 : NULL;
-}
-
 static TdSighting
 look_up(TdAnnex *annex, ItemPointerData tid, Snapshot snapshot)
 {
@@ -327,7 +348,7 @@ td_visibility_existed(Relation rel, ItemPointerData tid, Snapshot snapshot)
 	TdCachedEntry *cached = entry_of(&annex, tid);
 	bool existed = cached && !td_writer_seen(&cached->creator, snapshot) &&
 				   td_visibility_predates(&cached->entry, snapshot) &&
-				   !marked_at(&annex, cached->entry.id, tid, snapshot);
+				   !ended_at(&annex, tid, snapshot);
 
 	td_annex_close(&annex);
 	return existed;
@@ -350,7 +371,7 @@ td_visibility_moved_tuple(Relation rel, HeapTupleHeader tuple, Buffer buffer, Sn
 		return true;
 	td_annex_require(&annex, rel, AccessShareLock);
 
-	bool hidden = marked_at(&annex, 0, move.to, snapshot);
+	bool hidden = ended_at(&annex, move.to, snapshot);
 
 	td_annex_close(&annex);
 	return !hidden;

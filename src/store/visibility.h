@@ -57,7 +57,8 @@ extern bool td_visibility_moved_tuple(Relation rel, HeapTupleHeader tuple, Buffe
 /* Whether a search with this snapshot must follow a row that another transaction has moved. */
 extern bool td_visibility_follows_moves(Relation rel, Snapshot snapshot);
 
-/* The first command of this transaction that changed a packed row, or InvalidCommandId. */
-extern CommandId td_visibility_first_change;
+/* Call when a command changes a packed row: later ones must look past moves that they miss. */
+extern void td_visibility_note_change(CommandId cid);
+extern void td_visibility_at_end_of_transaction(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include "access/heapam.h"
 #include "access/subtrans.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "storage/predicate.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
@@ -57,6 +58,38 @@ td_writer_deleter(HeapTupleHeader tuple, Buffer buffer)
 	else if (writer.state == TD_WRITER_COMMITTED && !(tuple->t_infomask & HEAP_XMAX_IS_MULTI))
 		HeapTupleSetHintBits(tuple, buffer, HEAP_XMAX_COMMITTED, writer.xid);
 	return writer;
+}
+
+static bool
+hints_are_true(TransactionId xid, bool committed, bool aborted)
+{
+	if (!TransactionIdIsNormal(xid) || (committed && aborted))
+		return false;
+	if (!TransactionIdPrecedes(xid, RecentXmin) &&
+		!TransactionIdPrecedes(xid, ReadNextTransactionId()))
+		return false;
+	return (!committed && !aborted) || TransactionIdDidCommit(xid) == committed;
+}
+
+bool
+td_writer_header_is_sound(HeapTupleHeader tuple)
+{
+	uint16 flags = tuple->t_infomask;
+	TransactionId xmax = HeapTupleHeaderGetRawXmax(tuple);
+
+	if (flags & (HEAP_XMAX_IS_MULTI | HEAP_XMAX_LOCK_ONLY | HEAP_LOCK_MASK | HEAP_MOVED))
+		return false;
+
+	/* A page may be ahead of the commit log while that is being replayed. */
+	if (RecoveryInProgress())
+		return true;
+	if (!HeapTupleHeaderXminFrozen(tuple) &&
+		!hints_are_true(HeapTupleHeaderGetRawXmin(tuple), flags & HEAP_XMIN_COMMITTED,
+						flags & HEAP_XMIN_INVALID))
+		return false;
+	if (!TransactionIdIsValid(xmax))
+		return (flags & (HEAP_XMAX_COMMITTED | HEAP_XMAX_INVALID)) == HEAP_XMAX_INVALID;
+	return hints_are_true(xmax, flags & HEAP_XMAX_COMMITTED, flags & HEAP_XMAX_INVALID);
 }
 
 bool

@@ -30,6 +30,12 @@ extern TdWriterState td_writer_state(TransactionId xid);
 extern TdWriter td_writer_inserter(HeapTupleHeader tuple, Buffer buffer);
 extern TdWriter td_writer_deleter(HeapTupleHeader tuple, Buffer buffer);
 
+/*
+ * Whether the header of an item in the annex has only flags that an item can have, and hints that
+ * agree with the commit log.  No checksum can cover it, since core changes it.
+ */
+extern bool td_writer_header_is_sound(HeapTupleHeader tuple);
+
 /* Brings a remembered state up to date. */
 static inline TdWriterState
 td_writer_refresh(TdWriter *writer)

@@ -1,8 +1,8 @@
-# A flipped byte in a container gives an error that names the table and the container.
+# A flipped byte in a container, or in what says who sees its rows, gives an error that names the table and the container.
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils qw(check_pg_config);
+use PostgreSQL::Test::Utils qw(check_pg_config slurp_file);
 use Tdext::Server qw(start_server);
 use Tdext::Twin qw(create_twins on_both load_rows contents is_sound);
 use Test::More;
@@ -16,7 +16,7 @@ my $node = start_server(
 	extra => check_pg_config('#define PG_MAJORVERSION_NUM 1[5-7]') ? [] : ['--no-data-checksums']);
 
 create_twins($node);
-$node->safe_psql('postgres', on_both(load_rows(1, 3000) . '; ' . load_rows(3001, 6000)) . '; VACUUM t');
+$node->safe_psql('postgres', on_both(load_rows(1, 3000) . '; ' . load_rows(3001, 6000) . '; DELETE FROM @ WHERE id = 1') . '; VACUUM t');
 
 my $toast = $node->safe_psql('postgres', q{SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 't'});
 my $file = $node->data_dir . '/' . $node->safe_psql('postgres', "SELECT pg_relation_filepath('$toast')");
@@ -29,15 +29,28 @@ my @blocks = split /\n/,
 
 sub flip
 {
-	my ($position) = @_;
+	my ($position, $bits) = @_;
 
-	$node->stop;
 	open my $handle, '+<:raw', $file or die "$file: $!";
 	seek $handle, $position, 0;
 	read $handle, my $byte, 1;
 	seek $handle, $position, 0;
-	print {$handle} $byte ^ "\x10";
+	print {$handle} $byte ^ chr $bits;
 	close $handle or die "$file: $!";
+	return;
+}
+
+# Undoes the last damage, and does the new one if there is any.
+my @last_damage;
+
+sub damage
+{
+	my @damage = @_;
+
+	$node->stop;
+	flip(@last_damage) if @last_damage;
+	flip(@damage) if @damage;
+	@last_damage = @damage;
 	$node->start;
 	return;
 }
@@ -51,7 +64,7 @@ for my $case (@cases)
 {
 	my ($name, $block, $offset, $container) = @{$case};
 
-	flip($block * $block_size + $offset);
+	damage($block * $block_size + $offset, 0x10);
 	for my $vectorize (qw(on off))
 	{
 		my (undef, $rows, $error) = $node->psql('postgres',
@@ -62,8 +75,40 @@ for my $case (@cases)
 	}
 	is($node->safe_psql('postgres', q{SELECT container FROM tdext.check_table('t')}),
 		$container, "$name: check_table names that container alone");
-	flip($block * $block_size + $offset);
 }
-is_sound($node, 6000, 'with the bytes restored');
+
+# Where the line pointer and the tuple header of the first item with such a chunk_id are in the file.
+sub locate
+{
+	my ($chunk_id) = @_;
+	my ($block, $item) =
+	  $node->safe_psql('postgres', "SELECT ctid FROM $toast WHERE chunk_id = $chunk_id ORDER BY chunk_seq LIMIT 1") =~ /\d+/g;
+	my $pointer = $block * $block_size + 20 + 4 * $item;
+
+	return ($pointer, $block * $block_size + (unpack('V', substr slurp_file($file), $pointer, 4) & 0x7FFF));
+}
+
+my (undef, $counters) = locate(1);
+my ($entry_pointer, $entry) = locate(2);
+my ($mark_pointer, $mark) = locate(1024);
+my $first = "container $containers[0] of";
+
+for my $case (
+	[ 'the counters are no longer frozen', $counters + 21, 0x01, 'directory of' ],
+	[ 'the line pointer of an entry is unused', $entry_pointer + 1, 0x80, $first ],
+	[ 'an entry seems aborted', $entry + 21, 0x03, $first ],
+	[ 'an entry comes from the future', $entry + 3, 0x10, $first ],
+	[ 'an entry seems deleted', $entry + 21, 0x0C, $first ],
+	[ 'the line pointer of a mark is dead', $mark_pointer + 2, 0x01, $first ],
+	[ 'a mark comes from the future', $mark + 2, 0x10, $first ])
+{
+	my ($name, $position, $bits, $culprit) = @{$case};
+
+	damage($position, $bits);
+	like(($node->psql('postgres', 'SELECT sum(id) FROM t'))[2], qr/$culprit table "t" is damaged/, "$name: a scan fails");
+	like($node->safe_psql('postgres', q{SELECT * FROM tdext.check_table('t')}), qr/damaged/, "$name: check_table says so");
+}
+damage();
+is_sound($node, 5999, 'with the bytes restored');
 
 done_testing();

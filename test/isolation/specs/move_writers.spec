@@ -6,9 +6,11 @@ setup
   CREATE TABLE t (id int PRIMARY KEY, n int) USING tdext;
   INSERT INTO t VALUES (1, 0), (2, 0);
   CREATE FUNCTION bump() RETURNS void LANGUAGE sql AS 'UPDATE t SET n = n + 1 WHERE id = 1';
+  CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN RAISE NOTICE '% of %', TG_OP, OLD; RETURN NULL; END $$;
 }
 setup { DO $$ BEGIN PERFORM tdext.pack('t'); END $$; INSERT INTO t VALUES (3, 0), (4, 0); }
-teardown { DROP TABLE t; DROP FUNCTION bump; }
+teardown { DROP TABLE t; DROP FUNCTION bump, tell; }
 
 session mover
 step m_begin { BEGIN; }
@@ -17,8 +19,11 @@ step m_insert { INSERT INTO t VALUES (5, 0); }
 step m_commit { COMMIT; }
 step m_abort { ROLLBACK; }
 step m_update { UPDATE t SET n = n + 10 WHERE id IN (1, 3); }
+step m_watch { CREATE CONSTRAINT TRIGGER tell AFTER UPDATE OR DELETE ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION tell(); }
+step m_vacuum { VACUUM (TRUNCATE off, INDEX_CLEANUP on) t; }
 
 session writer
+step w_begin { BEGIN; }
 step w_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; DO $$ BEGIN PERFORM FROM t; END $$; }
 step w_update_packed { UPDATE t SET n = n + 1 WHERE id = 1 RETURNING *; }
 step w_update_delta { UPDATE t SET n = n + 1 WHERE id = 3 RETURNING *; }
@@ -50,6 +55,10 @@ permutation m_begin m_pack m_update w_update_delta m_commit w_rows
 # So is one before the move, and past both, the statement's own conflicting changes.
 permutation m_begin m_update m_pack w_update_delta m_commit w_rows
 permutation m_begin m_update m_pack w_twice m_commit w_rows
+
+# A deferred trigger gets its old row, though the place where the statement found it has been reused.
+permutation m_watch m_begin m_pack w_begin w_update_delta m_commit m_vacuum m_insert w_commit
+permutation m_watch m_begin m_pack w_begin w_delete m_commit m_vacuum m_insert w_commit
 
 # An old snapshot changes rows in their new place, and then sees each row once.
 permutation w_repeatable m_pack w_update_packed w_update_delta w_delete w_rows w_by_index w_update_delta w_commit w_rows
