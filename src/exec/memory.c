@@ -1,9 +1,8 @@
 /*
  * Pools and their accounts: who holds how much of a query's budget, and where the rest is spilled.
  *
- * Spools may keep 60% of the budget, and each account a sixteenth even beyond that, so that a small
- * join does not spill on account of a large one.  Another 30% is shared out among the processes for
- * the task in hand.
+ * Spools may keep 60% of the budget.  Small accounts may go on to 80%, so that a small join does
+ * not spill on account of a large one.  30% is shared out among the processes for the task in hand.
  */
 #include "postgres.h"
 
@@ -21,8 +20,10 @@
 #include "src/exec/region.h"
 
 #define KEPT_PERCENT 60
+#define SMALL_KEPT_PERCENT 80
 #define TASK_PERCENT 30
 #define SMALLEST_TASK ((size_t) 256 * 1024)
+#define NOT_WORTH_SPILLING (INT64CONST(1024) * 1024)
 #define LARGEST_TRANSFER ((size_t) 16 * 1024 * 1024)
 
 typedef struct Account
@@ -33,16 +34,25 @@ typedef struct Account
 	slock_t small_lock;
 	char *small_next; /* the free part of the block that small allocations come from */
 	size_t small_left;
+	bool emptied; /* for good */
 } Account;
+
+/* What the pools of one query share. */
+typedef struct Budget
+{
+	TdRegionList self;
+	pg_atomic_uint32 pools;
+	int64 limit;
+	pg_atomic_uint64 used;
+} Budget;
 
 struct TdPool
 {
 	TdRegionList self;
 	pg_atomic_uint32 references;
-	int64 budget;
+	Budget *budget;
 	int processes;
-	pg_atomic_uint64 used;
-	pg_atomic_uint64 peak;
+	pg_atomic_uint64 peak; /* of the whole query */
 	bool has_files;
 	FileSet files;
 	int account_count;
@@ -54,6 +64,8 @@ struct TdMemory
 	TdPoolUser *user;
 	TdPool *pool;
 	Account *account;
+	File *files; /* by process; NULL, and then 0, until opened */
+	int64 written;
 };
 
 struct TdPoolUser
@@ -61,8 +73,8 @@ struct TdPoolUser
 	TdPool *pool;
 	int process;
 	ResourceOwner owner;
-	File *files; /* by process; 0 until opened */
-	int64 written;
+	MemoryContext context;
+	List *with_files; /* TdMemory */
 	TdMemory accounts[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -71,6 +83,7 @@ typedef struct Holder
 {
 	dlist_node link;
 	MemoryContextCallback callback;
+	const void *query;
 	TdPool *pool;
 } Holder;
 
@@ -115,8 +128,45 @@ release_all_holders(int code, Datum arg)
 	}
 }
 
+static Budget *
+join_budget(const void *query)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &holders)
+	{
+		const Holder *holder = dlist_container(Holder, link, iter.cur);
+
+		if (holder->query == query && holder->pool->budget != NULL)
+		{
+			pg_atomic_fetch_add_u32(&holder->pool->budget->pools, 1);
+			return holder->pool->budget;
+		}
+	}
+
+	TdRegionList self = {0};
+	Budget *budget = td_region_alloc(&self, TD_MEMORY_BLOCK);
+
+	budget->self = self;
+	budget->limit =
+		query_kilobytes > 0 ? query_kilobytes * INT64CONST(1024) : td_region_machine_memory() / 8;
+	pg_atomic_init_u32(&budget->pools, 1);
+	pg_atomic_init_u64(&budget->used, 0);
+	td_region_count_queries(1);
+	return budget;
+}
+
+static void
+leave_budget(Budget *budget)
+{
+	if (budget == NULL || pg_atomic_sub_fetch_u32(&budget->pools, 1) > 0)
+		return;
+	td_region_count_queries(-1);
+	td_region_free_all(&budget->self);
+}
+
 TdPool *
-td_pool_create(int accounts, int processes)
+td_pool_create(const void *query, int accounts, int processes)
 {
 	static bool exit_hook_set = false;
 	size_t size = offsetof(TdPool, accounts) + accounts * sizeof(Account);
@@ -136,10 +186,7 @@ td_pool_create(int accounts, int processes)
 	pool->files = files;
 	pool->processes = processes;
 	pool->account_count = accounts;
-	pool->budget =
-		query_kilobytes > 0 ? query_kilobytes * INT64CONST(1024) : td_region_machine_memory() / 8;
 	pg_atomic_init_u32(&pool->references, 1);
-	pg_atomic_init_u64(&pool->used, 0);
 	pg_atomic_init_u64(&pool->peak, 0);
 	for (int i = 0; i < accounts; i++)
 	{
@@ -148,10 +195,12 @@ td_pool_create(int accounts, int processes)
 		SpinLockInit(&pool->accounts[i].small_lock);
 	}
 
+	holder->query = query;
 	holder->pool = pool;
 	holder->callback = (MemoryContextCallback){.func = release_holder, .arg = holder};
 	dlist_push_head(&holders, &holder->link);
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &holder->callback);
+	pool->budget = join_budget(query);
 	return pool;
 }
 
@@ -159,6 +208,18 @@ void
 td_pool_add_reference(TdPool *pool)
 {
 	pg_atomic_fetch_add_u32(&pool->references, 1);
+}
+
+static void
+empty_account(TdPool *pool, Account *account)
+{
+	int64 used = (int64) pg_atomic_exchange_u64(&account->used, 0);
+
+	td_region_free_all(&account->allocations);
+	account->small_left = 0;
+	account->emptied = true;
+	if (used != 0)
+		pg_atomic_fetch_sub_u64(&pool->budget->used, used);
 }
 
 void
@@ -172,7 +233,8 @@ td_pool_drop_reference(TdPool *pool)
 
 	HOLD_INTERRUPTS();
 	for (int i = 0; i < pool->account_count; i++)
-		td_region_free_all(&pool->accounts[i].allocations);
+		empty_account(pool, &pool->accounts[i]);
+	leave_budget(pool->budget);
 	td_region_free_all(&pool->self);
 	td_region_trim();
 	if (has_files)
@@ -189,21 +251,46 @@ td_pool_open(TdPool *pool, int process)
 	user->pool = pool;
 	user->process = process;
 	user->owner = CurrentResourceOwner;
-	user->files = palloc0(pool->processes * sizeof(File));
+	user->context = CurrentMemoryContext;
 	for (int i = 0; i < pool->account_count; i++)
 		user->accounts[i] = (TdMemory){user, pool, &pool->accounts[i]};
 	return user;
 }
 
+static void
+name_file(const TdMemory *memory, int process, char name[MAXPGPATH])
+{
+	snprintf(name, MAXPGPATH, "tdext%d.%d", (int) (memory - memory->user->accounts), process);
+}
+
+static void
+close_files(TdMemory *memory)
+{
+	for (int i = 0; i < memory->pool->processes; i++)
+	{
+		if (memory->files[i] > 0)
+			FileClose(memory->files[i]);
+		memory->files[i] = 0;
+	}
+}
+
+void
+td_pool_tidy(TdPoolUser *user)
+{
+	ListCell *cell;
+
+	foreach(cell, user->with_files)
+		if (((TdMemory *) lfirst(cell))->account->emptied)
+			close_files(lfirst(cell));
+}
+
 void
 td_pool_close(TdPoolUser *user)
 {
-	for (int i = 0; i < user->pool->processes; i++)
-	{
-		if (user->files[i] > 0)
-			FileClose(user->files[i]);
-		user->files[i] = 0;
-	}
+	ListCell *cell;
+
+	foreach(cell, user->with_files)
+		close_files(lfirst(cell));
 }
 
 TdMemory *
@@ -215,17 +302,21 @@ td_pool_account(TdPoolUser *user, int account)
 void
 td_pool_empty(TdMemory *memory)
 {
-	Account *account = memory->account;
+	empty_account(memory->pool, memory->account);
+	for (int i = 0; i < memory->pool->processes && td_pool_spilled(memory) > 0; i++)
+	{
+		char name[MAXPGPATH];
 
-	td_region_free_all(&account->allocations);
-	account->small_left = 0;
-	td_memory_charge(memory, -(int64) pg_atomic_read_u64(&account->used));
+		name_file(memory, i, name);
+		FileSetDelete(&memory->pool->files, name, true);
+	}
+	td_pool_tidy(memory->user);
 }
 
 int64
 td_pool_budget(const TdPool *pool)
 {
-	return pool->budget;
+	return pool->budget->limit;
 }
 
 int64
@@ -243,7 +334,7 @@ td_pool_spilled(TdMemory *memory)
 void
 td_memory_charge(TdMemory *memory, int64 bytes)
 {
-	uint64 used = pg_atomic_add_fetch_u64(&memory->pool->used, bytes);
+	uint64 used = pg_atomic_add_fetch_u64(&memory->pool->budget->used, bytes);
 	uint64 peak = pg_atomic_read_u64(&memory->pool->peak);
 
 	pg_atomic_fetch_add_u64(&memory->account->used, bytes);
@@ -312,66 +403,85 @@ td_memory_alloc_small(TdMemory *memory, size_t size)
 	return memset(pointer, 0, size);
 }
 
+static int64
+limit_in_force(const TdMemory *memory)
+{
+	int64 allowance = (int64) td_region_allowance();
+
+	return Min(memory->pool->budget->limit, allowance);
+}
+
 bool
 td_memory_should_spill(TdMemory *memory, size_t more)
 {
-	TdPool *pool = memory->pool;
+	int64 limit = limit_in_force(memory);
 	int64 mine = (int64) (pg_atomic_read_u64(&memory->account->used) + more);
-	int64 all = (int64) (pg_atomic_read_u64(&pool->used) + more);
+	int64 all = (int64) (pg_atomic_read_u64(&memory->pool->budget->used) + more);
 
-	if (mine <= pool->budget / 16)
+	/* So little takes more memory to spill, for the pages in hand, than to keep. */
+	if (mine <= Min(limit / 16, NOT_WORTH_SPILLING))
 		return false;
-	return all > pool->budget / 100 * KEPT_PERCENT || td_region_is_crowded();
+	return all > limit / 100 * (mine <= limit / 16 ? SMALL_KEPT_PERCENT : KEPT_PERCENT);
 }
 
 size_t
 td_memory_task_limit(TdMemory *memory)
 {
-	size_t limit = memory->pool->budget / 100 * TASK_PERCENT / memory->pool->processes;
+	size_t limit = limit_in_force(memory) / 100 * TASK_PERCENT / memory->pool->processes;
 
-	return Max(td_region_is_crowded() ? limit / 4 : limit, SMALLEST_TASK);
+	return Max(limit, SMALLEST_TASK);
 }
 
+/* The account's file that a process writes. */
 static File
-open_file(TdPoolUser *user, int process)
+open_file(TdMemory *memory, int process)
 {
-	if (user->files[process] > 0)
-		return user->files[process];
+	TdPoolUser *user = memory->user;
+
+	if (memory->files == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(user->context);
+
+		memory->files = palloc0(user->pool->processes * sizeof(File));
+		user->with_files = lappend(user->with_files, memory);
+		MemoryContextSwitchTo(caller);
+	}
+	if (memory->files[process] > 0)
+		return memory->files[process];
 
 	ResourceOwner caller = CurrentResourceOwner;
-	char name[32];
+	char name[MAXPGPATH];
 
-	snprintf(name, sizeof(name), "tdext%d", process);
+	name_file(memory, process, name);
 	user->pool->has_files = true;
 	CurrentResourceOwner = user->owner;
-	user->files[process] = process == user->process
-							   ? FileSetCreate(&user->pool->files, name)
-							   : FileSetOpen(&user->pool->files, name, O_RDONLY);
+	memory->files[process] = process == user->process
+								 ? FileSetCreate(&user->pool->files, name)
+								 : FileSetOpen(&user->pool->files, name, O_RDONLY);
 	CurrentResourceOwner = caller;
-	if (user->files[process] <= 0)
+	if (memory->files[process] <= 0)
 		ereport(ERROR, (errcode_for_file_access(),
 						errmsg("could not open temporary file \"%s\": %m", name)));
-	return user->files[process];
+	return memory->files[process];
 }
 
 TdSpillAddress
 td_memory_spill(TdMemory *memory, const void *data, size_t size)
 {
-	TdPoolUser *user = memory->user;
-	TdSpillAddress address = {user->process, user->written};
-	File file = open_file(user, user->process);
+	TdSpillAddress address = {memory->user->process, memory->written};
+	File file = open_file(memory, address.file);
 
 	for (size_t done = 0; done < size;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		int64 written = FileWrite(file, (char *) data + done, Min(size - done, LARGEST_TRANSFER),
-								  user->written, WAIT_EVENT_BUFFILE_WRITE);
+								  memory->written, WAIT_EVENT_BUFFILE_WRITE);
 
 		if (written <= 0)
 			ereport(ERROR, (errcode_for_file_access(),
 							errmsg("could not write to file \"%s\": %m", FilePathName(file))));
 		done += written;
-		user->written += written;
+		memory->written += written;
 	}
 	pg_atomic_fetch_add_u64(&memory->account->spilled, (int64) size);
 	return address;
@@ -380,7 +490,7 @@ td_memory_spill(TdMemory *memory, const void *data, size_t size)
 void
 td_memory_unspill(TdMemory *memory, TdSpillAddress address, void *data, size_t size)
 {
-	File file = open_file(memory->user, address.file);
+	File file = open_file(memory, address.file);
 
 	for (size_t done = 0; done < size;)
 	{

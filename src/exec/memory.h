@@ -24,14 +24,13 @@ extern void *td_memory_alloc_small(TdMemory *memory, size_t size);
 /* Counts (or, if negative, stops counting) a process's private memory against the budget. */
 extern void td_memory_charge(TdMemory *memory, int64 bytes);
 
-/* Whether the query would pass its budget with that much more, and this account is worth spilling.
- */
+/* Whether the query would pass its budget with that much more, and this account should give way. */
 extern bool td_memory_should_spill(TdMemory *memory, size_t more);
 
 /* How much one process may use for one task, such as sorting a run or merging a partition. */
 extern size_t td_memory_task_limit(TdMemory *memory);
 
-/* Where spilled bytes are: each process appends to its own temporary file, and all can read it. */
+/* Where spilled bytes are: each process appends to its own file of the account; all can read it. */
 typedef struct TdSpillAddress
 {
 	int file;

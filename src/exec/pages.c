@@ -159,9 +159,9 @@ td_pages_append_slow(TdPageWriter *writer, const char *row)
 	char *copy = memcpy(writer->next, row, layout->width);
 
 	writer->next += layout->width;
-	__builtin_prefetch(writer->next + TD_WRITE_AHEAD, 1);
-	__builtin_prefetch(writer->next + TD_WRITE_AHEAD + PG_CACHE_LINE_SIZE / 2, 1);
-	__builtin_prefetch(writer->end - TD_WRITE_AHEAD, 1);
+	td_prefetch_write(writer->next + TD_WRITE_AHEAD);
+	td_prefetch_write(writer->next + TD_WRITE_AHEAD + PG_CACHE_LINE_SIZE / 2);
+	td_prefetch_write(writer->end - TD_WRITE_AHEAD);
 	for (int i = 0; i < layout->text_count; i++)
 	{
 		TdText *text = (TdText *) (copy + layout->texts[i]);

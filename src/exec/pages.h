@@ -8,6 +8,7 @@
 
 #include "storage/spin.h"
 
+#include "src/base/prefetch.h"
 #include "src/exec/layout.h"
 #include "src/exec/memory.h"
 
@@ -114,7 +115,7 @@ td_pages_append(TdPageWriter *writer, const char *row)
 	char *to = writer->next;
 
 	writer->next = to + width;
-	__builtin_prefetch(to + TD_WRITE_AHEAD, 1);
+	td_prefetch_write(to + TD_WRITE_AHEAD);
 	if (width >= 16 && width <= 32)
 	{
 		memcpy(to, row, 16);

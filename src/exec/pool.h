@@ -14,10 +14,11 @@ typedef struct TdPoolUser TdPoolUser;
 extern void td_pool_init(void);
 
 /*
- * A new pool with the budget that the settings give.  The current memory context holds a reference
- * to it, which is dropped when the context is deleted or the process exits.
+ * A new pool.  Those of one query, for which any address can stand, share the budget that the
+ * settings give.  The current memory context holds a reference to the pool, which is dropped when
+ * the context is deleted or the process exits.
  */
-extern TdPool *td_pool_create(int accounts, int processes);
+extern TdPool *td_pool_create(const void *query, int accounts, int processes);
 
 /* The last reference to be dropped frees everything.  Neither raises an error. */
 extern void td_pool_add_reference(TdPool *pool);
@@ -30,8 +31,11 @@ extern void td_pool_close(TdPoolUser *user);
 /* This process's handle on an account, numbered from 0. */
 extern TdMemory *td_pool_account(TdPoolUser *user, int account);
 
-/* Frees all that an account holds. */
+/* Frees all that an account holds, and deletes its files.  Nobody may use it again. */
 extern void td_pool_empty(TdMemory *memory);
+
+/* Closes this process's files of accounts that others have emptied, which frees their space. */
+extern void td_pool_tidy(TdPoolUser *user);
 
 extern int64 td_pool_budget(const TdPool *pool);
 extern int64 td_pool_peak(TdPool *pool);

@@ -8,7 +8,9 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "miscadmin.h"
@@ -16,23 +18,20 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
+#include "storage/shmem.h"
 #include "utils/guc.h"
 
+#include "src/base/hugepage.h"
+#include "src/exec/machine.h"
 #include "src/exec/region.h"
 
+#define EXTENT_SIZE TD_HUGE_PAGE
 #define BLOCKS_PER_EXTENT 32
-#define EXTENT_SIZE (BLOCKS_PER_EXTENT * TD_MEMORY_BLOCK)
 #define EXTENT_FULL PG_UINT32_MAX
 #define SMALLEST_REGION (32 * EXTENT_SIZE)
-#define LOCK_NAME "tdext query memory"
+#define REGION_NAME "tdext query memory"
 
-/* Older C libraries lack these names; older kernels refuse the calls, which is harmless. */
-#if defined(__linux__) && !defined(MADV_POPULATE_WRITE)
-#define MADV_POPULATE_WRITE 23
-#endif
-#if defined(__linux__) && !defined(MADV_COLLAPSE)
-#define MADV_COLLAPSE 25
-#endif
+StaticAssertDecl(EXTENT_SIZE / TD_MEMORY_BLOCK == BLOCKS_PER_EXTENT, "an extent has 32 blocks");
 
 typedef struct Extent
 {
@@ -48,94 +47,87 @@ typedef struct Allocation
 	uint32 next;
 } Allocation;
 
-/* It lies at the start of the range, and its two arrays follow it. */
+/* It lies in core's shared memory, and its two arrays follow it. */
 typedef struct Region
 {
 	LWLock *lock;
-	size_t size;
 	uint32 extent_count;
 	uint32 first_open;	 /* all extents before it are full */
 	uint32 resident_end; /* none from here on is resident */
 	uint32 used_blocks;
 	Extent *extents;
 	Allocation *allocations;
+	pg_atomic_uint32 queries;
 } Region;
 
 static Region *region;
+
+/* The postmaster sets these once. */
+static char *range;
+static size_t range_size;
+static int range_file = -1;
 static size_t machine_memory;
+
 static int retained_kilobytes = -1;
 static shmem_request_hook_type previous_request_hook;
 static shmem_startup_hook_type previous_startup_hook;
 
+/*
+ * The range ends before the machine's memory does, so that queries which want too much get an error
+ * and the kernel kills nobody.  It also leaves the processes most of a limited address space.
+ */
 static size_t
-read_limit(const char *path)
+choose_range_size(void)
 {
-	FILE *file = AllocateFile(path, "r");
-	char line[32];
-	size_t limit = 0;
+	size_t buffers = Min((size_t) NBuffers * BLCKSZ, machine_memory / 4 * 3);
+	size_t size = (machine_memory - buffers) / 4 * 3;
+	struct rlimit address_space;
 
-	if (file != NULL)
+	if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur != RLIM_INFINITY)
 	{
-		if (fgets(line, sizeof(line), file) != NULL)
-			limit = strtoull(line, NULL, 10);
-		FreeFile(file);
+		machine_memory = Min(machine_memory, address_space.rlim_cur);
+		size = Min(size, (address_space.rlim_cur - Min(address_space.rlim_cur, buffers)) / 2);
 	}
-	return limit > 0 ? limit : SIZE_MAX;
-}
-
-static size_t
-measure_machine_memory(void)
-{
-	size_t physical = (size_t) sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	size_t group = read_limit("/sys/fs/cgroup/memory.max");
-	size_t old_group = read_limit("/sys/fs/cgroup/memory/memory.limit_in_bytes");
-
-	return Max(Min(physical, Min(group, old_group)), SMALLEST_REGION);
+	return Max(TYPEALIGN_DOWN(EXTENT_SIZE, size), SMALLEST_REGION);
 }
 
 /* Unlike an anonymous mapping, a memory file is not charged in full under strict overcommit. */
-static bool
-map_shared(void *address, size_t size)
+static void
+open_range_file(void)
 {
-	const int access = PROT_READ | PROT_WRITE;
-	void *mapped = MAP_FAILED;
-
 #ifdef MFD_CLOEXEC
-	int file = memfd_create("tdext", MFD_CLOEXEC);
-
-	if (file >= 0)
+	range_file = memfd_create("tdext", MFD_CLOEXEC);
+	if (range_file >= 0 && ftruncate(range_file, (off_t) range_size) != 0)
 	{
-		if (ftruncate(file, (off_t) size) == 0)
-			mapped = mmap(address, size, access, MAP_SHARED | MAP_FIXED, file, 0);
-		close(file);
+		close(range_file);
+		range_file = -1;
 	}
 #endif
-	if (mapped == MAP_FAILED)
-		mapped = mmap(address, size, access, MAP_SHARED | MAP_FIXED | MAP_ANONYMOUS | MAP_NORESERVE,
-					  -1, 0);
-	return mapped != MAP_FAILED;
 }
 
-/* Huge pages need the range to start on an extent's boundary. */
-static void *
-map_aligned(size_t size)
+static void
+map_range(void)
 {
-	char *space = mmap(NULL, size + EXTENT_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (space == MAP_FAILED)
-		return NULL;
-
-	char *start = (char *) TYPEALIGN(EXTENT_SIZE, space);
-
-	if (!map_shared(start, size))
-	{
-		munmap(space, size + EXTENT_SIZE);
-		return NULL;
-	}
+	open_range_file();
+	range = td_hugepage_reserve(range_size);
+	if (range == NULL ||
+		mmap(range, range_size, PROT_READ | PROT_WRITE,
+			 MAP_SHARED | MAP_FIXED | (range_file < 0 ? MAP_ANONYMOUS | MAP_NORESERVE : 0),
+			 range_file, 0) == MAP_FAILED)
+		ereport(FATAL,
+				(errcode(ERRCODE_OUT_OF_MEMORY),
+				 errmsg("could not reserve %zu bytes of address space for tdext's queries: %m",
+						range_size)));
 #ifdef MADV_DONTDUMP
-	madvise(start, size, MADV_DONTDUMP);
+	madvise(range, range_size, MADV_DONTDUMP);
 #endif
-	return start;
+}
+
+static size_t
+header_size(void)
+{
+	return sizeof(Region) + range_size / EXTENT_SIZE * sizeof(Extent) +
+		   range_size / TD_MEMORY_BLOCK * sizeof(Allocation);
 }
 
 static void
@@ -161,43 +153,36 @@ mark_blocks(uint32 first, uint32 count, bool used)
 }
 
 static void
-request_lock(void)
+request_header(void)
 {
 	if (previous_request_hook)
 		previous_request_hook();
-	RequestNamedLWLockTranche(LOCK_NAME, 1);
+	machine_memory = td_machine_memory();
+	range_size = choose_range_size();
+	RequestAddinShmemSpace(header_size());
+	RequestNamedLWLockTranche(REGION_NAME, 1);
 }
 
-/* Runs again when the postmaster restarts after a crash. */
+/* Runs again when the postmaster restarts after a crash, which leaves the range full of litter. */
 static void
 create_region(void)
 {
+	bool found;
+
 	if (previous_startup_hook)
 		previous_startup_hook();
-	if (region != NULL)
-		munmap(region, region->size);
+	if (range == NULL)
+		map_range();
+	else
+		td_hugepage_discard(range, range_size);
 
-	machine_memory = measure_machine_memory();
-	size_t size = TYPEALIGN(EXTENT_SIZE, machine_memory);
-
-	while ((region = map_aligned(size)) == NULL)
-	{
-		size = TYPEALIGN(EXTENT_SIZE, size / 2);
-		if (size < SMALLEST_REGION)
-			ereport(FATAL, (errcode(ERRCODE_OUT_OF_MEMORY),
-							errmsg("could not reserve address space for tdext's queries: %m")));
-	}
-	machine_memory = Min(machine_memory, size);
-
-	region->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
-	region->size = size;
-	region->extent_count = size / EXTENT_SIZE;
-	region->extents = (Extent *) (region + 1);
+	region = ShmemInitStruct(REGION_NAME, header_size(), &found);
+	*region = (Region){.lock = &GetNamedLWLockTranche(REGION_NAME)->lock,
+					   .extent_count = range_size / EXTENT_SIZE};
+	region->extents = memset(region + 1, 0, region->extent_count * sizeof(Extent));
 	region->allocations = (Allocation *) (region->extents + region->extent_count);
-
-	size_t header = (char *) (region->allocations + size / TD_MEMORY_BLOCK) - (char *) region;
-
-	mark_blocks(0, header / TD_MEMORY_BLOCK + 1, true);
+	pg_atomic_init_u32(&region->queries, 0);
+	mark_blocks(0, 1, true);
 }
 
 void
@@ -208,7 +193,7 @@ td_region_init(void)
 							"-1 means a sixteenth of the machine's memory.", &retained_kilobytes,
 							-1, -1, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	previous_request_hook = shmem_request_hook;
-	shmem_request_hook = request_lock;
+	shmem_request_hook = request_header;
 	previous_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = create_region;
 }
@@ -219,10 +204,20 @@ td_region_machine_memory(void)
 	return machine_memory;
 }
 
-bool
-td_region_is_crowded(void)
+void
+td_region_count_queries(int change)
 {
-	return region->used_blocks * TD_MEMORY_BLOCK > machine_memory / 2;
+	pg_atomic_fetch_add_u32(&region->queries, change);
+}
+
+size_t
+td_region_allowance(void)
+{
+	size_t shared_out = range_size / 3 * 2;
+
+	if (region->used_blocks * TD_MEMORY_BLOCK <= shared_out / 2)
+		return shared_out;
+	return shared_out / Max(pg_atomic_read_u32(&region->queries), 1);
 }
 
 int
@@ -261,19 +256,23 @@ find_free_blocks(uint32 count)
 }
 
 /*
- * Backs an extent with one huge page if the kernel has one: a worker then maps it in one fault, not
- * 512.  Populating it now also turns a shortage of memory into an error, not a SIGBUS.
+ * Backs an extent with one huge page if the kernel has one.  Allocating it now also turns a
+ * shortage of memory into an error, not a SIGBUS.
  */
 static bool
 make_resident(uint32 extent)
 {
-#ifdef __linux__
-	char *start = (char *) region + extent * EXTENT_SIZE;
+#ifdef MFD_CLOEXEC
+	off_t offset = (off_t) (extent * EXTENT_SIZE);
+	int error;
 
-	if (madvise(start, 1, MADV_POPULATE_WRITE) != 0)
-		return errno == EINVAL || errno == EPERM;
-	return madvise(start, EXTENT_SIZE, MADV_COLLAPSE) == 0 ||
-		   madvise(start, EXTENT_SIZE, MADV_POPULATE_WRITE) == 0;
+	if (range_file < 0 ||
+		(posix_fallocate(range_file, offset, 1) == 0 && td_hugepage_collapse(range + offset)))
+		return true;
+	do
+		error = posix_fallocate(range_file, offset, EXTENT_SIZE);
+	while (error == EINTR);
+	return error == 0;
 #else
 	return true;
 #endif
@@ -290,7 +289,7 @@ report_no_memory(size_t size)
 void *
 td_region_alloc(TdRegionList *list, size_t size)
 {
-	if (size > region->size)
+	if (size > range_size)
 		report_no_memory(size);
 
 	uint32 count = size / TD_MEMORY_BLOCK;
@@ -311,23 +310,29 @@ td_region_alloc(TdRegionList *list, size_t size)
 	if (block == 0)
 		report_no_memory(size);
 
+	char *pointer = range + block * TD_MEMORY_BLOCK;
+
 	/* Our blocks keep these extents from being trimmed, and doing this twice does no harm. */
 	for (uint32 i = block / BLOCKS_PER_EXTENT; i < end; i++)
 	{
 		if (region->extents[i].resident)
 			continue;
-		CHECK_FOR_INTERRUPTS();
+		if (count > BLOCKS_PER_EXTENT)
+			CHECK_FOR_INTERRUPTS();
 		if (!make_resident(i))
+		{
+			td_region_free(list, pointer);
 			report_no_memory(size);
+		}
 		region->extents[i].resident = true;
 	}
-	return (char *) region + block * TD_MEMORY_BLOCK;
+	return pointer;
 }
 
 size_t
 td_region_free(TdRegionList *list, void *pointer)
 {
-	uint32 block = ((char *) pointer - (char *) region) / TD_MEMORY_BLOCK;
+	uint32 block = ((char *) pointer - range) / TD_MEMORY_BLOCK;
 
 	LWLockAcquire(region->lock, LW_EXCLUSIVE);
 	Allocation allocation = region->allocations[block];
@@ -383,9 +388,7 @@ td_region_trim(void)
 
 	while (extent < region->resident_end && (extent = claim_idle_extent(extent)) != 0)
 	{
-#ifdef MADV_REMOVE
-		madvise((char *) region + extent * EXTENT_SIZE, EXTENT_SIZE, MADV_REMOVE);
-#endif
+		td_hugepage_discard(range + extent * EXTENT_SIZE, EXTENT_SIZE);
 		LWLockAcquire(region->lock, LW_EXCLUSIVE);
 		region->extents[extent].resident = false;
 		mark_blocks(extent * BLOCKS_PER_EXTENT, BLOCKS_PER_EXTENT, false);

@@ -14,16 +14,23 @@ typedef struct TdRegionList
 
 extern void td_region_init(void);
 
-/* The memory of the machine, or of the server's control group if that is less. */
+/* What td_machine_memory() said when the server started, or its address space if that is less. */
 extern size_t td_region_machine_memory(void);
 
-/* Whether all queries together hold so much that those which can should spill. */
-extern bool td_region_is_crowded(void);
+/* Notes that queries have begun or, if negative, ended. */
+extern void td_region_count_queries(int change);
+
+/* The largest budget that the server can afford a query now: an equal share, once memory is scarce.
+ */
+extern size_t td_region_allowance(void);
 
 /* For LWLocks that live in query memory. */
 extern int td_region_lock_tranche(void);
 
-/* The size is a multiple of TD_MEMORY_BLOCK.  Raises an error when the machine has no memory. */
+/*
+ * The size is a multiple of TD_MEMORY_BLOCK.  Raises an error when the machine has no memory.  An
+ * allocation of more than a huge page can be canceled, and is then in the list.
+ */
 extern void *td_region_alloc(TdRegionList *list, size_t size);
 
 /* These never raise an error.  The first returns the size of the allocation. */

@@ -13,6 +13,7 @@ typedef struct TdRun TdRun;
 
 typedef struct TdRunInput
 {
+	const void *query; /* runs that have the same share one memory budget */
 	Snapshot snapshot; /* must outlive the run */
 	List *params;	   /* a Const for each PARAM_EXTERN of the plan */
 

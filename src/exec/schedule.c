@@ -86,7 +86,7 @@ td_schedule_create(TdRun *run, int processes)
 {
 	int spools = list_length(run->plan->spools);
 	int steps = list_length(run->plan->steps);
-	TdPool *pool = td_pool_create(1 + spools + steps, processes);
+	TdPool *pool = td_pool_create(run->input.query, 1 + spools + steps, processes);
 
 	run->pool = td_pool_open(pool, 0);
 	set_up_process(run, 0);
@@ -435,6 +435,7 @@ td_schedule_work(TdRun *run)
 	for (TdJob *job; (job = take_job(run, &to_plan)) != NULL;)
 	{
 		CHECK_FOR_INTERRUPTS();
+		td_pool_tidy(run->pool);
 		if (!to_plan)
 		{
 			if (job->kind == TD_JOB_STEP)

@@ -29,6 +29,9 @@
 /* A low guess at what a scan that has not begun will cost. */
 #define SECONDS_PER_TABLE_ROW 1e-9
 
+/* And at what a join table costs once its rows have been collected. */
+#define SECONDS_PER_JOINED_ROW 5e-9
+
 /* How long a launch is put off for the sake of workers that are still exiting. */
 #define EXIT_SECONDS 0.05
 
@@ -203,6 +206,18 @@ work_in_later_steps(const TdRun *run)
 	return seconds;
 }
 
+/* The seconds that a step's spool will need after it, as far as that can be told. */
+static double
+work_to_complete(const TdRun *run, const TdJob *job)
+{
+	if (job->kind != TD_JOB_STEP)
+		return 0;
+
+	const TdSpool *spool = td_step_spool(run->plan, td_schedule_step(run, job)->spool);
+
+	return td_step_is(spool, TdJoinSpool) ? spool->base.rows * SECONDS_PER_JOINED_ROW : 0;
+}
+
 static bool
 are_workers_exiting(double now)
 {
@@ -253,7 +268,8 @@ td_workers_consider(TdRun *run, TdJob *job)
 	if (done == 0)
 		workers->round_began = now;
 	else if (done + 1 < job->tasks)
-		ahead += (now - workers->round_began) / (double) done * (double) (job->tasks - done);
+		ahead += (now - workers->round_began) / (double) done * (double) (job->tasks - done) +
+				 work_to_complete(run, job);
 
 	/* Many short rounds add up too: a query is likely to go on for as long as it has run. */
 	if (done + 1 < job->tasks)

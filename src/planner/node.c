@@ -135,6 +135,7 @@ start_run(StepsState *state)
 	MemoryContext caller = MemoryContextSwitchTo(state->memory);
 	TdRunInput *input = palloc0(sizeof(TdRunInput));
 
+	input->query = node->state;
 	input->snapshot = node->state->es_snapshot;
 	input->fetch = fetch_feed;
 	input->fetch_arg = state;

@@ -5,6 +5,7 @@
 
 #include "port/pg_bitutils.h"
 
+#include "src/base/prefetch.h"
 #include "src/vector/key.h"
 #include "src/vector/sieve.h"
 #include "src/codec/simd.h"
@@ -74,6 +75,13 @@ set_bits(TdSieve *sieve, uint64 block, uint64 bits)
 		pg_atomic_fetch_or_u64(&sieve->bits[block], bits);
 }
 
+static inline uint64
+block_of(const TdSieve *sieve, int64 word)
+{
+	return sieve->exact ? ((uint64) word - (uint64) sieve->min) / 64
+						: td_hash_word(word) >> sieve->shift;
+}
+
 void
 td_sieve_add(TdSieve *sieve, const int64 *words, const bool *nulls, int count)
 {
@@ -86,6 +94,9 @@ td_sieve_add(TdSieve *sieve, const int64 *words, const bool *nulls, int count)
 		uint64 key;
 		uint64 next;
 
+		if (i + PREFETCH_DISTANCE < count)
+			td_prefetch_write(
+				&sieve->bits[Min(block_of(sieve, words[i + PREFETCH_DISTANCE]), sieve->blocks)]);
 		if (nulls != NULL && nulls[i])
 			continue;
 		Assert(words[i] >= sieve->min && words[i] <= sieve->max);

@@ -17,6 +17,7 @@
 #include "parser/parse_agg.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/expandeddatum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -179,7 +180,16 @@ td_call_prepare(const Aggref *aggref, MemoryContext states)
 	return call;
 }
 
-/* Replaces the value by a flat copy of another. */
+static bool
+is_own_expanded(const TdAccumulator *accumulator, Datum value, bool is_null)
+{
+	const Call *call = accumulator->detail;
+
+	return DatumIsReadWriteExpandedObject(value, is_null, call->state_length) &&
+		   MemoryContextGetParent(DatumGetEOHP(value)->eoh_context) == accumulator->context;
+}
+
+/* Replaces the value by a copy of another, unless a function has expanded that among the states. */
 static void
 set_value(TdAccumulator *accumulator, State *state, Datum value, bool is_null)
 {
@@ -195,9 +205,11 @@ set_value(TdAccumulator *accumulator, State *state, Datum value, bool is_null)
 
 	MemoryContext caller = MemoryContextSwitchTo(accumulator->context);
 
-	if (!is_null)
+	if (!is_null && !is_own_expanded(accumulator, value, false))
 		state->value = datumCopy(value, false, call->state_length);
-	if (old != (Datum) 0)
+	if (is_own_expanded(accumulator, old, old == (Datum) 0))
+		DeleteExpandedObject(old);
+	else if (old != (Datum) 0)
 		pfree(DatumGetPointer(old));
 	MemoryContextSwitchTo(caller);
 }
@@ -289,6 +301,8 @@ pack_state(TdAccumulator *accumulator, void *packed, TdArena *arena)
 		value = call_with(call->serialize, value, &state->is_null);
 	else if (call->state_by_value)
 		return;
+	else if (is_own_expanded(accumulator, value, false))
+		value = datumCopy(value, false, call->state_length);
 	if (!state->is_null)
 		state->packed = td_text_make(
 			DatumGetPointer(value),
@@ -329,7 +343,10 @@ td_call_finish(TdAccumulator *accumulator, void *finished, bool *is_null)
 
 	begin_state(accumulator, state);
 	*is_null = state->is_null;
-	return call->final != NULL ? call_with(call->final, state->value, is_null) : state->value;
+
+	Datum value = MakeExpandedObjectReadOnly(state->value, *is_null, call->state_length);
+
+	return call->final != NULL ? call_with(call->final, value, is_null) : value;
 }
 
 const TdAccumulatorMethods td_call_methods = {

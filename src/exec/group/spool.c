@@ -36,7 +36,6 @@ typedef struct Writer
 	TdProjection *projection; /* the keys, then the aggregates' arguments */
 	TdArena *arena;
 	TdPageWriter *partitions; /* NULL until the first are written */
-	size_t memory_limit;
 
 	bool may_grow;
 	int64 hasty_rows;	  /* yet to be taken in haste */
@@ -90,7 +89,6 @@ open_writer(TdSite *site)
 	writer->shortcut = td_shortcut_create(writer->table->key_count, site->memory);
 	writer->arena = td_arena_create();
 	writer->rows_expected = expected_rows(site);
-	writer->memory_limit = td_memory_task_limit(site->memory);
 	foreach(cell, ((const TdGroupSpool *) site->node)->keys)
 		exprs = lappend(exprs, ((TdHashKey *) lfirst(cell))->expr);
 	writer->projection = td_projection_compile(
@@ -181,8 +179,8 @@ turn_over(Writer *writer)
 							REPEATS_WORTH_GROWTH * estimateHyperLogLog(&writer->distinct);
 	}
 
-	bool could_grow = writer->may_grow &&
-					  td_group_table_size(table, table->allocated * 2) <= writer->memory_limit;
+	bool could_grow = writer->may_grow && td_group_table_size(table, table->allocated * 2) <=
+											  td_memory_task_limit(table->memory);
 
 	if (writer->hasty_rows > 0)
 		writer->hasty_rows = could_grow ? 0 : Max(writer->hasty_rows - writer->rows_taken, 0);
@@ -234,7 +232,8 @@ make_room(Writer *writer, int count)
 	if (table->count + count <= table->capacity)
 	{
 		/* Long keys and states may fill the memory before the groups do. */
-		if (table->count > 0 && td_group_table_size(table, 0) > writer->memory_limit / 2)
+		if (table->count > 0 &&
+			td_group_table_size(table, 0) > td_memory_task_limit(table->memory) / 2)
 			turn_over(writer);
 		return;
 	}
@@ -243,7 +242,7 @@ make_room(Writer *writer, int count)
 	bool wanted = capacity <= CACHED_GROUPS || writer->may_grow || are_repeats_expected(writer);
 
 	if (writer->hasty_rows == 0 && wanted && table->capacity < TD_MOST_GROUPS &&
-		td_group_table_size(table, capacity) <= writer->memory_limit)
+		td_group_table_size(table, capacity) <= td_memory_task_limit(table->memory))
 		td_group_table_grow(table, capacity);
 	else
 		turn_over(writer);

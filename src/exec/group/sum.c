@@ -7,7 +7,7 @@
  *	negative	a scaled integer of 96 bits; the tag holds its scale and its display scale
  *	positive	the length of a TdText that holds a numeric: NaN, infinity or a sum that is too wide
  *
- * Seen as an int128, a scaled integer lies above its tag, so a row costs one 128-bit addition.
+ * A row is added to a scaled integer with the same tag in two additions.
  */
 #include "postgres.h"
 
@@ -21,21 +21,21 @@
 #include "src/exec/group/accumulator.h"
 #include "src/vector/quotient.h"
 
-#ifdef WORDS_BIGENDIAN
-#error "the tag of a sum must be the low half of its first word"
-#endif
-
 #define TAG_SCALED 0x80000000U
-#define UNIT ((int128) 1 << 32)
+#define LOW_BITS 32
 
 /* A batch of values below this cannot overflow an int64. */
 #define SMALL_VALUE (PG_INT64_MAX / TD_BATCH_ROWS)
 
 typedef union Sum
 {
-	int128 bits;
+	struct
+	{
+		uint32 tag;
+		uint32 low;
+		int64 high;
+	};
 	TdText wide;
-	uint32 tag;
 } Sum;
 
 typedef struct Scaled
@@ -57,10 +57,22 @@ is_wide(const Sum *sum)
 	return (int32) sum->tag > 0;
 }
 
+static inline Sum
+make_sum(int128 value, uint32 tag)
+{
+	return (Sum){.tag = tag, .low = (uint32) value, .high = (int64) (value >> LOW_BITS)};
+}
+
+static inline int128
+value_of(const Sum *sum)
+{
+	return sum->high * ((int128) 1 << LOW_BITS) + sum->low;
+}
+
 static inline Scaled
 scaled_of(const Sum *sum)
 {
-	return (Scaled){sum->bits >> 32, (int) (sum->tag >> 8 & 0xff), (int) (sum->tag & 0xff)};
+	return (Scaled){value_of(sum), (int) (sum->tag >> 8 & 0xff), (int) (sum->tag & 0xff)};
 }
 
 static Datum
@@ -128,7 +140,7 @@ add_scaled(Sum *sum, Scaled number, MemoryContext context)
 			!__builtin_add_overflow(a.value, b.value, &total) &&
 			(total >> 95 == 0 || total >> 95 == -1))
 		{
-			sum->bits = total * UNIT + make_tag(scale, Max(a.display, b.display));
+			*sum = make_sum(total, make_tag(scale, Max(a.display, b.display)));
 			return;
 		}
 	}
@@ -147,18 +159,20 @@ add_numeric(Sum *sum, Datum numeric, MemoryContext context)
 		add_wide(sum, numeric, context);
 }
 
-/* Adds `bits`, a scaled integer above a zero tag, whose scales are those of `tag`. */
+/* Adds a scaled integer. */
 static inline void
-add_bits(Sum *sum, int128 bits, uint32 tag, MemoryContext context)
+add_tagged(Sum *sum, Sum other, MemoryContext context)
 {
-	int128 total;
+	uint64 low = (uint64) sum->low + other.low;
+	int64 high;
 
-	/* One branch, which new and known groups take alike. */
-	if (likely(Min(sum->tag, sum->tag ^ tag) == 0 &&
-			   !__builtin_add_overflow(sum->bits | tag, bits, &total)))
-		sum->bits = total;
+	/* New and known groups take the same branches. */
+	if (unlikely(Min(sum->tag, sum->tag ^ other.tag) != 0) ||
+		unlikely(__builtin_add_overflow(sum->high, other.high, &high)) ||
+		unlikely(__builtin_add_overflow(high, (int64) (low >> LOW_BITS), &high)))
+		add_scaled(sum, scaled_of(&other), context);
 	else
-		add_scaled(sum, scaled_of(&(Sum){.bits = bits | tag}), context);
+		*sum = (Sum){.tag = other.tag, .low = (uint32) low, .high = high};
 }
 
 static inline void
@@ -167,7 +181,7 @@ add_sum(Sum *sum, const Sum *other, MemoryContext context)
 	if (is_wide(other))
 		add_wide(sum, td_sum_numeric(other), context);
 	else if (other->tag != 0)
-		add_bits(sum, other->bits - other->tag, other->tag, context);
+		add_tagged(sum, *other, context);
 }
 
 TD_KERNEL static int64
@@ -234,8 +248,8 @@ add_to_few(TdAccumulator *accumulator, const TdTargets *targets, const int64 *va
 		total_by_lanes(targets, values, totals);
 	for (int group = 0; group < targets->few; group++)
 		if (targets->sizes[group] > 0)
-			add_bits(td_accumulator_state(accumulator, targets, group), totals[group] * UNIT, tag,
-					 accumulator->context);
+			add_tagged(td_accumulator_state(accumulator, targets, group),
+					   make_sum(totals[group], tag), accumulator->context);
 }
 
 /* A row of a flat vector, or its square. */
@@ -296,11 +310,10 @@ add_mixed_scales(TdAccumulator *accumulator, const TdTargets *shared, const TdVe
 
 		if ((sum->tag & ~0xffU) == scale_tag)
 			tag = Max(tag, sum->tag);
-		add_bits(sum, vector->ints[i] * UNIT, tag, accumulator->context);
+		add_tagged(sum, make_sum(vector->ints[i], tag), accumulator->context);
 	}
 }
 
-/* The same as add_bits() for each row, but in words, which compilers keep in registers. */
 static void
 add_to_many(TdAccumulator *accumulator, const TdTargets *shared, const int64 *values, uint32 tag)
 {
@@ -309,24 +322,11 @@ add_to_many(TdAccumulator *accumulator, const TdTargets *shared, const int64 *va
 
 	for (int i = 0; i < targets.count; i++)
 	{
-		uint64 *words = (uint64 *) (states + targets.groups[i] * targets.width);
-
-		uint32 found = (uint32) words[0];
-		uint64 low;
-		bool carry = __builtin_add_overflow(words[0] | tag, (uint64) values[i] << 32, &low);
-		int64 high;
-
 		td_accumulator_prefetch(&targets, states, i);
-		td_accumulator_prefetch(&targets, states + sizeof(uint64), i);
-		if (unlikely(Min(found, found ^ tag) != 0) ||
-			unlikely(__builtin_add_overflow((int64) words[1], (values[i] >> 32) + carry, &high)))
-		{
-			add_scaled((Sum *) words, scaled_of(&(Sum){.bits = values[i] * UNIT | tag}),
-					   accumulator->context);
-			continue;
-		}
-		words[0] = low;
-		words[1] = (uint64) high;
+		td_accumulator_prefetch(&targets, states + offsetof(Sum, high), i);
+		add_tagged((Sum *) (states + targets.groups[i] * targets.width),
+				   (Sum){.tag = tag, .low = (uint32) values[i], .high = values[i] >> LOW_BITS},
+				   accumulator->context);
 	}
 }
 
@@ -371,9 +371,9 @@ add_squares(TdAccumulator *accumulator, const TdTargets *targets, const TdVector
 		return;
 	}
 	for (int i = 0; i < targets->count; i++)
-		add_bits(td_accumulator_state(accumulator, targets, targets->groups[i]),
-				 (int128) (vector->ints[i] * vector->ints[i]) * UNIT, make_tag(scale, scale),
-				 accumulator->context);
+		add_tagged(td_accumulator_state(accumulator, targets, targets->groups[i]),
+				   make_sum((int128) vector->ints[i] * vector->ints[i], make_tag(scale, scale)),
+				   accumulator->context);
 }
 
 static void
@@ -414,7 +414,7 @@ scaled_vector(const TdType *type, const char *states, size_t width, const bool *
 	for (int i = 0; i < count; i++)
 	{
 		const Sum *sum = (const Sum *) (states + i * width);
-		int128 value = sum->bits >> 32;
+		int128 value = value_of(sum);
 
 		if (tag == 0)
 			tag = sum->tag;
@@ -423,7 +423,7 @@ scaled_vector(const TdType *type, const char *states, size_t width, const bool *
 		values[i] = (int64) value;
 	}
 
-	Scaled form = scaled_of(&(Sum){.bits = tag});
+	Scaled form = scaled_of(&(Sum){.tag = tag});
 
 	if ((int32) tag > 0 || form.scale != form.display || form.scale > TD_DECIMAL_SCALE_LIMIT)
 		return NULL;

@@ -173,6 +173,8 @@ load_table(TdJoinSpill *spill)
 
 	free_table(spill);
 	td_join_table_init(&spill->table, load_right_pages(spill), NULL, shape->memory);
+	for (int64 i = 0; i < td_join_table_stretches(&spill->table); i++)
+		td_join_table_clear(&spill->table, i);
 	spill->right_page = spill->loaded;
 	for (int count;
 		 (count = td_pages_read_list(&spill->right_reader, &spill->right_page, &rows)) > 0;)

@@ -299,8 +299,8 @@ add_to_sieves(const TdJoinShape *shape, char *rows, int count, TdArena *arena)
 }
 
 /*
- * In memory, one round inserts the rows.  After spilling, one round moves out the rows that came
- * before, and a second fills the sieves.
+ * In memory, one round clears the table and a second inserts the rows.  After spilling, one round
+ * moves out the rows that came before, and a second fills the sieves.
  */
 static int64
 plan_round(TdSite *site, int round)
@@ -309,26 +309,27 @@ plan_round(TdSite *site, int round)
 	int partitions = 1 << state->partition_bits;
 	int64 rows = state->rows->rows;
 
-	if (round > (state->spilled ? 1 : 0))
+	if (round > 1)
 		return 0;
-	if (round == 0)
-		state->pages = td_pages_array(state->rows, site->memory);
-	if (round == 0 && state->spilled)
-		return site->processes;
+	if (round == 1 && !state->spilled)
+		return (state->rows->pages + PAGES_PER_TASK - 1) / PAGES_PER_TASK;
 
 	const TdJoinShape *shape = td_join_shape(site);
 
-	if (state->spilled)
+	if (round == 1)
 	{
 		rows = 0;
 		for (int i = 0; i < partitions; i++)
 			rows += state->right_partitions[i].rows;
 		return create_sieves(site, shape, rows) ? partitions : 0;
 	}
+	state->pages = td_pages_array(state->rows, site->memory);
+	if (state->spilled)
+		return site->processes;
 	td_join_table_init(&state->table, rows, shape->one_integer ? state->keys : NULL, site->memory);
 	td_join_dictionary_create(shape);
 	create_sieves(site, shape, rows);
-	return (state->rows->pages + PAGES_PER_TASK - 1) / PAGES_PER_TASK;
+	return td_join_table_stretches(&state->table);
 }
 
 static void
@@ -383,11 +384,19 @@ sieve_partition(const TdJoinShape *shape, TdPageReader *reader, int64 partition)
 static void
 run_task(TdSite *site, int round, int64 task)
 {
+	const TdJoinState *state = site->shared;
+
+	if (round == 0 && !state->spilled)
+	{
+		td_join_table_clear(&state->table, task);
+		return;
+	}
+
 	const TdJoinShape *shape = td_join_shape(site);
 	TdPageReader reader;
 
 	td_pages_reader_init(&reader, shape->layout, site->memory);
-	if (!shape->state->spilled)
+	if (!state->spilled)
 		insert_pages(site, shape, &reader, task);
 	else if (round == 0)
 		move_out_pages(site, shape, &reader, task);

@@ -8,6 +8,7 @@
 
 #include "port/pg_bitutils.h"
 
+#include "src/base/prefetch.h"
 #include "src/exec/join/table.h"
 
 #define ADDRESS_BITS 48
@@ -15,6 +16,8 @@
 
 /* Slots beyond this many are not expected in the cache. */
 #define CACHED_SLOTS 65536
+
+#define STRETCH_SLOTS UINT64CONST(131072)
 
 /* Direct addressing may take this many slots for each row, if memory is not short. */
 #define DIRECT_SLOTS_PER_ROW 8
@@ -56,7 +59,22 @@ td_join_table_init(TdJoinTable *table, int64 rows, const TdJoinKeyState *range, 
 	}
 
 	/* One more, which stays empty, for keys outside the range. */
-	table->slots = td_memory_alloc_zero(memory, (table->size + table->direct) * sizeof(uint64));
+	table->slots = td_memory_alloc(memory, (table->size + table->direct) * sizeof(uint64));
+}
+
+int64
+td_join_table_stretches(const TdJoinTable *table)
+{
+	return (int64) ((table->size + table->direct - 1) / STRETCH_SLOTS + 1);
+}
+
+void
+td_join_table_clear(const TdJoinTable *table, int64 stretch)
+{
+	uint64 first = stretch * STRETCH_SLOTS;
+
+	memset(table->slots + first, 0,
+		   Min(table->size + table->direct - first, STRETCH_SLOTS) * sizeof(uint64));
 }
 
 static bool
@@ -129,7 +147,10 @@ td_join_table_insert(TdJoinTable *shared, const TdJoinShape *shape, char *rows, 
 		char *row = rows + i * width;
 
 		if (i + TD_PREFETCH_ROWS < count)
-			__builtin_prefetch(table.slots + Min(slots[i + TD_PREFETCH_ROWS], table.size), 1);
+		{
+			td_prefetch_write(table.slots + Min(slots[i + TD_PREFETCH_ROWS], table.size));
+			td_prefetch_write(row + TD_PREFETCH_ROWS * width);
+		}
 		if (check_nulls && has_null_key(shape, row))
 			continue;
 

@@ -21,12 +21,15 @@ td_join_table_size(int64 rows)
 	return (size_t) rows * 3 * sizeof(uint64);
 }
 
-/* An empty table for so many rows; `range` is that of the key if it is one integer, or NULL. */
+/* A table for so many rows; `range` is that of the key if it is one integer, or NULL. */
 extern void td_join_table_init(TdJoinTable *table, int64 rows, const TdJoinKeyState *range,
 							   TdMemory *memory);
 
-/* Inserts consecutive rows, but for those with a null key.  `alone`: no other process does so too.
- */
+/* Each stretch of a new table must be cleared, by any process, before rows are inserted. */
+extern int64 td_join_table_stretches(const TdJoinTable *table);
+extern void td_join_table_clear(const TdJoinTable *table, int64 stretch);
+
+/* Inserts the consecutive rows whose keys are not null; `alone` if no other process inserts. */
 extern void td_join_table_insert(TdJoinTable *shared, const TdJoinShape *shape, char *rows,
 								 int count, bool alone);
 
