@@ -55,6 +55,13 @@ SELECT trim(line) FROM twin.plan('EXECUTE by_partition(2)', 'ANALYZE') line WHER
 EXECUTE by_partition(2);
 EXECUTE by_partition(3);
 
+-- A condition on a parameter switches an arm of OR off, and guards its operands.
+CREATE TABLE t.few USING tdext WITH (partition_by = 'RANGE_N(a BETWEEN 1 AND 10 EACH 1)') AS SELECT generate_series(1, 10) AS a;
+PREPARE optional(int) AS SELECT count(*) FROM t.few WHERE ($1 <> 0 AND a = 10 / $1) OR $1 = 0;
+SELECT trim(line) FROM twin.plan('EXECUTE optional(2)', 'ANALYZE') line WHERE line ~ 'Partitions';
+EXECUTE optional(2);
+EXECUTE optional(0);
+
 -- Seeded property: no condition loses a row, however the levels have been turned.
 SELECT count(*) FROM try('(RANGE_N(b BETWEEN 2 AND 6 EACH 1, NO RANGE) ADD 2, RANGE_N(a BETWEEN 20 AND 99 EACH 9, NO RANGE, UNKNOWN) ADD 4)', 'true');
 SELECT tdext.alter_ranges('t.p', 'ADD RANGE#L1 BETWEEN 0 AND 1 EACH 1, ADD RANGE#L2 BETWEEN -5 AND 10 EACH 8');

@@ -29,7 +29,8 @@ SELECT * FROM unnest(ARRAY[
   'k IN (3, 3, 10007, NULL)', 'k = 3 OR (k = 4 AND g > 4)', 'k = (SELECT max(k) FROM wanted)', 'k = ANY (''{}'')',
   'k = 3 OR g = 5', 'k = g + 4', 'k = 3::float8',
   'g < 100', 'g > 20000::bigint', 'g IN (5, 25000)', 'g > 29999.5', 'g IS NULL', 'n >= 7500', 'n < 0.25', 'f = 1300',
-  'f > ''NaN''', 'd = timestamp ''2020-01-05''', 'extract(year FROM d) > 2020', 'g < 100 AND s LIKE ''%7'''
+  'f > ''NaN''', 'd = timestamp ''2020-01-05''', 'extract(year FROM d) > 2020', 'g < 100 AND s LIKE ''%7''',
+  's = ''s9999''', 's IN (''s30000'', NULL)', 's COLLATE "C" >= ''s4''', 's COLLATE "C" < ''s10000'''
 ]) condition, try('SELECT * FROM a WHERE ' || condition);
 SELECT * FROM try($$SELECT v FROM b WHERE name = 'NAME1 ' AND code = 'c1' AND id = md5('1')::uuid AND n = 0.50$$);
 SELECT * FROM try($$SELECT v FROM b WHERE name IN ('name1', 'name6') AND code = ANY ('{c0,c1}'::text[]) AND id = md5('1')::uuid AND n IN (0.5, 1)$$);

@@ -103,10 +103,48 @@ CREATE TRIGGER b BEFORE INSERT ON su FOR EACH ROW EXECUTE FUNCTION announce();
 INSERT INTO su SELECT i, i FROM generate_series(2999, 3000) i;
 INSERT INTO su SELECT 1, -1;
 
--- The checks hold without the delta's index, and after it is rebuilt.
+-- A load into a SET table indexes only the rows that it keeps.
+CREATE TABLE sl (k int, v int UNIQUE) WITH (primary_index = 'k', multiset = false);
+SELECT stored('INSERT INTO sl SELECT i % 3, i % 1500 FROM generate_series(1, 3000) i');
+SELECT stored('INSERT INTO sl SELECT i % 3, i FROM generate_series(1000, 2999) i');
+SELECT count(*), count(*) FILTER (WHERE ctid >= '(2147483648,0)') AS packed FROM sl;
+SELECT * FROM tdext.check_table('sl');
+\set VERBOSITY sqlstate
+INSERT INTO sl SELECT 4, i FROM generate_series(2999, 4000) i;
+\set VERBOSITY default
+
+-- Rows of one primary index value that differ only in a string, a decimal or json.
+CREATE TABLE skewed (k int, s tdext.varchar_ci(9), n numeric, j json) WITH (primary_index = 'k', multiset = false);
+SELECT stored($$INSERT INTO skewed SELECT 1, 's' || i % 7, i % 11 / 2.0, to_json(i % 13) FROM generate_series(1, 2000) i$$);
+SELECT stored($$INSERT INTO skewed SELECT 1, 's', 1, to_json(i) FROM generate_series(1, 20000) i$$);
+INSERT INTO skewed VALUES (1, 'S3 ', 1.5, '3');
+INSERT INTO skewed VALUES (1, 's', 1.00, '19999');
+INSERT INTO skewed VALUES (1, 's', 1, '19999 '), (1, NULL, 1, '19999');
+
+-- Each INSERT of a statement follows its own rule, also through a partitioned parent.
+WITH other AS (INSERT INTO sl SELECT 1, 1) INSERT INTO sl VALUES (2, 2);
+WITH other AS (INSERT INTO sl VALUES (0, -3)) INSERT INTO sl SELECT 2, 2;
+CREATE TABLE parent (k int, v int) PARTITION BY LIST (v);
+CREATE TABLE child_set (v int, k int) WITH (primary_index = 'k', multiset = false);
+ALTER TABLE parent ATTACH PARTITION child_set FOR VALUES IN (0);
+CREATE TABLE child_unique PARTITION OF parent FOR VALUES IN (1) WITH (unique_primary_index = 'k', multiset = false);
+CREATE TABLE child_heap PARTITION OF parent FOR VALUES IN (2) USING heap;
+INSERT INTO parent SELECT i % 2, i % 3 FROM generate_series(1, 12) i;
+INSERT INTO parent VALUES (0, 0), (0, 1), (2, 1) ON CONFLICT DO NOTHING;
+INSERT INTO parent VALUES (0, 0);
+SELECT v, count(*) FROM parent GROUP BY v ORDER BY v;
+
+-- A statement that failed inside an UPDATE does not take over its checks.
+CREATE TABLE never (k int CHECK (false)) USING heap;
+CREATE FUNCTION fail() RETURNS int LANGUAGE sql AS 'INSERT INTO never VALUES (1) RETURNING k';
+CREATE FUNCTION recover() RETURNS int LANGUAGE plpgsql AS
+'BEGIN RETURN fail(); EXCEPTION WHEN check_violation THEN RETURN 8; END';
+UPDATE u SET k = recover() WHERE k = 7;
+
+-- The delta's index comes back when it is dropped, and the checks hold after it is rebuilt.
 DROP INDEX u_delta_hash;
-INSERT INTO u VALUES (-7, 'no index');
-ALTER TABLE u SET (fallback);
+INSERT INTO u VALUES (-7, 'dropped');
+DROP INDEX CONCURRENTLY u_delta_hash;
 REINDEX INDEX CONCURRENTLY u_delta_hash;
 INSERT INTO u VALUES (-7, 'new index');
 REINDEX TABLE u;

@@ -35,3 +35,8 @@ FROM tdext.maps m, tdext.nodes n, generate_series(0, m.amps - 1) amp,
 COMMENT ON VIEW tdext.amps IS 'the node and the hash buckets of each AMP';
 
 GRANT SELECT ON tdext.tables, tdext.nodes, tdext.maps, tdext.amps TO PUBLIC;
+
+CREATE FUNCTION tdext.add_node(name text, conninfo text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'td_sql_change_nodes';
+CREATE FUNCTION tdext.drop_node(name text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'td_sql_change_nodes';

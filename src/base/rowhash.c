@@ -10,6 +10,7 @@
 #include "port/pg_bswap.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
@@ -197,6 +198,8 @@ td_rowhash_datum(const TdHasher *hasher, Datum value)
 	switch (hasher->kind)
 	{
 		case TD_HASH_NONE:
+			if (hasher->length != 0)
+				return td_rowhash_int(datum_image_hash(value, false, hasher->length));
 			break;
 		case TD_HASH_BOOL:
 			return td_rowhash_int(DatumGetBool(value));
@@ -298,12 +301,15 @@ td_rowhash_hasher(Oid type, Oid collation)
 
 	if (hasher.kind == TD_HASH_OPCLASS)
 	{
-		TypeCacheEntry *entry = lookup_type_cache(base, TYPECACHE_HASH_EXTENDED_PROC_FINFO);
+		TypeCacheEntry *entry =
+			lookup_type_cache(base, TYPECACHE_HASH_EXTENDED_PROC_FINFO | TYPECACHE_EQ_OPR);
 
 		if (OidIsValid(entry->hash_extended_proc))
 			hasher.function = &entry->hash_extended_proc_finfo;
 		else
 			hasher.kind = TD_HASH_NONE;
+		if (!OidIsValid(entry->eq_opr) && !entry->typbyval)
+			hasher.length = entry->typlen;
 	}
 	return hasher;
 }

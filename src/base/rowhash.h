@@ -16,7 +16,7 @@
 
 typedef enum TdHashKind
 {
-	TD_HASH_NONE, /* the type cannot be hashed; its values contribute 0 */
+	TD_HASH_NONE, /* the type has no row hash: its values contribute 0, but see length */
 	TD_HASH_BOOL,
 	TD_HASH_INT2,
 	TD_HASH_INT4,
@@ -36,6 +36,7 @@ typedef struct TdHasher
 	TdHashKind kind;
 	Oid collation;
 	FmgrInfo *function; /* TD_HASH_OPCLASS: in the type cache */
+	int16 length; /* TD_HASH_NONE: typlen, if the bytes are hashed as the type has no equality */
 } TdHasher;
 
 extern TdHasher td_rowhash_hasher(Oid type, Oid collation);

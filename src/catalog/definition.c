@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
@@ -12,6 +13,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "src/compat/constraint.h"
 #include "src/catalog/catalog.h"
@@ -67,6 +69,20 @@ td_definition_read(Relation rel)
 		return list_delete_first(check->args);
 	}
 	return NIL;
+}
+
+TransactionId
+td_definition_writer(Relation rel)
+{
+	Oid constraint = get_relation_constraint_oid(RelationGetRelid(rel), TD_DEFINITION_NAME, true);
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+	TransactionId writer;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidTransactionId;
+	writer = HeapTupleHeaderGetXmin(tuple->t_data);
+	ReleaseSysCache(tuple);
+	return writer;
 }
 
 static void

@@ -35,6 +35,9 @@ typedef enum TdMarkerKind
 /* The markers of any table, whatever its access method; NIL if it has no definition. */
 extern List *td_definition_read(Relation rel);
 
+/* The transaction that stored them, or InvalidTransactionId. */
+extern TransactionId td_definition_writer(Relation rel);
+
 /*
  * Replaces the definition, unchecked, and makes that visible.  The caller holds
  * AccessExclusiveLock and sees to the rows.

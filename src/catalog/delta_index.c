@@ -66,8 +66,8 @@ td_table_is_delta_index(Relation index)
 	return index->rd_rel->relam == BTREE_AM_OID && key_calls(index->rd_indextuple) != NIL;
 }
 
-static bool
-is_delta_index(Oid oid)
+bool
+td_delta_index_is(Oid oid)
 {
 	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(oid));
 	bool found;
@@ -82,7 +82,7 @@ is_delta_index(Oid oid)
 Datum
 td_sql_is_delta_index(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(is_delta_index(PG_GETARG_OID(0)));
+	PG_RETURN_BOOL(td_delta_index_is(PG_GETARG_OID(0)));
 }
 
 bool
@@ -242,7 +242,7 @@ drop_others(Relation rel, Oid kept)
 	{
 		ObjectAddress address = {RelationRelationId, lfirst_oid(cell)};
 
-		if (address.objectId == kept || !is_delta_index(address.objectId))
+		if (address.objectId == kept || !td_delta_index_is(address.objectId))
 			continue;
 		performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 		CommandCounterIncrement();

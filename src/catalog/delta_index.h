@@ -27,6 +27,9 @@ typedef struct TdDeltaIndex
 	TdDeltaKey keys[TD_DELTA_KEYS];
 } TdDeltaIndex;
 
+/* Is this relation a delta index? */
+extern bool td_delta_index_is(Oid oid);
+
 /* The delta indexes that writers must fill, as a list of TdDeltaIndex. */
 extern List *td_delta_index_find(Relation rel, const TdTable *table);
 

@@ -5,11 +5,13 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
 #include "src/catalog/eliminate.h"
@@ -97,6 +99,15 @@ make_set(const TdPartitioning *partitioning, TdSpans **digits, MemoryContext con
 	return set;
 }
 
+/* A snapshot older than the definition may see containers that are numbered by an earlier one. */
+static bool
+numbers_hold(const TdTable *table)
+{
+	if (TransactionIdIsCurrentTransactionId(table->defined_by))
+		return !IsolationUsesXactSnapshot();
+	return !ActiveSnapshotSet() || !XidInMVCCSnapshot(table->defined_by, GetActiveSnapshot());
+}
+
 static TdPartitionSet *
 narrow(const TdTable *table, const TdPartitionSet *within, List *quals, int varno,
 	   ExprContext *econtext)
@@ -108,7 +119,7 @@ narrow(const TdTable *table, const TdPartitionSet *within, List *quals, int varn
 	MemoryContext scratch;
 	MemoryContext caller;
 
-	if (partitioning == NULL || (quals == NIL && within == NULL))
+	if (partitioning == NULL || (quals == NIL && within == NULL) || !numbers_hold(table))
 		return NULL;
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "partition elimination",
 									ALLOCSET_DEFAULT_SIZES);
@@ -200,7 +211,6 @@ overlaps_from(const TdPartitionSet *set, int place, int64 first, int64 last)
 bool
 td_eliminate_overlaps(const TdPartitionSet *set, int64 first, int64 last)
 {
-	/* A container from before the table was partitioned can only be seen by an old snapshot. */
 	if (set == NULL || first < 1)
 		return true;
 	return set->partitions > 0 && first <= last && overlaps_from(set, 0, first - 1, last - 1);

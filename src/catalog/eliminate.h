@@ -2,7 +2,8 @@
  * Partition elimination: the row partitions that can hold rows satisfying some conditions.
  *
  * A set may hold more partitions than needed, never fewer, so the conditions must still be applied
- * to the rows.  NULL stands for every partition, and every function here accepts it.
+ * to the rows.  NULL stands for every partition, and every function here accepts it.  A set is for
+ * the containers that the active snapshot sees.
  */
 #ifndef TD_CATALOG_ELIMINATE_H
 #define TD_CATALOG_ELIMINATE_H

@@ -16,6 +16,7 @@ PG_FUNCTION_INFO_V1(td_sql_hashbucket);
 PG_FUNCTION_INFO_V1(td_sql_hashamp);
 PG_FUNCTION_INFO_V1(td_sql_hashbakamp);
 PG_FUNCTION_INFO_V1(td_sql_highest_amp);
+PG_FUNCTION_INFO_V1(td_sql_change_nodes);
 
 const char *
 td_map_lookup(const char *name)
@@ -128,4 +129,12 @@ td_sql_highest_amp(PG_FUNCTION_ARGS)
 {
 	td_map_lookup(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	PG_RETURN_INT32(TD_MAP_AMPS - 1);
+}
+
+Datum
+td_sql_change_nodes(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("adding and dropping nodes is not supported"),
+					errdetail("tdext runs every AMP on one PostgreSQL instance.")));
 }

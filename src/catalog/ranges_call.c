@@ -58,6 +58,8 @@ convert(Datum value, Oid source, Oid target)
 
 	if (source == target)
 		return value;
+	if (source == INT4OID && target == INT8OID)
+		return Int64GetDatum(DatumGetInt32(value));
 	if (TypeCategory(source) == TYPCATEGORY_STRING)
 	{
 		Oid function;

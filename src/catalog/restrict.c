@@ -287,7 +287,7 @@ by_proof(Restriction *restriction, List *facts)
 	return spans;
 }
 
-/* A condition as proofs can use it: with its operand evaluated, or not at all. */
+/* A condition as proofs can use it: with its operand evaluated. */
 static Expr *
 as_fact(const Restriction *restriction, Expr *qual)
 {
@@ -305,7 +305,7 @@ as_fact(const Restriction *restriction, Expr *qual)
 		}
 		qual = (Expr *) fact;
 	}
-	return contain_volatile_functions((Node *) qual) ? NULL : qual;
+	return qual;
 }
 
 /* Bounds are combined before they become partitions, since each alone would allow NO RANGE. */
@@ -321,12 +321,15 @@ by_all(Restriction *restriction, List *quals)
 	foreach(cell, quals)
 	{
 		Expr *qual = lfirst(cell);
-		Expr *fact = restriction->level->kind == TD_LEVEL_CASE ? as_fact(restriction, qual) : NULL;
+		const Const *truth = td_comparison_evaluate(qual, restriction->econtext);
 		TdComparison comparison;
 		TdSpan span;
 
-		if (fact)
-			facts = lappend(facts, fact);
+		/* A condition on parameters alone may guard the operands of those after it. */
+		if (truth && (truth->constisnull || !DatumGetBool(truth->constvalue)))
+			return td_spans_empty();
+		if (restriction->level->kind == TD_LEVEL_CASE && !contain_volatile_functions((Node *) qual))
+			facts = lappend(facts, as_fact(restriction, qual));
 		if (!read_comparison(restriction, qual, &comparison))
 			spans = td_spans_intersect(spans, restrict_by(restriction, qual));
 		else if (!solve(restriction, &comparison, &span))

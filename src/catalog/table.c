@@ -309,6 +309,7 @@ load(Relation rel)
 	else
 	{
 		table = build_as_owner(rel);
+		table->defined_by = td_definition_writer(rel);
 		table->delta_indexes = td_delta_index_find(rel, table);
 	}
 	MemoryContextSwitchTo(caller);

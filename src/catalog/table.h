@@ -66,6 +66,7 @@ typedef struct TdTable
 	TdColumnGroup *groups;
 
 	Bitmapset *placement_columns; /* attribute numbers read by the row hash and the partitioning */
+	TransactionId defined_by;	  /* the transaction that stored the definition */
 	List *markers;				  /* the stored form (definition.h) */
 	List *delta_indexes;		  /* of TdDeltaIndex; two while one is rebuilt concurrently */
 } TdTable;

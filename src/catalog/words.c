@@ -16,6 +16,8 @@
 
 #include "src/catalog/words.h"
 
+#define SMALL_INTEGER_DIGITS 9
+
 /* The part of a text that core is reading. */
 typedef struct Excerpt
 {
@@ -157,6 +159,21 @@ skip_expression(TdWords *words, const char *const *stops)
 	}
 }
 
+/* Spares core's parser the bounds of a long list of ranges.  NULL if the token is anything else. */
+static Node *
+small_integer(const char *token)
+{
+	size_t digits = strspn(token, "0123456789");
+	A_Const *constant;
+
+	if (digits == 0 || digits > SMALL_INTEGER_DIGITS || strchr(" ,)", token[digits]) == NULL)
+		return NULL;
+	constant = makeNode(A_Const);
+	constant->val.ival = (Integer){T_Integer, (int) strtol(token, NULL, 10)};
+	constant->location = -1;
+	return (Node *) constant;
+}
+
 Node *
 td_words_expression(TdWords *words, const char *const *stops)
 {
@@ -164,11 +181,14 @@ td_words_expression(TdWords *words, const char *const *stops)
 	ErrorContextCallback callback = {error_context_stack, point_into_option, &excerpt};
 	int first = words->next;
 	const SelectStmt *select;
+	Node *integer;
 	char *source;
 
 	skip_expression(words, stops);
 	if (words->next == first)
 		td_words_fail(words, "an expression");
+	if (words->next == first + 1 && (integer = small_integer(words->text + excerpt.start)) != NULL)
+		return integer;
 
 	/* The parentheses, which those inside cannot close, keep it from being more than that. */
 	source = psprintf("(%.*s\n)", word_ahead(words, 0)->start - excerpt.start,

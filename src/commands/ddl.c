@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_constraint.h"
@@ -117,14 +118,14 @@ relation_created(TdCommand *command, Oid relid, bool is_internal)
 }
 
 static TdBefore *
-watch_if_tdext(Oid relid)
+watch_if_tdext(Oid relid, LOCKMODE lock)
 {
 	TdBefore *before;
 	Relation rel;
 
 	if (!td_catalog_is_tdext_oid(relid))
 		return NULL;
-	rel = table_open(relid, AccessExclusiveLock);
+	rel = table_open(relid, lock);
 	before = td_command_watch(current, rel);
 	table_close(rel, NoLock);
 	return before;
@@ -143,10 +144,19 @@ constraint_dropped(Oid constraint)
 	form = (Form_pg_constraint) GETSTRUCT(tuple);
 	if (form->contype == CONSTRAINT_CHECK &&
 		strcmp(NameStr(form->conname), TD_DEFINITION_NAME) == 0)
-		before = watch_if_tdext(form->conrelid);
+		before = watch_if_tdext(form->conrelid, AccessExclusiveLock);
 	if (before)
 		before->lost_definition = true;
 	ReleaseSysCache(tuple);
+}
+
+/* Scripts that drop every index before a load must not make its checks scan the delta. */
+static bool
+drops_indexes(const TdCommand *command)
+{
+	const DropStmt *statement = (const DropStmt *) command->plan->utilityStmt;
+
+	return IsA(statement, DropStmt) && statement->removeType == OBJECT_INDEX;
 }
 
 static void
@@ -163,11 +173,14 @@ object_access(ObjectAccessType access, Oid class, Oid object, int column, void *
 		constraint_dropped(object);
 	else if (access == OAT_DROP && class == RelationRelationId && column > 0)
 	{
-		TdBefore *before = watch_if_tdext(object);
+		TdBefore *before = watch_if_tdext(object, AccessExclusiveLock);
 
 		if (before)
 			before->columns_changed = true;
 	}
+	else if (access == OAT_DROP && class == RelationRelationId && drops_indexes(current) &&
+			 td_delta_index_is(object))
+		(void) watch_if_tdext(IndexGetRelation(object, false), NoLock);
 }
 
 static void
@@ -187,7 +200,7 @@ create_table(TdCommand *command)
 	CommandCounterIncrement();
 	if (options != NIL)
 		define_table(command->created, options);
-	(void) watch_if_tdext(command->created);
+	(void) watch_if_tdext(command->created, NoLock);
 }
 
 /* The INTO clause of CREATE TABLE AS, also under EXPLAIN. */
@@ -208,11 +221,13 @@ static void
 check_filled_table(const TdCommand *command, Oid relid)
 {
 	Relation rel;
-	uint64 dropped;
+	uint64 dropped = 0;
 
 	CommandCounterIncrement();
 	rel = table_open(relid, NoLock);
-	dropped = td_unique_check_table(rel, !in_ansi_mode());
+	if (relid == td_unique_deferred_table || rel->rd_rel->relkind == RELKIND_MATVIEW)
+		dropped = td_unique_check_table(rel, td_unique_drops_duplicates(rel));
+	CommandCounterIncrement();
 	td_delta_index_sync(rel);
 	table_close(rel, NoLock);
 	if (command->completion && command->completion->nprocessed >= dropped)

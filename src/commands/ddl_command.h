@@ -37,7 +37,7 @@ extern void td_command_run(TdCommand *command);
 /* Returns the statement, copied so that it may be changed. */
 extern Node *td_command_edit(TdCommand *command);
 
-/* Notes a table's state, unless that is done.  The caller holds AccessExclusiveLock. */
+/* Notes a table's state, unless that is done.  The caller's lock excludes other DDL. */
 extern TdBefore *td_command_watch(TdCommand *command, Relation rel);
 
 /* Settles the tables that it has noted so far; this happens in any case when it ends. */

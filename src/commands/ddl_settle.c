@@ -168,7 +168,7 @@ has_storage_in_use(Relation rel)
 static void
 settle_tdext(const TdBefore *before)
 {
-	Relation rel = table_open(before->relid, NoLock);
+	Relation rel = table_open(before->relid, AccessExclusiveLock);
 	bool rewritten = rel->rd_rel->reltoastrelid != before->toast;
 	const TdTable *table;
 	bool moved;

@@ -23,8 +23,8 @@ extern TdBefore *td_settle_note(Relation rel);
 
 /*
  * Checks the table's definition, rewrites it if its rows belong elsewhere, and checks them for
- * duplicates if there can be new ones.  The table may be gone, or no longer use tdext.  The caller
- * holds AccessExclusiveLock.  Afterwards *before describes the new state.
+ * duplicates if there can be new ones.  The table may be gone, or no longer use tdext.  Takes
+ * AccessExclusiveLock.  Afterwards *before describes the new state.
  */
 extern void td_settle_table(TdBefore *before);
 

@@ -57,7 +57,7 @@ has_generated_columns(Relation rel)
 static bool
 may_load(Relation rel, const CopyStmt *statement)
 {
-	return rel->rd_rel->relkind == RELKIND_RELATION && td_load_possible(rel, false) &&
+	return rel->rd_rel->relkind == RELKIND_RELATION && td_load_possible(rel) &&
 		   (!XactReadOnly || rel->rd_islocaltemp) &&
 		   check_enable_rls(RelationGetRelid(rel), InvalidOid, true) != RLS_ENABLED &&
 		   (statement->whereClause == NULL || !has_generated_columns(rel));

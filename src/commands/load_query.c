@@ -14,6 +14,7 @@
 #include "utils/tuplestore.h"
 
 #include "src/catalog/catalog.h"
+#include "src/store/logical.h"
 #include "src/write/load.h"
 #include "src/write/unique.h"
 #include "src/commands/load.h"
@@ -156,7 +157,7 @@ run_insert(PlanState *state)
 		return NULL;
 
 	Feed *feed = feed_begin(node->resultRelInfo, state->state, ExecGetResultType(child),
-							td_unique_is_from_query(state->state->es_plannedstmt));
+							td_unique_is_from_query(node));
 
 	for (TupleTableSlot *input = ExecProcNode(child); !TupIsNull(input);
 		 input = ExecProcNode(child))
@@ -210,8 +211,7 @@ td_query_divert_insert(QueryDesc *query)
 
 	if (has_few_rows(outerPlan(plan)) || plan->onConflictAction != ONCONFLICT_NONE ||
 		plan->returningLists != NIL || plan->withCheckOptionLists != NIL ||
-		query->plannedstmt->hasModifyingCTE ||
-		!td_load_possible(rel, td_unique_is_from_query(query->plannedstmt)) ||
+		query->plannedstmt->hasModifyingCTE || !td_load_possible(rel) ||
 		!yields_table_rows(outerPlanState(node), RelationGetDescr(rel)) ||
 		td_load_plan_may_read_tables(query->plannedstmt))
 		return;
@@ -257,7 +257,7 @@ receiver_startup(DestReceiver *self, int operation, TupleDesc desc)
 	Receiver *receiver = (Receiver *) self;
 	Relation rel = table_open(create_table(receiver, operation, desc), NoLock);
 
-	if (!td_load_possible(rel, true))
+	if (!td_load_possible(rel))
 	{
 		table_close(rel, NoLock);
 		return;
@@ -293,6 +293,10 @@ receiver_shutdown(DestReceiver *self)
 	{
 		ResultRelInfo *result = feed->result;
 
+		/* In the delta, logical decoding would see a duplicate before it is dropped. */
+		if (feed->load == NULL && td_logical_wanted(result->ri_RelationDesc) &&
+			td_unique_drops_duplicates(result->ri_RelationDesc))
+			start_loading(feed);
 		if (feed->load != NULL)
 			receiver->query_estate->es_processed -= td_load_finish(feed->load);
 		while (next_held_row(feed) != NULL)

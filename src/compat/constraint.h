@@ -5,6 +5,7 @@
 #define TD_COMPAT_CONSTRAINT_H
 
 #include "commands/defrem.h"
+#include "nodes/execnodes.h"
 #include "nodes/parsenodes.h"
 
 static inline void
@@ -36,6 +37,17 @@ td_compat_is_virtual(const FormData_pg_attribute *attribute)
 	return attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
 #else
 	return false;
+#endif
+}
+
+/* Where the executor keeps a table's CHECK constraints once it has prepared them. */
+static inline ExprState ***
+td_compat_prepared_checks(ResultRelInfo *result)
+{
+#if PG_VERSION_NUM >= 180000
+	return &result->ri_CheckConstraintExprs;
+#else
+	return &result->ri_ConstraintExprs;
 #endif
 }
 

@@ -11,7 +11,9 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
+#include "varatt.h"
 
+#include "src/compat/expression.h"
 #include "src/catalog/comparison.h"
 #include "src/store/column.h"
 #include "src/store/visibility.h"
@@ -25,6 +27,7 @@ typedef enum BoundKind
 	BOUND_NULL,
 	BOUND_NOT_NULL,
 	BOUND_SPANS,	 /* for ordinal types */
+	BOUND_PREFIXES,	 /* spans of td_column_prefix(), for text and varchar */
 	BOUND_COMPARISON /* for numeric and float8 */
 } BoundKind;
 
@@ -45,13 +48,60 @@ struct TdRowFilter
 };
 
 static bool
-solve_into(TdSpans *spans, const TdComparison *comparison, Var *column)
+compares_bytes(const TdComparison *comparison, const Var *column)
 {
+	Oid type = getBaseType(column->vartype);
+
+	return (type == TEXTOID || type == VARCHAROID) && comparison->subject_type == TEXTOID &&
+		   comparison->value_type == TEXTOID && OidIsValid(comparison->collation) &&
+		   equal(td_comparison_strip(comparison->subject), column) &&
+		   (comparison->strategy == BTEqualStrategyNumber
+				? get_collation_isdeterministic(comparison->collation)
+				: td_compat_collation_is_c(comparison->collation));
+}
+
+static TdSpan
+prefix_span(const TdComparison *comparison)
+{
+	const text *value = DatumGetTextPP(comparison->value.value);
+	int64 prefix = td_column_prefix(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value));
+
+	return (TdSpan){comparison->strategy < BTEqualStrategyNumber ? PG_INT64_MIN : prefix,
+					comparison->strategy > BTEqualStrategyNumber ? PG_INT64_MAX : prefix};
+}
+
+static bool
+solve_into(Bound *bound, Var *column)
+{
+	const TdComparison *comparison = &bound->comparison;
 	TdSpan span;
 
-	if (!td_comparison_solve(comparison, (Expr *) column, &span))
+	if (comparison->value.isnull)
+		return true;
+	if (bound->kind == BOUND_PREFIXES)
+		span = prefix_span(comparison);
+	else if (!td_comparison_solve(comparison, (Expr *) column, &span))
 		return false;
-	td_spans_add(spans, span.low, span.high);
+	td_spans_add(bound->spans, span.low, span.high);
+	return true;
+}
+
+/* Sets the kind of a bound from its comparison; false if no summary can decide that. */
+static bool
+choose_kind(Bound *bound, Var *column)
+{
+	const TdComparison *comparison = &bound->comparison;
+	Oid type = getBaseType(column->vartype);
+
+	if (td_comparison_is_monotonic(comparison->subject, (Expr *) column))
+		bound->kind = BOUND_SPANS;
+	else if (compares_bytes(comparison, column))
+		bound->kind = BOUND_PREFIXES;
+	else if ((type == NUMERICOID || type == FLOAT8OID) &&
+			 equal(td_comparison_strip(comparison->subject), column))
+		bound->kind = BOUND_COMPARISON;
+	else
+		return false;
 	return true;
 }
 
@@ -62,14 +112,15 @@ bound_by_list(Bound *bound, const ScalarArrayOpExpr *list, Var *column, ExprCont
 	const Const *array;
 	ArrayIterator elements;
 
-	if (!list->useOr || !td_comparison_is_monotonic(linitial(list->args), (Expr *) column) ||
+	if (!list->useOr ||
 		!td_comparison_describe(comparison, linitial(list->args), list->opno, list->inputcollid) ||
+		!choose_kind(bound, column) || bound->kind == BOUND_COMPARISON ||
 		(array = td_comparison_evaluate(lsecond(list->args), econtext)) == NULL ||
 		array->constisnull)
 		return false;
 	elements = array_create_iterator(DatumGetArrayTypeP(array->constvalue), 0, NULL);
 	while (array_iterate(elements, &comparison->value.value, &comparison->value.isnull))
-		if (!solve_into(bound->spans, comparison, column))
+		if (!solve_into(bound, column))
 			return false;
 	td_spans_normalize(bound->spans);
 	return true;
@@ -80,20 +131,16 @@ bound_by_operator(Bound *bound, const OpExpr *clause, Var *column, ExprContext *
 {
 	TdComparison *comparison = &bound->comparison;
 	Expr *operand = td_comparison_split(comparison, clause);
-	Oid type = getBaseType(column->vartype);
-	bool compared = (type == NUMERICOID || type == FLOAT8OID) && operand &&
-					equal(td_comparison_strip(comparison->subject), column);
 	const Const *value;
 
-	if (operand == NULL || !(compared || td_comparison_is_ordinal(type)) ||
+	if (operand == NULL || !choose_kind(bound, column) ||
 		(value = td_comparison_evaluate(operand, econtext)) == NULL)
 		return false;
 	comparison->value = (NullableDatum){value->constvalue, value->constisnull};
-	if (!compared)
-		return solve_into(bound->spans, comparison, column);
-	bound->kind = BOUND_COMPARISON;
-	bound->compare =
-		get_opfamily_proc(comparison->family, type, comparison->value_type, BTORDER_PROC);
+	if (bound->kind != BOUND_COMPARISON)
+		return solve_into(bound, column);
+	bound->compare = get_opfamily_proc(comparison->family, getBaseType(column->vartype),
+									   comparison->value_type, BTORDER_PROC);
 	return !value->constisnull && OidIsValid(bound->compare);
 }
 
@@ -158,9 +205,10 @@ may_satisfy(const Bound *bound, const TdColumnStats *stats, uint32 rows)
 		return stats->nulls > 0;
 	if (stats->nulls == rows)
 		return false;
-	if (bound->kind == BOUND_NOT_NULL || stats->kind == TD_COLUMN_BYTES)
+	if (bound->kind == BOUND_NOT_NULL ||
+		(stats->kind == TD_COLUMN_BYTES) != (bound->kind == BOUND_PREFIXES))
 		return true;
-	if (bound->kind == BOUND_SPANS)
+	if (bound->kind != BOUND_COMPARISON)
 		return td_spans_overlap(bound->spans->items, bound->spans->count, stats->min, stats->max);
 	if (strategy <= BTEqualStrategyNumber &&
 		compare_extreme(bound, stats, stats->min) >= (strategy == BTLessStrategyNumber ? 0 : 1))

@@ -8,7 +8,6 @@
 
 #include "src/compat/storage.h"
 #include "src/store/append.h"
-#include "src/store/cursor.h"
 #include "src/store/delta.h"
 #include "src/store/logical.h"
 #include "src/store/page.h"
@@ -101,15 +100,13 @@ td_append_container(Relation rel, const TdContainerImage *image, TdAppendOptions
 	return id;
 }
 
-static void
-log_rows(Relation rel, const TdContainerImage *image)
+void
+td_append_log_rows(Relation rel, TdCursor *cursor)
 {
 	TupleDesc desc = RelationGetDescr(rel);
-	TdCursor *cursor = td_cursor_create(desc);
 	Datum values[MaxHeapAttributeNumber];
 	bool isnull[MaxHeapAttributeNumber];
 
-	td_cursor_open_image(cursor, image);
 	while (td_cursor_step(cursor, true))
 	{
 		td_cursor_values(cursor, values, isnull);
@@ -119,7 +116,6 @@ log_rows(Relation rel, const TdContainerImage *image)
 		td_logical_insert(rel, tuple);
 		heap_freetuple(tuple);
 	}
-	td_cursor_free(cursor);
 }
 
 uint32
@@ -128,8 +124,6 @@ td_append_load(Relation rel, const TdContainerImage *image, CommandId cid, uint3
 	uint32 id = td_append_container(rel, image, (TdAppendOptions){.cid = cid}, run);
 
 	CheckForSerializableConflictIn(rel, NULL, InvalidBlockNumber);
-	if (td_logical_wanted(rel))
-		log_rows(rel, image);
 	pgstat_count_heap_insert(rel, image->summary.rows);
 	td_delta_keep_block(rel);
 	return id;

@@ -4,7 +4,7 @@
 #ifndef TD_STORE_APPEND_H
 #define TD_STORE_APPEND_H
 
-#include "src/store/container_builder.h"
+#include "src/store/cursor.h"
 #include "src/store/tid.h"
 
 /*
@@ -16,11 +16,14 @@ extern bool td_append_possible(Relation rel);
 /*
  * Inserts the image's rows as the given command, and returns the container's id: row i has the TID
  * td_tid_make(id, i).  *run is 0 at first and is kept up to date from call to call.  This reports
- * the rows to the statistics, to SERIALIZABLE and to logical decoding; index entries are left to
- * the caller, who adds them afterwards.
+ * the rows to the statistics and to SERIALIZABLE; index entries and logical decoding are left to
+ * the caller, who sees to them afterwards.
  */
 extern uint32 td_append_load(Relation rel, const TdContainerImage *image, CommandId cid,
 							 uint32 *run);
+
+/* Shows the cursor's wanted rows to logical decoding as inserted, if td_logical_wanted(). */
+extern void td_append_log_rows(Relation rel, TdCursor *cursor);
 
 typedef struct TdAppendOptions
 {

@@ -24,6 +24,7 @@
 
 /* From this many rows on, it pays to treat those of a container together. */
 #define MANY_ROWS 64
+#define BATCH_ROWS 1024
 
 struct TdProbe
 {
@@ -36,7 +37,7 @@ struct TdProbe
 	TdProbeCounts counts;
 	MemoryContext row_context;
 
-	/* The delta is scanned whole if its index was dropped, or is newer than the snapshot. */
+	/* The delta is scanned whole if its index is not built yet, or is newer than the snapshot. */
 	const TdDeltaIndex *delta_index;
 	Relation index;
 	IndexScanDesc index_scan;
@@ -290,6 +291,52 @@ add_rows(TdProbe *probe, TdContainer *container, TdRowRange rows)
 				add_row(probe, rows.first + base + pg_rightmost_one_pos64(word));
 }
 
+/* Keeps the rows that hash in one column as the sought row does. */
+static void
+compare_hashes(TdProbe *probe, TdContainer *container, const FormData_pg_attribute *attribute)
+{
+	TdColumn *column = td_column_open(container, attribute->attnum);
+	TdHasher hasher = td_rowhash_hasher(attribute->atttypid, attribute->attcollation);
+	uint64 sought = td_rowhash_datum(&hasher, probe->key.row->tts_values[attribute->attnum - 1]);
+	MemoryContext batch =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext probe batch", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(batch);
+	uint32 kept = 0;
+
+	for (uint32 done = 0; done < probe->nrows; done += BATCH_ROWS)
+	{
+		TdRows rows = td_rows_selected(0, probe->rows + done, Min(probe->nrows - done, BATCH_ROWS));
+		Datum values[BATCH_ROWS];
+		bool nulls[BATCH_ROWS];
+
+		td_column_nulls(column, rows, nulls);
+		td_column_datums(column, rows, values);
+		for (uint32 i = 0; i < rows.count; i++)
+			if (!nulls[i] && td_rowhash_datum(&hasher, values[i]) == sought)
+				probe->rows[kept++] = probe->rows[done + i];
+		MemoryContextReset(batch);
+	}
+	probe->nrows = kept;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(batch);
+}
+
+/* Column by column, the rows of a skewed primary index are ruled out far faster than row by row. */
+static void
+compare_other_columns(TdProbe *probe, TdContainer *container)
+{
+	const TupleTableSlot *row = probe->key.row;
+
+	for (int i = 0; i < row->tts_tupleDescriptor->natts && probe->nrows >= MANY_ROWS; i++)
+	{
+		const FormData_pg_attribute *attribute = TupleDescAttr(row->tts_tupleDescriptor, i);
+
+		if (!row->tts_isnull[i] && bms_is_member(i + 1, probe->columns) &&
+			i + 1 != probe->table->keys[0] && !td_comparison_is_ordinal(attribute->atttypid))
+			compare_hashes(probe, container, attribute);
+	}
+}
+
 static void
 drop_deleted_rows(TdProbe *probe)
 {
@@ -351,6 +398,8 @@ search_container(TdProbe *probe)
 		const TdPartitionRange *parts = td_container_partitions(container, &count);
 
 		search_partitions(probe, container, parts, count);
+		if (key->row)
+			compare_other_columns(probe, container);
 	}
 	td_reader_return(reader);
 	if (probe->nrows >= MANY_ROWS && IsMVCCSnapshot(probe->snapshot))

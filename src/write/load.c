@@ -23,7 +23,8 @@ write_container(const TdContainerImage *image, void *arg)
 	uint32 id = td_append_load(load->result->ri_RelationDesc, image, load->estate->es_output_cid,
 							   &load->run);
 
-	if (load->indexer != NULL)
+	td_unique_note_container(load->result->ri_RelationDesc, load->run);
+	if (load->indexer != NULL && !load->drops)
 		td_load_index_container(load->indexer, image, id, load->indexed_position);
 
 	MemoryContext caller = MemoryContextSwitchTo(load->context);
@@ -57,7 +58,7 @@ td_load_begin(ResultRelInfo *result, EState *estate, bool from_query)
 	load->estate = estate;
 	load->has_expressions = has_expressions(rel);
 	load->context = context;
-	load->from_query = from_query;
+	load->drops = td_unique_begin_load(rel, from_query);
 	load->sink = (TdImageSink){write_container, load, .starts_run = true};
 	td_layout_begin(&load->placer, rel);
 	initStringInfo(&load->record);
@@ -215,7 +216,7 @@ td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
 
 	if (td_layout_record(&load->placer, slot->tts_values, slot->tts_isnull, &load->record))
 		td_load_record(load, key);
-	else if (load->from_query && td_unique_drops_row(load->result->ri_RelationDesc, slot))
+	else if (load->drops && td_unique_row_exists(load->result->ri_RelationDesc, slot, true))
 		load->dropped++;
 	else
 	{
@@ -223,6 +224,21 @@ td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
 						   NULL);
 		td_compat_index_new_row(load->result, slot, load->estate);
 	}
+}
+
+/* Indexes and subscribers learn only of the rows that were not dropped. */
+static void
+index_remainders(ResultRelInfo *result, EState *estate, const List *containers)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TdLoadIndexer *indexer = td_load_index_begin(result, estate);
+
+	for (int i = 0; indexer != NULL && i < list_length(containers); i++)
+		td_load_index_remainder(indexer, list_nth_oid(containers, i));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }
 
 uint64
@@ -238,13 +254,15 @@ td_load_finish(TdLoad *load)
 		dsm_detach(load->segment);
 
 	List *containers = list_copy(load->containers);
-	Relation rel = load->result->ri_RelationDesc;
-	bool from_query = load->from_query;
+	ResultRelInfo *result = load->result;
+	EState *estate = load->estate;
+	bool drops = load->drops;
 
 	/* The check may want the memory. */
 	MemoryContextDelete(load->context);
-	if (containers != NIL)
-		dropped += td_unique_check_load(rel, containers, from_query);
+	dropped += td_unique_check_load(result->ri_RelationDesc, containers, drops);
+	if (drops)
+		index_remainders(result, estate, containers);
 	list_free(containers);
 	return dropped;
 }

@@ -24,7 +24,7 @@ typedef struct TdLoad
 
 	/* The rest is private. */
 	MemoryContext context;
-	bool from_query;
+	bool drops; /* duplicate rows, once all are written */
 	TdSortBuffer buffer;
 	TdImageSink sink;
 	dsm_segment *segment;
@@ -40,9 +40,9 @@ typedef struct TdLoad
 
 /*
  * Whether rows may bypass the delta: no trigger and no function of the table's own could notice
- * that they arrive late.  from_query is true for INSERT ... SELECT and CREATE TABLE AS.
+ * that they arrive late.
  */
-extern bool td_load_possible(Relation rel, bool from_query);
+extern bool td_load_possible(Relation rel);
 
 /* Whether workers can check and place the table's rows. */
 extern bool td_load_is_parallel_safe(Relation rel);
@@ -54,7 +54,8 @@ extern bool td_load_expression_is_parallel_safe(Node *expression);
 
 /*
  * Starts in a child of the current context.  The leader's estate has es_output_cid set.  The load
- * opens the indexes unless they are open, and the caller closes them.
+ * opens the indexes unless they are open, and the caller closes them.  from_query is true for
+ * INSERT ... SELECT and CREATE TABLE AS.
  */
 extern TdLoad *td_load_begin(ResultRelInfo *result, EState *estate, bool from_query);
 

@@ -1,5 +1,5 @@
 /*
- * Index entries for the rows of loaded containers.
+ * Index entries and logical decoding for the rows of loaded containers.
  */
 #ifndef TD_WRITE_LOAD_INDEX_H
 #define TD_WRITE_LOAD_INDEX_H
@@ -10,7 +10,7 @@
 
 typedef struct TdLoadIndexer TdLoadIndexer;
 
-/* Opens the indexes unless they are open.  Returns NULL if none of them holds packed rows. */
+/* Opens the indexes unless they are open.  Returns NULL if there will be nothing to do. */
 extern TdLoadIndexer *td_load_index_begin(ResultRelInfo *result, EState *estate);
 
 /*
@@ -19,5 +19,8 @@ extern TdLoadIndexer *td_load_index_begin(ResultRelInfo *result, EState *estate)
  */
 extern void td_load_index_container(TdLoadIndexer *indexer, const TdContainerImage *image,
 									uint32 id, uint64 *current_tag);
+
+/* The same for the rows that are left in a container after its duplicates were dropped. */
+extern void td_load_index_remainder(TdLoadIndexer *indexer, uint32 id);
 
 #endif

@@ -21,7 +21,6 @@
 #include "src/catalog/catalog.h"
 #include "src/store/append.h"
 #include "src/write/load.h"
-#include "src/write/unique.h"
 
 /* Only a volatile function sees the rows of the running statement, and only by running SQL. */
 static bool
@@ -130,11 +129,10 @@ has_insert_triggers(const TriggerDesc *triggers)
 }
 
 bool
-td_load_possible(Relation rel, bool from_query)
+td_load_possible(Relation rel)
 {
 	return td_catalog_is_tdext(rel) && !has_insert_triggers(rel->trigdesc) && !IsInParallelMode() &&
-		   td_append_possible(rel) && td_unique_allows_load(rel, from_query) &&
-		   !td_load_may_read_tables((Node *) check_expressions(rel));
+		   td_append_possible(rel) && !td_load_may_read_tables((Node *) check_expressions(rel));
 }
 
 bool

@@ -9,7 +9,7 @@
 #define TD_WRITE_UNIQUE_H
 
 #include "executor/tuptable.h"
-#include "nodes/plannodes.h"
+#include "nodes/execnodes.h"
 #include "utils/relcache.h"
 
 typedef enum TdRowWrite
@@ -27,31 +27,41 @@ typedef enum TdRowWrite
 extern void td_unique_row_written(Relation rel, TupleTableSlot *slot, TdRowWrite write);
 
 /*
- * May rows be loaded straight into containers?  from_query is true for INSERT ... SELECT and CREATE
- * TABLE AS, which drop the duplicate rows of a SET table silently.  If not, use the delta.
+ * Call when a load begins.  from_query is true for INSERT ... SELECT and CREATE TABLE AS.  Returns
+ * whether duplicate rows will be dropped, so that the loader must keep its rows from indexes and
+ * logical decoding until they are checked.
  */
-extern bool td_unique_allows_load(Relation rel, bool from_query);
+extern bool td_unique_begin_load(Relation rel, bool from_query);
+
+/* Call after each container that a load writes, with its run. */
+extern void td_unique_note_container(Relation rel, uint32 run);
 
 /*
  * Call once when a load has written all its containers, whose ids are listed (as OIDs).  Raises an
- * error for a duplicate, or deletes it; returns how many rows it deleted.  The loader need not
+ * error for a duplicate, or drops it; returns how many rows it dropped.  The loader need not
  * lock out writers or compare rows.  Packing, merging and VACUUM FULL need no check.
  */
-extern uint64 td_unique_check_load(Relation rel, List *containers, bool from_query);
+extern uint64 td_unique_check_load(Relation rel, List *containers, bool drops);
 
 /* The same for every row of a table that no other transaction can be writing. */
-extern uint64 td_unique_check_table(Relation rel, bool from_query);
+extern uint64 td_unique_check_table(Relation rel, bool drops);
+
+/* Whether a query's duplicate rows are dropped on their way into this tdext table. */
+extern bool td_unique_drops_duplicates(Relation rel);
 
 /*
- * Whether INSERT ... SELECT drops a row that it is about to write to the delta, because the SET
- * table has it already.  If not, the caller writes it next.
+ * Whether the table has a duplicate of a row that is not written yet; with identical, one that is
+ * equal in every column.  If not, other writers of the row are held off until it is written.
  */
-extern bool td_unique_drops_row(Relation rel, TupleTableSlot *slot);
+extern bool td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical);
 
-/* Is this an INSERT ... SELECT, as opposed to one of VALUES, in a session that drops rows? */
-extern bool td_unique_is_from_query(const PlannedStmt *plan);
+/* Is this an INSERT ... SELECT, as opposed to one of VALUES? */
+extern bool td_unique_is_from_query(const ModifyTableState *insert);
 
-/* A table being filled by the command that creates it, which calls td_unique_check_table(). */
+/*
+ * A table being filled by the command that creates it, which calls td_unique_check_table() unless
+ * a load takes over and clears this.
+ */
 extern Oid td_unique_deferred_table;
 
 /* Installs the executor hooks.  is_strict says when even INSERT ... SELECT refuses a duplicate. */

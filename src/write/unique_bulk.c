@@ -6,18 +6,20 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "src/store/delta.h"
-#include "src/store/logical.h"
+#include "src/store/entry.h"
+#include "src/store/marks.h"
 #include "src/store/visibility.h"
 #include "src/write/unique.h"
+#include "src/write/unique_lock.h"
 #include "src/write/unique_prints.h"
 
 /* A probe costs about as much as this many fingerprints. */
@@ -37,43 +39,35 @@ typedef struct BulkCheck
 	MemoryContext row_context;
 	Bitmapset *new_containers; /* ids, less that of the first */
 	uint32 first_new;
-	HTAB *dropped; /* of DroppedRows */
+	List *earlier_containers; /* ids of the others that the load began its check with */
+	HTAB *dropped;			  /* of DroppedRows */
 	uint64 ndropped;
 } BulkCheck;
 
-/* The rows to delete in one pseudo-block, or block of the delta. */
+/* The rows to drop in one pseudo-block, or block of the delta. */
 typedef struct DroppedRows
 {
 	BlockNumber block;
-	Bitmapset *offsets;
+	uint64 positions[Max(TD_BLOCK_WORDS, MaxHeapTuplesPerPage / 64 + 1)];
 } DroppedRows;
 
 bool
-td_unique_allows_load(Relation rel, bool from_query)
+td_unique_begin_load(Relation rel, bool from_query)
 {
-	bool allowed = true;
-	ListCell *cell;
+	if (RelationGetRelid(rel) == td_unique_deferred_table)
+		td_unique_deferred_table = InvalidOid;
+	return from_query && td_unique_drops_duplicates(rel);
+}
 
-	if (!from_query || td_table_get(rel)->multiset ||
-		RelationGetRelid(rel) == td_unique_deferred_table)
-		return true;
-
-	/* A load stores a duplicate before it drops it.  Subscribers and unique indexes would object.
-	 */
-	if (td_logical_wanted(rel))
-		return false;
-	foreach(cell, RelationGetIndexList(rel))
-	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-
-		allowed &= !index->rd_index->indisunique && !index->rd_index->indisexclusion;
-		index_close(index, AccessShareLock);
-	}
-	return allowed;
+void
+td_unique_note_container(Relation rel, uint32 run)
+{
+	if (td_table_checks_duplicates(td_table_get(rel)))
+		(void) td_unique_lock(rel, TD_LOCK_RUN, run, ExclusiveLock);
 }
 
 static BulkCheck *
-begin_check(Relation rel, bool from_query)
+begin_check(Relation rel, bool drops)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "tdext duplicate check",
 												  ALLOCSET_DEFAULT_SIZES);
@@ -86,7 +80,7 @@ begin_check(Relation rel, bool from_query)
 	check->context = context;
 	check->caller = caller;
 	check->row_context = AllocSetContextCreate(context, "tdext duplicate", ALLOCSET_DEFAULT_SIZES);
-	check->drops = from_query && !td_table_get(rel)->multiset;
+	check->drops = drops;
 	check->key = td_unique_key(rel, false);
 	check->fetched = td_unique_key(rel, check->drops);
 	check->row = table_slot_create(rel, NULL);
@@ -96,36 +90,54 @@ begin_check(Relation rel, bool from_query)
 	return check;
 }
 
+/* With a fold, since no snapshot, index or subscriber has seen these rows. */
+static void
+drop_packed(Relation rel, const DroppedRows *rows)
+{
+	TdMark mark = {.block = rows->block & ~TD_PACKED_BIT,
+				   .kind = TD_MARK_FOLD,
+				   .mode = LockTupleExclusive,
+				   .writer.cid = GetCurrentCommandId(true)};
+	TdAnnex annex;
+
+	memcpy(mark.rows, rows->positions, sizeof(mark.rows));
+	td_annex_require(&annex, rel, RowExclusiveLock);
+	td_marks_insert(&annex, &mark, NULL);
+	td_annex_close(&annex);
+	for (uint32 left = td_bits_count(mark.rows, TD_BLOCK_WORDS); left > 0; left--)
+		pgstat_count_heap_delete(rel);
+}
+
+static void
+drop_from_delta(Relation rel, const DroppedRows *rows)
+{
+	for (uint32 position = 0; position < MaxHeapTuplesPerPage; position++)
+		if (td_bits_test(rows->positions, position))
+		{
+			ItemPointerData tid;
+
+			ItemPointerSet(&tid, rows->block, position + 1);
+			simple_table_tuple_delete(rel, &tid, SnapshotSelf);
+		}
+}
+
 static void
 delete_dropped(BulkCheck *check)
 {
 	HASH_SEQ_STATUS scan;
 	const DroppedRows *rows;
-	CommandId command;
 
-	CommandCounterIncrement();
-	command = GetCurrentCommandId(true);
-	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(check->row_context);
 	hash_seq_init(&scan, check->dropped);
 	while ((rows = hash_seq_search(&scan)) != NULL)
 	{
+		CHECK_FOR_INTERRUPTS();
 		MemoryContextReset(check->row_context);
-		MemoryContextSwitchTo(check->row_context);
-		for (int offset = -1; (offset = bms_next_member(rows->offsets, offset)) >= 0;)
-		{
-			ItemPointerData tid;
-			TM_FailureData failure;
-
-			CHECK_FOR_INTERRUPTS();
-			ItemPointerSet(&tid, rows->block, offset);
-			if (table_tuple_delete(check->rel, &tid, command, GetActiveSnapshot(), InvalidSnapshot,
-								   true, &failure, false) != TM_Ok)
-				elog(ERROR, "could not delete a duplicate row of table \"%s\"",
-					 RelationGetRelationName(check->rel));
-		}
+		if (rows->block & TD_PACKED_BIT)
+			drop_packed(check->rel, rows);
+		else
+			drop_from_delta(check->rel, rows);
 	}
-	PopActiveSnapshot();
-	CommandCounterIncrement();
 }
 
 static uint64
@@ -148,7 +160,7 @@ is_dropped(const BulkCheck *check, const ItemPointerData *tid)
 	BlockNumber block = ItemPointerGetBlockNumber(tid);
 	const DroppedRows *rows = hash_search(check->dropped, &block, HASH_FIND, NULL);
 
-	return rows && bms_is_member(ItemPointerGetOffsetNumber(tid), rows->offsets);
+	return rows && td_bits_test(rows->positions, td_tid_position(tid));
 }
 
 /* check->row has the duplicate in check->search.found: drops it or raises the error. */
@@ -156,19 +168,18 @@ static void
 reject_row(BulkCheck *check)
 {
 	BlockNumber block = ItemPointerGetBlockNumber(&check->row->tts_tid);
-	MemoryContext caller;
 	DroppedRows *rows;
 	bool known;
 
 	if (!check->drops || !td_unique_key_equal(check->fetched, check->row, check->search.found))
 		td_unique_key_report(check->rel, check->key, check->row);
-	td_search_rely_on(&check->search);
-	caller = MemoryContextSwitchTo(check->context);
+	if (IsolationIsSerializable())
+		td_search_rely_on(&check->search);
 	rows = hash_search(check->dropped, &block, HASH_ENTER, &known);
-	rows->offsets = bms_add_member(known ? rows->offsets : NULL,
-								   ItemPointerGetOffsetNumber(&check->row->tts_tid));
+	if (!known)
+		memset(rows->positions, 0, sizeof(rows->positions));
+	td_bits_set(rows->positions, td_tid_position(&check->row->tts_tid));
 	check->ndropped++;
-	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -192,7 +203,20 @@ is_new_container(const BulkCheck *check, uint32 id)
 		   bms_is_member((int) (id - check->first_new), check->new_containers);
 }
 
-/* Searches the table for a duplicate of check->row that is not one of the new rows. */
+/*
+ * Is the packed row that was found new, or in a container that another session has begun since?
+ * That is a load, whose check will find ours, or a move, whose rows we find in their old place.
+ */
+static bool
+is_later_row(const BulkCheck *check)
+{
+	uint32 id = td_search_container(&check->search)->id;
+
+	return is_new_container(check, id) || (TransactionIdIsValid(check->search.dirty.xmin) &&
+										   !list_member_oid(check->earlier_containers, id));
+}
+
+/* Searches the table for a duplicate of check->row that was there before it. */
 static bool
 has_old_duplicate(BulkCheck *check)
 {
@@ -206,10 +230,7 @@ has_old_duplicate(BulkCheck *check)
 		if (verdict == TD_VERDICT_UNIQUE)
 			do
 				verdict = td_search_packed(search);
-			while (verdict == TD_VERDICT_DUPLICATE &&
-				   is_new_container(
-					   check,
-					   td_directory_find(check->rel, td_tid_block(&search->found->tts_tid))->id));
+			while (verdict != TD_VERDICT_UNIQUE && is_later_row(check));
 		if (verdict != TD_VERDICT_WAIT)
 			return verdict == TD_VERDICT_DUPLICATE;
 		td_search_wait(search);
@@ -233,7 +254,8 @@ matches_old_row(BulkCheck *check, ItemPointerData tid)
 		{
 			td_probe_fetch(check->rel, entry, td_tid_row(&tid, entry->id), check->fetched->numbers,
 						   search->found);
-			verdict = td_search_judge(search);
+			if (!is_later_row(check))
+				verdict = td_search_judge(search);
 		}
 	}
 	else
@@ -325,34 +347,58 @@ print_old_rows(BulkCheck *check, TdPrints *prints)
 			td_prints_add_container(prints, list.entries[i], NULL, false);
 }
 
-uint64
-td_unique_check_load(Relation rel, List *containers, bool from_query)
+/* Takes the load's place in the order of checks, and returns how many rows it has. */
+static uint64
+take_turn(BulkCheck *check, const List *containers, uint64 *old_rows)
 {
+	Relation rel = check->rel;
+	LOCKTAG gate = td_unique_lock(rel, TD_LOCK_GATE, 0, ExclusiveLock);
+	TdEntryList list = td_directory_list(rel, &check->search.dirty);
 	uint64 new_rows = 0;
+	ListCell *cell;
+
+	check->first_new = linitial_oid(containers);
+	foreach(cell, containers)
+		check->new_containers =
+			bms_add_member(check->new_containers, (int) (lfirst_oid(cell) - check->first_new));
+	for (int i = 0; i < list.count; i++)
+	{
+		TdEntry *entry = list.entries[i];
+
+		if (is_new_container(check, entry->id))
+		{
+			LOCKTAG run = td_unique_lock_tag(rel, TD_LOCK_RUN, entry->run);
+
+			LockRelease(&run, ExclusiveLock, false);
+			new_rows += entry->summary.rows;
+		}
+		else if (td_entry_cached(entry)->creator.state != TD_WRITER_RUNNING ||
+				 !td_unique_run_is_unchecked(rel, entry->run))
+		{
+			check->earlier_containers = lappend_oid(check->earlier_containers, entry->id);
+			*old_rows += entry->summary.rows;
+		}
+	}
+	LockRelease(&gate, ExclusiveLock, false);
+	return new_rows;
+}
+
+uint64
+td_unique_check_load(Relation rel, List *containers, bool drops)
+{
+	uint64 new_rows;
 	uint64 old_rows;
 	BulkCheck *check;
-	TdEntryList list;
 	TdPrints *prints;
 	bool probed;
 	ListCell *cell;
 
-	if (containers == NIL || !td_table_checks_duplicates(td_table_get(rel)) ||
-		RelationGetRelid(rel) == td_unique_deferred_table || OidIsValid(rel->rd_rel->relrewrite))
+	if (containers == NIL || !td_table_checks_duplicates(td_table_get(rel)))
 		return 0;
-	check = begin_check(rel, from_query);
-	check->first_new = PG_UINT32_MAX;
-	foreach(cell, containers)
-		check->first_new = Min(check->first_new, lfirst_oid(cell));
-	foreach(cell, containers)
-		check->new_containers =
-			bms_add_member(check->new_containers, (int) (lfirst_oid(cell) - check->first_new));
+	check = begin_check(rel, drops);
 	old_rows = (uint64) td_delta_blocks(rel) * ROWS_PER_DELTA_BLOCK;
-	list = td_directory_list(rel, &check->search.dirty);
-	for (int i = 0; i < list.count; i++)
-		*(is_new_container(check, list.entries[i]->id) ? &new_rows : &old_rows) +=
-			list.entries[i]->summary.rows;
-
-	probed = new_rows * (PROBE_COST + list.count) < old_rows &&
+	new_rows = take_turn(check, containers, &old_rows);
+	probed = new_rows * (PROBE_COST + list_length(check->earlier_containers)) < old_rows &&
 			 probe_new_rows(check, containers, old_rows);
 	prints = td_prints_begin(rel, check->key, probed ? new_rows : new_rows + old_rows);
 	if (!probed)
@@ -364,7 +410,7 @@ td_unique_check_load(Relation rel, List *containers, bool from_query)
 }
 
 uint64
-td_unique_check_table(Relation rel, bool from_query)
+td_unique_check_table(Relation rel, bool drops)
 {
 	uint64 deleted[TD_CONTAINER_WORDS];
 	uint64 rows;
@@ -377,7 +423,7 @@ td_unique_check_table(Relation rel, bool from_query)
 		return 0;
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	check = begin_check(rel, from_query);
+	check = begin_check(rel, drops);
 	list = td_directory_list(rel, snapshot);
 	rows = (uint64) td_delta_blocks(rel) * ROWS_PER_DELTA_BLOCK;
 	for (int i = 0; i < list.count; i++)

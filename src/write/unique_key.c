@@ -21,6 +21,7 @@
 #include "src/catalog/comparison.h"
 #include "src/catalog/describe.h"
 #include "src/write/unique_key.h"
+#include "src/write/unique_lock.h"
 
 static void
 add_column(TdUniqueKey *key, const FormData_pg_attribute *attribute)
@@ -198,13 +199,28 @@ td_search_delta(TdSearch *search)
 	return verdict;
 }
 
+const TdEntry *
+td_search_container(const TdSearch *search)
+{
+	return td_directory_find(search->rel, td_tid_block(&search->found->tts_tid));
+}
+
+/* A load that has yet to check its rows will find ours, and wait for us. */
+static bool
+is_left_to_loader(const TdSearch *search)
+{
+	return TransactionIdIsValid(search->dirty.xmin) &&
+		   td_unique_run_is_unchecked(search->rel, td_search_container(search)->run);
+}
+
 TdVerdict
 td_search_packed(TdSearch *search)
 {
 	TdVerdict verdict = TD_VERDICT_UNIQUE;
 
 	while (verdict == TD_VERDICT_UNIQUE && td_probe_next_packed(search->probe, search->found))
-		verdict = td_search_judge(search);
+		if (!is_left_to_loader(search))
+			verdict = td_search_judge(search);
 	return verdict;
 }
 
@@ -217,27 +233,15 @@ td_search_wait(TdSearch *search)
 	XactLockTableWait(undecided_transaction(search), search->rel, &tid, XLTW_InsertIndexUnique);
 }
 
-/* Our own rows are missing from our snapshot if the current command wrote them. */
-static bool
-is_in_snapshot(TdSearch *search, Snapshot snapshot)
-{
-	SnapshotData all_commands = *snapshot;
-	ItemPointerData tid = search->found->tts_tid;
-
-	all_commands.curcid = InvalidCommandId;
-	return table_tuple_fetch_row_version(search->rel, &tid, &all_commands, search->found);
-}
-
 void
 td_search_rely_on(TdSearch *search)
 {
-	Snapshot snapshot;
+	Snapshot snapshot = GetTransactionSnapshot();
+	SnapshotData all_commands = *snapshot;
 
-	if (!IsolationIsSerializable())
-		return;
-	snapshot = GetTransactionSnapshot();
 	PredicateLockRelation(search->rel, snapshot);
-	if (!is_in_snapshot(search, snapshot))
+	all_commands.curcid = InvalidCommandId;
+	if (!table_tuple_satisfies_snapshot(search->rel, search->found, &all_commands))
 		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 						errmsg("could not serialize access due to concurrent update")));
 }

@@ -67,13 +67,16 @@ extern void td_search_start(TdSearch *search, TupleTableSlot *row);
 extern TdVerdict td_search_delta(TdSearch *search);
 extern TdVerdict td_search_packed(TdSearch *search);
 
+/* The container of the row in search->found, which is packed. */
+extern const TdEntry *td_search_container(const TdSearch *search);
+
 /* Judges the row in search->found, which the dirty snapshot has just seen. */
 extern TdVerdict td_search_judge(TdSearch *search);
 extern void td_search_wait(TdSearch *search);
 
 /*
- * Call before dropping a row in favour of the duplicate that was found.  That is a read of the
- * table, which SERIALIZABLE must know of.
+ * Takes dropping a row in favour of the duplicate that was found for a read of the table, which the
+ * transaction's snapshot must be able to explain.  Not for READ COMMITTED.
  */
 extern void td_search_rely_on(TdSearch *search);
 

@@ -21,6 +21,7 @@
 #include "src/catalog/partition.h"
 #include "src/write/unique.h"
 #include "src/write/unique_key.h"
+#include "src/write/unique_lock.h"
 #include "src/write/unique_row.h"
 
 /* What a transaction keeps for each table that it writes. */
@@ -38,8 +39,9 @@ Oid td_unique_deferred_table = InvalidOid;
 
 static List *checkers;
 
-/* The lock that td_unique_row_exists() left held, and its owner. */
-static LOCKTAG held_lock;
+/* The locks that td_unique_row_exists() left held, and their owner. */
+static LOCKTAG held_gate;
+static LOCKTAG held_hash;
 static ResourceOwner held_by;
 
 static void
@@ -75,26 +77,24 @@ checker_for(Relation rel, const TdTable *table)
 	return checker;
 }
 
-/* No tuple has offset 0, so this names nothing else. */
 static LOCKTAG
 lock_hash(Relation rel, const TdTable *table, const TupleTableSlot *row)
 {
-	LOCKTAG tag;
-
-	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, RelationGetRelid(rel),
-					  td_table_row_hash(table, row->tts_values, row->tts_isnull),
-					  InvalidOffsetNumber);
-	(void) LockAcquire(&tag, ExclusiveLock, false, false);
-	return tag;
+	return td_unique_lock(rel, TD_LOCK_HASH,
+						  td_table_row_hash(table, row->tts_values, row->tts_isnull),
+						  ExclusiveLock);
 }
 
 void
 td_unique_row_release(void)
 {
-	/* Under another owner, it went with an aborted subtransaction or will go with this one. */
+	/* Under another owner, they went with an aborted subtransaction or will go with this one. */
 	if (held_by != NULL && held_by == CurrentResourceOwner &&
-		td_compat_lock_held(&held_lock, ExclusiveLock))
-		LockRelease(&held_lock, ExclusiveLock, false);
+		td_compat_lock_held(&held_hash, ExclusiveLock))
+	{
+		LockRelease(&held_hash, ExclusiveLock, false);
+		LockRelease(&held_gate, ShareLock, false);
+	}
 	held_by = NULL;
 }
 
@@ -128,22 +128,24 @@ check_and_index(TdSearch *search, TupleTableSlot *row, TdRowWrite write)
 	const TdTable *table = search->key->table;
 	TdVerdict verdict;
 
-	do
+	for (;;)
 	{
 		LOCKTAG lock = lock_hash(search->rel, table, row);
 
-		td_unique_row_release();
 		td_search_start(search, row);
 		verdict = td_search_delta(search);
 		if (verdict != TD_VERDICT_WAIT)
 			add_index_entries(search->rel, table, row, write);
 		LockRelease(&lock, ExclusiveLock, false);
-		if (verdict == TD_VERDICT_WAIT)
-			td_search_wait(search);
-	} while (verdict == TD_VERDICT_WAIT);
+		if (verdict != TD_VERDICT_WAIT)
+			break;
+		td_unique_row_release();
+		td_search_wait(search);
+	}
 
 	if (verdict == TD_VERDICT_UNIQUE)
 		verdict = td_search_packed(search);
+	td_unique_row_release();
 	if (verdict != TD_VERDICT_WAIT)
 		return verdict == TD_VERDICT_DUPLICATE;
 	td_search_wait(search);
@@ -205,7 +207,8 @@ td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical)
 	do
 	{
 		td_unique_row_release();
-		held_lock = lock_hash(rel, checker->table, slot);
+		held_gate = td_unique_lock(rel, TD_LOCK_GATE, 0, ShareLock);
+		held_hash = lock_hash(rel, checker->table, slot);
 		held_by = CurrentResourceOwner;
 		td_search_start(&search, slot);
 		verdict = td_search_delta(&search);
@@ -219,19 +222,14 @@ td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical)
 
 	exists = verdict == TD_VERDICT_DUPLICATE &&
 			 (!identical || td_unique_key_equal(checker->whole_row, slot, search.found));
-	if (exists)
+
+	/* As in core, ON CONFLICT also minds REPEATABLE READ. */
+	if (exists && (identical ? IsolationIsSerializable() : IsolationUsesXactSnapshot()))
 		td_search_rely_on(&search);
 	td_search_end(&search);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(checker->scratch);
 	return exists;
-}
-
-bool
-td_unique_drops_row(Relation rel, TupleTableSlot *slot)
-{
-	return !td_table_get(rel)->multiset && RelationGetRelid(rel) != td_unique_deferred_table &&
-		   !OidIsValid(rel->rd_rel->relrewrite) && td_unique_row_exists(rel, slot, true);
 }
 
 void

@@ -7,13 +7,7 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
-/*
- * Whether the table has a duplicate of a row that is not written yet; with identical, one that is
- * equal in every column.  If not, other writers of the row are held off until it is written.
- */
-extern bool td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical);
-
-/* Lets them go on, if the row is not going to be written after all. */
+/* Lets go the writers that td_unique_row_exists() held off. */
 extern void td_unique_row_release(void);
 
 /* Raises an error if the newest version of an updated row still has a duplicate. */

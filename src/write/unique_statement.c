@@ -3,19 +3,23 @@
  *
  * INSERT ... SELECT drops the duplicate rows of a SET table, and ON CONFLICT DO NOTHING drops any
  * duplicate.  Only a BEFORE ROW trigger can make core's executor pass over a row, so such a
- * statement gets one, in its own copy of the trigger list.
+ * statement gets one, in its own copy of each target's trigger list.
  *
  * An UPDATE may pass through duplicates, as SET k = k + 1 does; they count if they outlast it.
  */
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
+#include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
+#include "partitioning/partdesc.h"
 
+#include "src/compat/constraint.h"
 #include "src/catalog/catalog.h"
 #include "src/catalog/table.h"
 #include "src/write/unique.h"
@@ -29,12 +33,28 @@ typedef struct Suspect
 	ItemPointerData tid;
 } Suspect;
 
+/* A table that has the trigger. */
+typedef struct Target
+{
+	ResultRelInfo *result;
+	bool identical; /* drops only rows that are equal in every column */
+} Target;
+
+/* An INSERT into a partitioned table, whose partitions core opens as it meets their rows. */
+typedef struct Routing
+{
+	ModifyTableState *insert;
+	ExecProcNodeMtd next_row;
+} Routing;
+
 /* A running statement that writes.  Statements nest but never interleave. */
 typedef struct Statement
 {
 	struct Statement *outer;
 	EState *estate;
-	List *inserts; /* the ModifyTableStates that have the trigger */
+	SubTransactionId subtransaction;
+	List *targets;
+	List *routings;
 	Suspect *suspects;
 	size_t count;
 	size_t capacity;
@@ -55,6 +75,14 @@ pop_statement(void *statement)
 			*link = (*link)->outer;
 			return;
 		}
+}
+
+/* The memory of a failed statement can outlive its subtransaction, as in an SQL function. */
+static void
+end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *unused)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && running && running->subtransaction >= id)
+		running = running->outer;
 }
 
 bool
@@ -92,55 +120,46 @@ recheck_suspects(Statement *statement)
 	statement->count = 0;
 }
 
-static ModifyTableState *
-insert_with_trigger(const Trigger *trigger)
+static Target *
+target_with_trigger(const Trigger *trigger)
 {
 	ListCell *cell;
 
-	if (running == NULL)
-		return NULL;
-	foreach(cell, running->inserts)
+	foreach(cell, running ? running->targets : NIL)
 	{
-		const TriggerDesc *triggers =
-			((ModifyTableState *) lfirst(cell))->resultRelInfo->ri_TrigDesc;
+		const TriggerDesc *triggers = ((Target *) lfirst(cell))->result->ri_TrigDesc;
 
 		if (trigger == &triggers->triggers[triggers->numtriggers - 1])
 			return lfirst(cell);
 	}
-	return NULL;
-}
-
-static bool
-ignores_conflicts(const ModifyTable *plan)
-{
-	return plan->onConflictAction == ONCONFLICT_NOTHING && plan->arbiterIndexes == NIL;
+	ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+					errmsg("function \"drop_duplicate\" is for tdext's own use")));
 }
 
 Datum
 td_sql_drop_duplicate(PG_FUNCTION_ARGS)
 {
 	const TriggerData *call = (const TriggerData *) fcinfo->context;
-	ModifyTableState *insert =
-		CALLED_AS_TRIGGER(fcinfo) ? insert_with_trigger(call->tg_trigger) : NULL;
+	const Target *target;
 	const TupleConstr *constraints;
 	TupleTableSlot *row;
-	bool exists;
 
-	if (insert == NULL)
-		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-						errmsg("function \"drop_duplicate\" is for tdext's own use")));
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra =
+			target_with_trigger(CALLED_AS_TRIGGER(fcinfo) ? call->tg_trigger : NULL);
+	target = fcinfo->flinfo->fn_extra;
 
 	/* Core computes generated columns after its triggers, so work on a copy. */
 	row = call->tg_trigslot;
 	constraints = RelationGetDescr(call->tg_relation)->constr;
 	if (constraints && constraints->has_generated_stored)
 	{
-		row = ExecCopySlot(ExecGetTriggerOldSlot(running->estate, insert->resultRelInfo), row);
-		ExecComputeStoredGenerated(insert->resultRelInfo, running->estate, row, CMD_INSERT);
+		row = ExecCopySlot(ExecGetTriggerOldSlot(running->estate, target->result), row);
+		ExecComputeStoredGenerated(target->result, running->estate, row, CMD_INSERT);
 	}
-	exists = td_unique_row_exists(call->tg_relation, row,
-								  !ignores_conflicts((ModifyTable *) insert->ps.plan));
-	return PointerGetDatum(exists ? NULL : call->tg_trigtuple);
+	if (td_unique_row_exists(call->tg_relation, row, target->identical))
+		return PointerGetDatum(NULL);
+	return PointerGetDatum(call->tg_trigtuple);
 }
 
 static void
@@ -169,42 +188,145 @@ add_trigger(ResultRelInfo *target, int instrument)
 		target->ri_TrigInstrument = InstrAlloc(count, instrument, false);
 }
 
-/* The parser gives this name to the query of INSERT ... SELECT, and the planner keeps its entry. */
-bool
-td_unique_is_from_query(const PlannedStmt *plan)
+static bool
+is_inserted_query(const RangeTblEntry *entry)
 {
+	return entry->rtekind == RTE_SUBQUERY && entry->eref &&
+		   strcmp(entry->eref->aliasname, "*SELECT*") == 0;
+}
+
+/*
+ * A plan does not tell VALUES from SELECT, but it keeps the range table entry that the parser makes
+ * for the query.  That follows the target's, unless a view or rule has changed the target.
+ */
+bool
+td_unique_is_from_query(const ModifyTableState *insert)
+{
+	const PlannedStmt *statement = insert->ps.state->es_plannedstmt;
+	int target = (int) ((const ModifyTable *) insert->ps.plan)->nominalRelation;
 	ListCell *cell;
 
-	foreach(cell, plan->rtable)
-	{
-		const RangeTblEntry *entry = lfirst(cell);
+	foreach(cell, statement->rtable)
+		if (is_inserted_query(lfirst(cell)) &&
+			(!statement->hasModifyingCTE || foreach_current_index(cell) == target))
+			return true;
+	return false;
+}
 
-		if (entry->rtekind == RTE_SUBQUERY && entry->eref &&
-			strcmp(entry->eref->aliasname, "*SELECT*") == 0)
-			return !session_is_strict();
-	}
+bool
+td_unique_drops_duplicates(Relation rel)
+{
+	return !td_table_get(rel)->multiset && !session_is_strict();
+}
+
+static bool
+ignores_conflicts(const ModifyTableState *insert)
+{
+	const ModifyTable *plan = (const ModifyTable *) insert->ps.plan;
+
+	return plan->onConflictAction == ONCONFLICT_NOTHING && plan->arbiterIndexes == NIL;
+}
+
+static bool
+has_trigger(const ResultRelInfo *result)
+{
+	const TriggerDesc *triggers = result->ri_TrigDesc;
+
+	return triggers && !OidIsValid(triggers->triggers[triggers->numtriggers - 1].tgoid);
+}
+
+static void
+watch_target(Statement *statement, const ModifyTableState *insert, ResultRelInfo *result)
+{
+	Relation rel = result->ri_RelationDesc;
+	bool identical = !ignores_conflicts(insert);
+	MemoryContext caller;
+	Target *target;
+
+	if (!td_catalog_is_tdext(rel) || has_trigger(result) ||
+		!(identical ? td_unique_drops_duplicates(rel)
+					: td_table_checks_duplicates(td_table_get(rel))))
+		return;
+	caller = MemoryContextSwitchTo(statement->estate->es_query_cxt);
+	add_trigger(result, statement->estate->es_instrument);
+	target = palloc(sizeof(Target));
+	*target = (Target){result, identical};
+	statement->targets = lappend(statement->targets, target);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Stands in for the child of an INSERT, and finds each row's partition before core does. */
+static TupleTableSlot *
+route_row(PlanState *child)
+{
+	Statement *statement = running;
+	const Routing *routing = linitial(statement->routings);
+	ModifyTableState *insert;
+	TupleTableSlot *row;
+
+	for (int i = 1; outerPlanState(routing->insert) != child; i++)
+		routing = list_nth(statement->routings, i);
+	insert = routing->insert;
+	row = routing->next_row(child);
+	if (!TupIsNull(row))
+		watch_target(statement, insert,
+					 ExecFindPartition(insert, insert->rootResultRelInfo,
+									   insert->mt_partition_tuple_routing, row, statement->estate));
+	return row;
+}
+
+static bool
+may_have_tdext_partition(Relation rel)
+{
+	const PartitionDescData *partitions = RelationGetPartitionDesc(rel, true);
+
+	for (int i = 0; i < partitions->nparts; i++)
+		if (!partitions->is_leaf[i] || td_catalog_is_tdext_oid(partitions->oids[i]))
+			return true;
 	return false;
 }
 
 static void
-watch_insert(Statement *statement, PlanState *node)
+watch_insert(Statement *statement, ModifyTableState *insert)
 {
-	ModifyTableState *insert = (ModifyTableState *) node;
-	const TdTable *table;
-
-	if (!IsA(node, ModifyTableState) || insert->operation != CMD_INSERT ||
-		!td_catalog_is_tdext(insert->resultRelInfo->ri_RelationDesc))
+	if (((ModifyTable *) insert->ps.plan)->onConflictAction == ONCONFLICT_UPDATE ||
+		!(ignores_conflicts(insert) || td_unique_is_from_query(insert)))
 		return;
-	table = td_table_get(insert->resultRelInfo->ri_RelationDesc);
-	if (ignores_conflicts((ModifyTable *) node->plan)
-			? td_table_checks_duplicates(table)
-			: !table->multiset &&
-				  ((ModifyTable *) node->plan)->onConflictAction != ONCONFLICT_UPDATE &&
-				  td_unique_is_from_query(statement->estate->es_plannedstmt))
+	if (insert->mt_partition_tuple_routing == NULL)
+		watch_target(statement, insert, insert->resultRelInfo);
+	else if (may_have_tdext_partition(insert->rootResultRelInfo->ri_RelationDesc))
 	{
-		add_trigger(insert->resultRelInfo, statement->estate->es_instrument);
-		statement->inserts = lappend(statement->inserts, insert);
+		Routing *routing = palloc(sizeof(Routing));
+
+		*routing = (Routing){insert, outerPlanState(insert)->ExecProcNodeReal};
+		statement->routings = lappend(statement->routings, routing);
+		ExecSetExecProcNode(outerPlanState(insert), route_row);
 	}
+}
+
+/* The definition is always true, but core would parse and plan it for every statement. */
+static void
+skip_definition(ResultRelInfo *result)
+{
+	const TupleConstr *constraints = RelationGetDescr(result->ri_RelationDesc)->constr;
+
+	if (td_catalog_is_tdext(result->ri_RelationDesc) && constraints &&
+		constraints->num_check == 1 &&
+		strcmp(constraints->check[0].ccname, TD_DEFINITION_NAME) == 0)
+		*td_compat_prepared_checks(result) = palloc0(sizeof(ExprState *));
+}
+
+static void
+watch_node(Statement *statement, PlanState *node)
+{
+	ModifyTableState *writer = (ModifyTableState *) node;
+
+	if (!IsA(node, ModifyTableState))
+		return;
+	for (int i = 0; i < writer->mt_nrels; i++)
+		skip_definition(&writer->resultRelInfo[i]);
+	if (writer->operation == CMD_INSERT)
+		watch_insert(statement, writer);
 }
 
 static void
@@ -221,9 +343,10 @@ start_statement(QueryDesc *query, int flags)
 	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	statement = palloc0(sizeof(Statement));
 	statement->estate = query->estate;
-	watch_insert(statement, query->planstate);
+	statement->subtransaction = GetCurrentSubTransactionId();
+	watch_node(statement, query->planstate);
 	foreach(cell, query->estate->es_auxmodifytables)
-		watch_insert(statement, lfirst(cell));
+		watch_node(statement, lfirst(cell));
 	statement->pop = (MemoryContextCallback){pop_statement, statement};
 	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &statement->pop);
 	statement->outer = running;
@@ -254,6 +377,7 @@ void
 td_unique_init(bool (*is_strict)(void))
 {
 	session_is_strict = is_strict;
+	RegisterSubXactCallback(end_subtransaction, NULL);
 	next_start = ExecutorStart_hook;
 	ExecutorStart_hook = start_statement;
 	next_finish = ExecutorFinish_hook;

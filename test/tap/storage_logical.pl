@@ -12,6 +12,7 @@ my $tables = q{
 	CREATE TABLE keyed (id int PRIMARY KEY, n int, note text) USING tdext;
 	CREATE TABLE whole (id int, n int) USING tdext;
 	ALTER TABLE whole REPLICA IDENTITY FULL;
+	CREATE TABLE once (id int UNIQUE) USING tdext WITH (primary_index = 'id', multiset = false);
 	CREATE TABLE bystander (id int PRIMARY KEY, note text)};
 $_->safe_psql('postgres', $tables) for $publisher, $subscriber;
 $publisher->safe_psql(
@@ -28,7 +29,7 @@ sub replicates
 {
 	my ($what, $sql) = @_;
 	my $contents = join ' UNION ALL ',
-	  map { "SELECT '$_', count(*), sum(hashtext(t::text)) FROM $_ t" } qw(keyed whole bystander);
+	  map { "SELECT '$_', count(*), sum(hashtext(t::text)) FROM $_ t" } qw(keyed whole once bystander);
 	$contents .= ' ORDER BY 1';
 	$publisher->safe_psql('postgres', $sql);
 	$publisher->wait_for_catchup('s');
@@ -62,6 +63,20 @@ replicates(
 	ROLLBACK TO s;
 	UPDATE keyed SET n = 3 WHERE id = 8;
 	COMMIT});
+replicates('loads that drop duplicate rows',
+	'INSERT INTO once SELECT i % 700 FROM generate_series(1, 1400) i; INSERT INTO once SELECT generate_series(1, 1000)');
+$subscriber->safe_psql('postgres', 'CREATE TABLE made (id int)');
+$publisher->safe_psql(
+	'postgres', q{
+	SELECT pg_create_logical_replication_slot('made', 'pgoutput');
+	CREATE TABLE made USING tdext WITH (primary_index = 'id', multiset = false)
+	AS SELECT i % 2 AS id FROM generate_series(1, 6) i});
+is( $publisher->safe_psql(
+		'postgres', q{
+		SELECT count(*) FROM pg_logical_slot_get_binary_changes('made', NULL, NULL, 'proto_version', '1', 'publication_names', 'p')
+		WHERE get_byte(data, 0) = ascii('I')}),
+	2,
+	'CREATE TABLE AS shows only the rows that a SET table keeps');
 replicates('TRUNCATE', 'TRUNCATE whole; INSERT INTO whole VALUES (1, 1)');
 is($subscriber->safe_psql('postgres', q{SELECT count(*) > 0 FROM keyed WHERE ctid >= '(2147483648,0)'}),
 	't', 'the subscriber applied changes to packed rows');
