@@ -46,12 +46,40 @@ SELECT qual, h.scan('SELECT * FROM z WHERE ' || qual) FROM unnest(ARRAY[
   'ch = ''Banana''', 'ci = ''BANANA ''', 'extra = ''later''', 'extra <> ''later''',
   'n > 100 AND s LIKE ''ä%'' AND i % 2 = 0 AND f > 1', 'n <> 100 AND 1000 / (n - 100) > 100', 'false OR now() IS NULL']) qual;
 
+-- A column under a cast or a monotonic function skips too, and so does a list of any length.
+SELECT left(qual, 60), h.scan('SELECT * FROM z WHERE ' || qual) FROM unnest(ARRAY[
+  'n > 300.5', 'n = 10.5', '105 = n::int8', 'n::numeric IN (3, 4.5, NULL)', 'big::numeric < -9223372036854775807.5',
+  'extract(year FROM day) = 2020', 'extract(year FROM day) > 20000', 'day::timestamp < ''2021-01-01''',
+  format('n = ANY (%L)', ARRAY(SELECT 300 + i % 30 FROM generate_series(1, 3000) i))]) qual;
+
+-- Samoa left out 30 December 2011, and Alaska had 18 October 1867 twice.
+CREATE TABLE h.clock (tz timestamptz, ts timestamp);
+CREATE TABLE t.clock (LIKE h.clock) USING tdext;
+SELECT twin.exec(format($$INSERT INTO clock SELECT x, x AT TIME ZONE 'UTC'
+                          FROM generate_series(%L, timestamptz %1$L + interval '120 hours', '1 hour') x$$, start::text || ' 00:00Z'))
+FROM unnest('{1867-10-16,2011-12-28,2024-01-01}'::date[]) start;
+SET timezone = 'Pacific/Apia';
+SELECT qual, h.scan('SELECT * FROM clock WHERE ' || qual) FROM unnest(ARRAY[
+  'ts::date = ''2011-12-30''', 'date_trunc(''month'', ts) >= ''2012-01-01''', 'tz::date = ''2011-12-30''',
+  'tz::date = ''2011-12-31''', 'tz::date <= ''2011-12-29''', 'extract(year FROM tz) IN (2012, 2013)']) qual;
+SET timezone = 'America/Sitka';
+SELECT h.scan('SELECT * FROM clock WHERE tz::date = ''1867-10-18''');
+SELECT h.scan('SELECT * FROM clock WHERE tz::date >= ''1867-10-19''');
+RESET timezone;
+
 -- A parameter that only a guard keeps from failing.
 SET plan_cache_mode = force_generic_plan;
 PREPARE guarded(int) AS SELECT count(*) FROM t.z WHERE $1 = 0 OR n < 100 / $1;
 EXECUTE guarded(0);
 EXECUTE guarded(10);
 DEALLOCATE guarded;
+PREPARE listed(int, int[]) AS
+SELECT count(*) FILTER (WHERE $1 = 0 OR n IN (100 / $1, $1, 1, 2, 3, 4, 5, 6)), count(n = ANY ($2::int8[])),
+       count(*) FILTER (WHERE s <> ALL ($2::text[] || 'Banana'::text)) FROM t.z;
+EXECUTE listed(0, '{}');
+EXECUTE listed(10, NULL);
+EXECUTE listed(10, '{1,2,3,4,5,6,7,NULL}');
+DEALLOCATE listed;
 RESET plan_cache_mode;
 
 -- System columns.

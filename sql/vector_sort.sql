@@ -28,7 +28,7 @@ CREATE COLLATION h.blind (provider = icu, locale = 'und-u-ks-level2', determinis
 CREATE VIEW h.orders AS
 SELECT format('SELECT id, s FROM r ORDER BY %s %s, id', key, direction) AS stmt
 FROM unnest(ARRAY['n', 'big', 'd', 'u', 'f', 's', 's COLLATE "C"', 's COLLATE "und-x-icu"', 's COLLATE h.blind',
-                  's::char(30) COLLATE "C"', 's::tdext.varchar_ci', 'span', 'n > 0', 'g, s COLLATE "C", u']) key,
+                  's::char(30) COLLATE "C"', 's::tdext.varchar_ci', 'span', 'md5(n::text)::uuid', 'n > 0', 'g, s COLLATE "C", u']) key,
      unnest(ARRAY['', 'DESC', 'NULLS FIRST', 'DESC NULLS LAST']) direction;
 SELECT h.check('Sort', array_agg(stmt)) FROM h.orders;
 SELECT h.check('Top-N', array_agg(stmt || ' LIMIT 70 OFFSET 3')) FROM h.orders;
@@ -64,6 +64,13 @@ FROM unnest(ARRAY['sum(n) OVER (ORDER BY day RANGE interval ''1 week'' PRECEDING
                   'sum(n) OVER (ORDER BY id ROWS -1 PRECEDING)', 'sum(n) OVER (ORDER BY id ROWS NULL PRECEDING)',
                   'sum(n) OVER (ORDER BY id RANGE -1 PRECEDING)', 'ntile(0) OVER ()', 'nth_value(n, 0) OVER ()',
                   'sum(n) OVER (ORDER BY id ROWS 2 PRECEDING EXCLUDE CURRENT ROW)']) call;
+
+-- An argument is computed only for the rows that it is fetched from.
+SELECT h.check('Window', ARRAY[
+  'SELECT lag(100 / (400 - id)) OVER w, lead(d / (id - 1), 1, 1.0 / (id / 400)) OVER w, first_value(7 / g) OVER w,
+     nth_value(s || 7 / g || u, 2) OVER w, last_value(span * n) OVER w, lag(1, 2, 0) OVER w, lag(n > 0) OVER w
+   FROM r WINDOW w AS (ORDER BY id) ORDER BY id']);
+SELECT twin.query('SELECT lead(100 / (400 - id)) OVER (ORDER BY id) FROM r');
 
 -- Enough rows for ranges and workers, and with the least memory, for runs on disk.
 CREATE TABLE h.many AS

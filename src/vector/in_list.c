@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -195,6 +196,53 @@ td_expr_array_elements(const Const *array)
 	return elements;
 }
 
+/* The state is the same test, of a lone column and the array's value. */
+static const TdVector *
+run_computed_list(TdTerm *term, const TdFrame *frame)
+{
+	TdBatch *batch = td_batch_create(1, frame->count, frame->arena);
+
+	batch->columns[0] = td_term_eval(term->args[0], frame);
+	if (term->state == NULL)
+	{
+		const TdVector *value = td_term_eval(term->args[1], frame);
+		MemoryContext caller = MemoryContextSwitchTo(term->home);
+		ScalarArrayOpExpr *expr = copyObjectImpl(term->expr);
+		Node *left = linitial(expr->args);
+		Const *array =
+			makeNullConst(term->args[1]->type.oid, -1, exprCollation(lsecond(expr->args)));
+
+		array->constisnull = td_vector_is_null(value, 0);
+		array->constvalue = value->datums[0];
+		expr->args = list_make2(makeVar(1, 1, exprType(left), -1, exprCollation(left), 0), array);
+		term->state = td_compile(td_compiler_create(), (Expr *) expr);
+		MemoryContextSwitchTo(caller);
+	}
+
+	TdFrame alone = td_frame_begin(batch, frame->arena);
+
+	return td_term_eval(term->state, &alone);
+}
+
+/* An array that is the same for all rows, but may not be computed until a row needs it. */
+static TdTerm *
+compile_computed_list(TdCompiler *compiler, ScalarArrayOpExpr *expr)
+{
+	List *args = td_compile_list(compiler, expr->args);
+
+	if (!td_term_is_constant(lsecond(args)))
+		return NULL;
+	td_check_function_access(get_opcode(expr->opno));
+
+	TdTerm *term = td_term_begin(run_computed_list, (Expr *) expr, args);
+
+	term->compares_expr = true;
+	term->can_fail = true;
+	term->is_volatile |= op_volatile(expr->opno) == PROVOLATILE_VOLATILE;
+	term->cost += TD_COST_TEXT;
+	return td_term_finish(compiler, term);
+}
+
 TdTerm *
 td_compile_in_list(TdCompiler *compiler, ScalarArrayOpExpr *expr)
 {
@@ -205,7 +253,9 @@ td_compile_in_list(TdCompiler *compiler, ScalarArrayOpExpr *expr)
 	TdTerm *left;
 	TdTerm *set;
 
-	if (!IsA(array, Const) || array->constisnull || !op_strict(expr->opno))
+	if (!IsA(array, Const))
+		return compile_computed_list(compiler, expr);
+	if (array->constisnull || !op_strict(expr->opno))
 		return NULL;
 	elements = td_expr_array_elements(array);
 	left = td_compile(compiler, linitial(expr->args));

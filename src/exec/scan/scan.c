@@ -5,24 +5,21 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "port/pg_bitutils.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
-#include "utils/date.h"
 
 #include "src/catalog/eliminate.h"
 #include "src/catalog/partition.h"
 #include "src/compat/statistics.h"
+#include "src/exec/scan/quals.h"
 #include "src/exec/scan/sifter.h"
 #include "src/store/store.h"
 #include "src/store/visibility.h"
-#include "src/vector/expr.h"
 
 #define MORSEL_BLOCKS 128
 
@@ -32,6 +29,9 @@
 
 /* Conditions run on this many rows at a time; at first on one batch, for the sake of LIMIT. */
 #define LONGEST_STRETCH 32768
+
+/* What an open container takes beyond this counts against the query's budget. */
+#define UNCHARGED_BYTES ((int64) 2 * 1024 * 1024)
 
 typedef struct Piece
 {
@@ -60,6 +60,8 @@ typedef struct LocalScan
 	TdSifter *sifter; /* NULL if there is nothing to read */
 	TdArena *arena;
 	TdScanStats stats;
+	TdMemory *memory;
+	int64 charged;
 
 	/* The open container. */
 	bool wanted;
@@ -76,53 +78,6 @@ typedef struct LocalScan
 	int rows_given;
 	TdRow rows[LONGEST_STRETCH + 8];
 } LocalScan;
-
-static bool
-is_run_constant(Node *node)
-{
-	return !contain_var_clause(node) && !contain_volatile_functions(node);
-}
-
-static Const *
-evaluate_constant(Node *node)
-{
-	return (Const *) evaluate_expr((Expr *) node, exprType(node), exprTypmod(node),
-								   exprCollation(node));
-}
-
-/*
- * Computes what the quals compare columns with, as an index scan does before it starts.  Quals
- * without columns go first, and if one fails the result is a constant false.
- */
-static List *
-settle_quals(List *quals)
-{
-	List *settled = NIL;
-	ListCell *cell;
-
-	foreach(cell, quals)
-	{
-		const Const *value = is_run_constant(lfirst(cell)) ? evaluate_constant(lfirst(cell)) : NULL;
-
-		if (value != NULL && (value->constisnull || !DatumGetBool(value->constvalue)))
-			return list_make1(makeBoolConst(false, false));
-		if (value == NULL)
-			settled = lappend(settled, copyObjectImpl(lfirst(cell)));
-	}
-	foreach(cell, settled)
-	{
-		Node *qual = lfirst(cell);
-		List *args = IsA(qual, OpExpr)				? ((OpExpr *) qual)->args
-					 : IsA(qual, ScalarArrayOpExpr) ? ((ScalarArrayOpExpr *) qual)->args
-													: NIL;
-		ListCell *arg;
-
-		foreach(arg, args)
-			if (!IsA(lfirst(arg), Const) && is_run_constant(lfirst(arg)))
-				lfirst(arg) = evaluate_constant(lfirst(arg));
-	}
-	return settled;
-}
 
 static Node *
 to_table_columns(Node *node, void *columns)
@@ -169,7 +124,7 @@ static void
 choose_partitions(TdSite *site, const TdTable *table, SharedScan *shared)
 {
 	const TdTableScan *plan = (const TdTableScan *) site->node;
-	List *quals = (List *) to_table_columns((Node *) settle_quals(plan->quals), plan->columns);
+	List *quals = (List *) to_table_columns((Node *) td_quals_settle(plan->quals), plan->columns);
 	TdPartitionSet *set = td_eliminate_by_quals(table, quals, 1, NULL);
 	ListCell *cell;
 
@@ -255,13 +210,14 @@ open_scan(TdSite *site)
 	memset(scan, 0, offsetof(LocalScan, rows));
 	scan->plan = plan;
 	scan->shared = site->shared;
+	scan->memory = site->memory;
 	scan->arena = td_arena_create();
 	scan->stretch = TD_BATCH_ROWS;
 	scan->input =
 		td_input_create(table_open(plan->relid, AccessShareLock), site->snapshot, plan->columns);
 	if (scan->shared->piece_count == 0 && scan->shared->blocks == 0)
 		return scan;
-	scan->sifter = td_sifter_create(scan->input, settle_quals(plan->quals), &scan->stats);
+	scan->sifter = td_sifter_create(scan->input, td_quals_settle(plan->quals), &scan->stats);
 	foreach(cell, plan->join_filters)
 	{
 		const TdJoinFilter *filter = lfirst(cell);
@@ -417,6 +373,16 @@ next_rows(LocalScan *scan)
 	return td_sifter_rows(scan->rows + scan->rows_given - count, count);
 }
 
+static void
+charge_memory(LocalScan *scan, int64 held)
+{
+	int64 due = Max(held - UNCHARGED_BYTES, 0);
+
+	if (due != scan->charged)
+		td_memory_charge(scan->memory, due - scan->charged);
+	scan->charged = due;
+}
+
 static const TdBatch *
 next_batch(void *local)
 {
@@ -433,6 +399,7 @@ next_batch(void *local)
 	for (int i = 0; i < batch->width; i++)
 		batch->columns[i] =
 			td_input_vector(scan->input, list_nth_int(outputs, i) - 1, rows, scan->arena);
+	charge_memory(scan, (int64) MemoryContextMemAllocated(scan->input->arena->context, true));
 	return batch;
 }
 
@@ -467,6 +434,7 @@ close_scan(void *local)
 {
 	TdInput *input = ((LocalScan *) local)->input;
 
+	charge_memory(local, 0);
 	td_input_end(input);
 	table_close(input->rel, NoLock);
 }

@@ -141,14 +141,25 @@ fill_words(const TdRowKey *key, int depth, TdSortEntry *entries, size_t count)
 	}
 }
 
+/* Such an entry stands for a run of identical cells, and points at the run's first entry. */
+static inline TdSortEntry *
+run_of(const TdSortEntry *entry)
+{
+	return (TdSortEntry *) entry->row;
+}
+
 static int
-compare_entries(const void *a, const void *b, void *argument)
+compare_runs(const void *a, const void *b, void *argument)
 {
 	const TdRowKey *key = argument;
+	const TdSortEntry *left = a;
+	const TdSortEntry *right = b;
 
 	CHECK_FOR_INTERRUPTS();
-	return td_order_compare(key->order, ((const TdSortEntry *) a)->row + key->offset,
-							((const TdSortEntry *) b)->row + key->offset);
+	if (left->word != right->word)
+		return left->word < right->word ? -1 : 1;
+	return td_order_compare(key->order, run_of(left)->row + key->offset,
+							run_of(right)->row + key->offset);
 }
 
 /* Sets each word to the rank of its value.  The entries end up in no particular order. */
@@ -168,21 +179,26 @@ fill_ranks(const TdRowKey *key, TdSortEntry *entries, TdSortEntry *spare, size_t
 	}
 	sort_by_words(entries, spare, count);
 
-	/* A spare entry stands for a run of identical cells, and its word says where the run is. */
+	/* Until a run has its rank, the word of its first entry is its length. */
 	for (size_t start = 0, end = 1; start < count; start = end++)
 	{
+		CHECK_FOR_INTERRUPTS();
 		while (end < count && entries[end].word == entries[start].word &&
 			   td_keys_identical(key, entries[start].row, entries[end].row))
 			end++;
-		spare[distinct++] = (TdSortEntry){start << 32 | (end - start), entries[start].row};
+		entries[start].word = end - start;
+		spare[distinct++] =
+			(TdSortEntry){td_order_abbreviate(key->order, entries[start].row + key->offset),
+						  (char *) &entries[start]};
 	}
-	qsort_arg(spare, distinct, sizeof(TdSortEntry), compare_entries, unconstify(TdRowKey *, key));
+	qsort_arg(spare, distinct, sizeof(TdSortEntry), compare_runs, unconstify(TdRowKey *, key));
 	for (size_t d = 0; d < distinct; d++)
 	{
-		rank +=
-			d > 0 && compare_entries(&spare[d - 1], &spare[d], unconstify(TdRowKey *, key)) != 0;
-		for (uint32 i = 0; i < (uint32) spare[d].word; i++)
-			entries[(spare[d].word >> 32) + i].word = rank;
+		TdSortEntry *run = run_of(&spare[d]);
+
+		rank += d > 0 && compare_runs(&spare[d - 1], &spare[d], unconstify(TdRowKey *, key)) != 0;
+		for (size_t i = 0, length = run->word; i < length; i++)
+			run[i].word = rank;
 	}
 }
 

@@ -26,7 +26,7 @@ struct TdWindowCall
 	const WindowClause *clause;
 	TdType type;
 	const TdLayout *layout;
-	List *args; /* integers: the columns, from 0, that hold its arguments */
+	List *args; /* integers: the columns, from 0, that hold its arguments, or -1 */
 	int filter; /* the column that holds its FILTER, or -1 */
 
 	/* Each call reads other rows at no more than three places. */
@@ -43,6 +43,9 @@ struct TdWindowCall
 
 /* Whether the function is one of core's own window functions. */
 extern bool td_window_is_builtin(Oid function);
+
+/* Whether it computes that argument itself, from the rows whose values it fetches. */
+extern bool td_window_defers(const WindowFunc *function, int arg);
 
 /* Each sets the members from `compute` on, in the current memory context. */
 extern void td_window_bind_builtin(TdWindowCall *call);
@@ -76,25 +79,24 @@ td_window_passes(const TdWindowCall *call, const char *row)
 	return call->filter < 0 || *(const int64 *) td_window_cell(call, row, call->filter) != 0;
 }
 
-/* Makes a cell of the call's type the result for row i, with a copy of what it points at. */
+/* Copies a cell to position i of an array, and what it points at to the arena. */
 static inline void
-td_window_give_cell(const TdWindowCall *call, const TdWindowRows *rows, int i, const void *cell)
+td_window_copy_cell(const TdType *type, const void *cell, void *cells, int i, TdArena *arena)
 {
-	if (call->type.cell_size == 8)
+	if (type->cell_size == 8)
 	{
-		((int64 *) rows->cells)[i] = *(const int64 *) cell;
+		((int64 *) cells)[i] = *(const int64 *) cell;
 		return;
 	}
 
-	TdText *text = &((TdText *) rows->cells)[i];
+	TdText *text = &((TdText *) cells)[i];
 
 	*text = *(const TdText *) cell;
 	if (!td_text_is_inline(text))
-		text->pointer =
-			memcpy(td_arena_alloc(rows->arena, text->length), text->pointer, text->length);
+		text->pointer = memcpy(td_arena_alloc(arena, text->length), text->pointer, text->length);
 }
 
-/* The same for a column of a row, whose cells may be laid out for another typmod. */
+/* Makes a column of a row the result for row i.  Its cell may be laid out for another typmod. */
 extern void td_window_give_column(const TdWindowCall *call, const TdWindowRows *rows, int i,
 								  const char *row, int column);
 

@@ -120,7 +120,10 @@ make_shape(const TdSite *site)
 
 		foreach(arg, function->args)
 			columns = lappend_int(
-				columns, add_column(&shape, guard_argument(lfirst(arg), function->aggfilter)));
+				columns,
+				td_window_defers(function, foreach_current_index(arg))
+					? -1
+					: add_column(&shape, guard_argument(lfirst(arg), function->aggfilter)));
 		shape.args = lappend(shape.args, columns);
 		shape.filters =
 			lappend_int(shape.filters,
