@@ -1,11 +1,10 @@
 """Sorts the differences between a core suite's results and its expected output into kinds.
 
-Usage: classify.py regress|isolation SUITE_DIRECTORY OUTPUT_DIRECTORY
+Usage: classify.py plain|packed regress|isolation SUITE_DIRECTORY OUTPUT_DIRECTORY
 
-The unit is a statement, or a permutation of an isolation test.  Row order, plan text, system
-columns, refusals and added serialization failures are recognised here; every other difference must
-match a line of known.tsv.  All are written to OUTPUT_DIRECTORY/differences, and the unexplained
-ones are printed.
+The unit is a statement, or a permutation of an isolation test.  Row order, plan text, refusals and
+the values of system columns are recognised here; every other difference must match a line of
+known.tsv.  All are written to OUTPUT_DIRECTORY/differences, and the unexplained ones are printed.
 """
 
 import difflib
@@ -24,7 +23,8 @@ REFUSALS = re.compile(
 PLAN = re.compile(
     r"^ *(QUERY PLAN|explain_\w+) *\n-+\n.*?^\(\d+ rows?\)$", re.MULTILINE | re.DOTALL
 )
-SYSTEM_COLUMN = re.compile(r"\b(ctid|xmin|xmax|cmin|cmax)\b")
+RULE = re.compile(r"-[-+]*")
+SYSTEM_COLUMNS = {"ctid", "xmin", "xmax", "cmin", "cmax"}
 
 
 @dataclass
@@ -95,36 +95,56 @@ def only_fewer_notices(expected: Step, actual: Step) -> bool:
     )
 
 
-def serialization_failures(step: Step) -> int:
-    return sum("due to read/write dependencies" in line for line in step.output)
+def without_system_columns(step: Step) -> Counter[tuple[str, ...]]:
+    """The printed rows, less their cells under the heading of a system column."""
+    rows: Counter[tuple[str, ...]] = Counter()
+    hidden: set[int] = set()
+    for line, below in zip_longest(step.output, step.output[1:], fillvalue=""):
+        cells = [cell.strip() for cell in line.split("|")]
+        if RULE.fullmatch(below):
+            hidden = {i for i, cell in enumerate(cells) if cell in SYSTEM_COLUMNS}
+        elif re.fullmatch(r"\(\d+ rows?\)", line):
+            hidden = set()
+        if not RULE.fullmatch(line):
+            rows[tuple(cell for i, cell in enumerate(cells) if i not in hidden)] += 1
+    return rows
+
+
+def changes(expected: Step, actual: Step) -> list[str]:
+    return list(difflib.unified_diff(expected.output, actual.output, n=1, lineterm=""))[2:]
 
 
 def classify(test: str, expected: Step, actual: Step, known: list[Known]) -> str:
     text = "\n".join(expected.text)
     if any(REFUSALS.search(line) for line in actual.output):
         return "limit"
-    if serialization_failures(actual) > serialization_failures(expected):
-        return "limit"
     if without_plans(expected) == without_plans(actual):
         return "plan text"
+    added = [line for line in changes(expected, actual) if line.startswith("+")]
     for entry in known:
-        if entry.test == test and entry.pattern.search(text):
+        if entry.test == test and entry.pattern.search("\n".join([text, *added])):
             return entry.kind
     if only_fewer_notices(expected, actual):
         return "plan text"
-    if SYSTEM_COLUMN.search(text):
-        return "system column"
     ordered = re.search(r"\border\s+by\b[^()]*$", re.sub(r"--.*", "", text), re.IGNORECASE)
     if not ordered and Counter(expected.output) == Counter(actual.output):
         return "row order"
+    if Counter(expected.output) != Counter(actual.output) and (
+        without_system_columns(expected) == without_system_columns(actual)
+    ):
+        return "system column"
     return UNEXPLAINED
 
 
-def read_known() -> list[Known]:
+def read_known(mode: str) -> list[Known]:
     lines = read_lines(Path(__file__).with_name("known.tsv"))
     rows = [line.split("\t") for line in lines if line and not line.startswith("#")]
-    flags = re.IGNORECASE | re.DOTALL
-    return [Known(test, re.compile(pattern, flags), kind) for test, kind, pattern, _ in rows]
+    flags = re.IGNORECASE | re.DOTALL | re.MULTILINE
+    return [
+        Known(test, re.compile(pattern, flags), kind)
+        for test, modes, kind, pattern, _ in rows
+        if modes in (mode, "both")
+    ]
 
 
 def compare(suite: str, source: Path, result: Path) -> list[tuple[Step, Step]]:
@@ -144,13 +164,13 @@ def compare(suite: str, source: Path, result: Path) -> list[tuple[Step, Step]]:
 
 
 def describe(test: str, kind: str, expected: Step, actual: Step) -> str:
-    changes = list(difflib.unified_diff(expected.output, actual.output, n=1, lineterm=""))[2:]
-    return "\n".join([f"=== {test}: {kind}", *(expected.text or actual.text), *changes, ""])
+    text = expected.text or actual.text
+    return "\n".join([f"=== {test}: {kind}", *text, *changes(expected, actual), ""])
 
 
 def main() -> int:
-    suite, source, output = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
-    known = read_known()
+    mode, suite, source, output = sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4])
+    known = read_known(mode)
     results = sorted((output / "results").glob("*.out"))
     kinds: Counter[str] = Counter()
     identical = 0

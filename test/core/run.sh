@@ -69,7 +69,7 @@ run_suite() {
 		echo "the server crashed: see $output/log"
 		return 1
 	fi
-	python3 "$repo/test/core/classify.py" "$suite" "$source/src/test/$suite" "$output"
+	python3 "$repo/test/core/classify.py" "$mode" "$suite" "$source/src/test/$suite" "$output"
 }
 
 trap stop_instance EXIT
