@@ -49,6 +49,17 @@ SELECT twin.modes('SELECT sum(dbl * 1e307) FROM f');
 SELECT twin.modes('SELECT many, bit_xor(id), sum(span), avg(span), sum(price::money), regr_count(small, id) FROM f GROUP BY 1');
 SELECT twin.modes('SELECT round(corr(dbl, small)::numeric, 8), max(ARRAY[few, id]), min(span) FROM f');
 
+-- A state that its function expands in place is not copied for each row.
+CREATE AGGREGATE h.gather(anycompatible) (SFUNC = array_append, STYPE = anycompatiblearray, COMBINEFUNC = array_cat,
+                                          INITCOND = '{}', PARALLEL = SAFE);
+SELECT twin.modes('SELECT many, cardinality(h.gather(name)), id IN (1, 2), 7 = ANY (h.gather(id)) FROM f GROUP BY 1, 3');
+SELECT (jsonb_path_query_first(p::jsonb, '$.**."Peak Memory"'))::int < 20000 AS small
+FROM twin.plan('SELECT h.gather(id) FROM f GROUP BY flag', 'ANALYZE, FORMAT JSON') p;
+
+-- The least and greatest strings of a few groups.
+SELECT twin.modes('SELECT few, min(tag), max(tag), min(name COLLATE "C"), max(name COLLATE "C"), max(code),
+                          min(md5(name) COLLATE "C"), max(md5(name) COLLATE "C"), min(loose), max(loose * 1e30) FROM f GROUP BY 1');
+
 -- FILTER guards its arguments.
 SELECT twin.modes('SELECT tag, sum(100 / few) FILTER (WHERE few > 0), count(*) FILTER (WHERE flag),
                           max(name) FILTER (WHERE id < 0), count(*) FROM f GROUP BY 1');

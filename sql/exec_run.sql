@@ -52,6 +52,24 @@ CLOSE sorted;
 SELECT count(*), sum(sum) FROM sums;
 RESET tdext.query_memory;
 
+-- The step plans of one statement share its budget: the second spills while the first holds rows.
+CREATE FUNCTION spilled(stmt text) RETURNS bool LANGUAGE sql
+  RETURN figure(stmt, '$.** ? (@.Spilled > 0)') IS NOT NULL;
+SET tdext.amp_workers = 1;
+SET tdext.query_memory = '8MB';
+SELECT n, spilled(format('SELECT generate_series(1, 1) FROM %s', string_agg(format(
+  '(SELECT * FROM (SELECT a.name, b.few FROM f a JOIN f b USING (name) WHERE a.id > %s OFFSET 0) j WHERE random() < 2 LIMIT 1) s%1$s', g), ', ')))
+FROM (VALUES (1), (8)) v(n), generate_series(1, n) g GROUP BY n ORDER BY n;
+
+-- Nor do many small joins pass it together.
+SET tdext.query_memory = '64MB';
+SELECT figure('SELECT count(*) FROM f ' || string_agg(format(
+  'LEFT JOIN (SELECT id, repeat(name, 5) AS name FROM f OFFSET 0) f%s USING (id)', g), ' ') ||
+  ' WHERE concat(' || string_agg(format('f%s.name', g), ', ') || ') IS NOT NULL', '$.**."Peak Memory"')::int < 96 * 1024 AS bounded
+FROM generate_series(1, 36) g;
+RESET tdext.query_memory;
+SET tdext.amp_workers = 3;
+
 -- Parameters of a generic plan, and of each rescan.
 SET plan_cache_mode = force_generic_plan;
 PREPARE q(int, text) AS SELECT count(*), max(name || $2) FROM f WHERE id < $1;

@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "src/store/annex.h"
+#include "src/store/view.h"
 #include "src/store/writer.h"
 #include "src/wal/wal.h"
 
@@ -136,11 +137,10 @@ typedef enum Lookup
 	LOOKUP_MALFORMED
 } Lookup;
 
-/* Fills in the item from its buffer, which is locked, and its TID. */
+/* Fills in the item from the page of its buffer, which is locked, and its TID. */
 static Lookup
-look_up(TdItem *item, TdKey key)
+look_up(TdItem *item, Page page, TdKey key)
 {
-	Page page = BufferGetPage(item->buffer);
 	OffsetNumber number = item->tid.ip_posid;
 
 	if (number < FirstOffsetNumber || number > PageGetMaxOffsetNumber(page))
@@ -162,16 +162,32 @@ look_up(TdItem *item, TdKey key)
 	return key_of((const ToastColumns *) item->data - 1) == key ? LOOKUP_FOUND : LOOKUP_OTHER;
 }
 
-bool
-td_annex_fetch(TdAnnex *annex, ItemPointerData tid, TdKey key, int buffer_lock, TdItem *item)
+static bool
+fetch_item(TdAnnex *annex, ItemPointerData tid, TdKey key, int buffer_lock, bool in_view,
+		   TdItem *item)
 {
 	item->tid = tid;
 	item->buffer = ReadBuffer(annex->toast, ItemPointerGetBlockNumberNoCheck(&tid));
+
+	Page page = in_view ? td_view_page(item->buffer) : BufferGetPage(item->buffer);
+
 	LockBuffer(item->buffer, buffer_lock);
-	if (look_up(item, key) == LOOKUP_FOUND)
+	if (look_up(item, page, key) == LOOKUP_FOUND)
 		return true;
 	UnlockReleaseBuffer(item->buffer);
 	return false;
+}
+
+bool
+td_annex_fetch(TdAnnex *annex, ItemPointerData tid, TdKey key, int buffer_lock, TdItem *item)
+{
+	return fetch_item(annex, tid, key, buffer_lock, false, item);
+}
+
+bool
+td_annex_fetch_page(TdAnnex *annex, ItemPointerData tid, TdKey key, TdItem *item)
+{
+	return fetch_item(annex, tid, key, BUFFER_LOCK_SHARE, true, item);
 }
 
 static void
@@ -236,7 +252,7 @@ td_annex_scan_fetch(TdAnnexScan *scan, uint32 container)
 	LockBuffer(item->buffer, BUFFER_LOCK_SHARE);
 	scan->locked = true;
 
-	Lookup result = look_up(item, scan->key);
+	Lookup result = look_up(item, BufferGetPage(item->buffer), scan->key);
 
 	/* The scan's pin on the index page keeps the address from being reused, but not in recovery. */
 	if (result == LOOKUP_MALFORMED ||

@@ -87,6 +87,9 @@ extern void td_annex_backdate(TdAnnex *annex, ItemPointerData tid, TransactionId
 extern bool td_annex_fetch(TdAnnex *annex, ItemPointerData tid, TdKey key, int buffer_lock,
 						   TdItem *item);
 
+/* The same with a share lock, for a page of a container: the item points into td_view_page(). */
+extern bool td_annex_fetch_page(TdAnnex *annex, ItemPointerData tid, TdKey key, TdItem *item);
+
 /* Steps through index entries in key order, visible or not.  Both bounds are inclusive. */
 extern void td_annex_scan_begin(TdAnnexScan *scan, TdAnnex *annex, TdKey first, TdKey last);
 extern bool td_annex_scan_next(TdAnnexScan *scan);

@@ -225,8 +225,8 @@ td_page_pin(TdAnnex *annex, TdCachedEntry *entry, uint32 number, Buffer *buffer)
 	TdItem item;
 
 	Assert(number < td_page_count(entry->entry.summary.size));
-	if (!td_annex_fetch(annex, td_page_addresses(annex, entry)[number], entry->first_page + number,
-						BUFFER_LOCK_SHARE, &item))
+	if (!td_annex_fetch_page(annex, td_page_addresses(annex, entry)[number],
+							 entry->first_page + number, &item))
 		report_missing(annex, entry, number);
 
 	/* Pages never change, and nothing moves a tuple while its buffer is pinned. */

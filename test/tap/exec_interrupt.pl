@@ -91,6 +91,15 @@ $node->safe_psql('postgres',
 	'BEGIN; DECLARE c CURSOR FOR SELECT * FROM f a JOIN f b USING (name); FETCH 1 FROM c');
 is_clean('disconnect with an open cursor');
 
+is( $node->safe_psql(
+		'postgres', q{
+			BEGIN;
+			DECLARE c CURSOR FOR SELECT count(*) FROM f a JOIN f b USING (name);
+			FETCH 1 FROM c;
+			SELECT count(*) FROM pg_ls_dir('base/pgsql_tmp') d, pg_ls_dir('base/pgsql_tmp/' || d)}),
+	"150000\n0",
+	'a spool\'s files go after its last reader');
+
 SKIP:
 {
 	my $large = "SET tdext.query_memory = '1GB'; SELECT count(*) FROM f a JOIN f b ON repeat(a.name, 8) = repeat(b.name, 8)";

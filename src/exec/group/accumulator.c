@@ -113,24 +113,24 @@ typedef struct Moments
 static inline Moments
 add_moment(Moments old, double value)
 {
-	Moments new = {old.count + 1, old.sum + value, old.deviations};
+	Moments next = {old.count + 1, old.sum + value, old.deviations};
 
 	if (unlikely(old.count == 0))
 	{
-		new.deviations = isfinite(value) ? 0 : get_float8_nan();
-		return new;
+		next.deviations = isfinite(value) ? 0 : get_float8_nan();
+		return next;
 	}
 
-	double distance = value * new.count - new.sum;
+	double distance = value * next.count - next.sum;
 
-	new.deviations += distance *distance / (new.count *old.count);
-	if (unlikely(isinf(new.sum) || isinf(new.deviations)))
+	next.deviations += distance * distance / (next.count * old.count);
+	if (unlikely(isinf(next.sum) || isinf(next.deviations)))
 	{
 		if (!isinf(old.sum) && !isinf(value))
 			float_overflow_error();
-		new.deviations = get_float8_nan();
+		next.deviations = get_float8_nan();
 	}
-	return new;
+	return next;
 }
 
 static void
@@ -328,15 +328,61 @@ offer_text(TdAccumulator *accumulator, ExtremeText *state, const TdText *cell)
 									 cell->pointer, cell->length);
 }
 
+/* Flags the rows whose normalized key starts as well as any other in their group. */
+static const bool *
+find_best_prefixes(const TdOrder *order, const TdTargets *targets, const TdText *cells,
+				   TdArena *arena)
+{
+	uint64 *prefixes = td_arena_array(arena, uint64, targets->count);
+	bool *flags = td_arena_array(arena, bool, targets->count);
+	uint64 best[TD_FEW_GROUPS];
+
+	td_order_prefixes(order, cells, targets->count, 0, prefixes);
+	memset(best, 0xff, sizeof(best));
+	for (int i = 0; i < targets->count; i++)
+		if (prefixes[i] < best[targets->groups[i]])
+			best[targets->groups[i]] = prefixes[i];
+	for (int i = 0; i < targets->count; i++)
+		flags[i] = prefixes[i] == best[targets->groups[i]];
+	return flags;
+}
+
+/* Flags the last row that has each dictionary entry in each group. */
+static const bool *
+find_distinct_entries(const TdVector *vector, const TdTargets *targets, TdArena *arena)
+{
+	size_t size = vector->entries * sizeof(uint64);
+	uint64 *groups_met = memset(td_arena_alloc(arena, size), 0, size);
+	bool *flags = td_arena_array(arena, bool, targets->count);
+
+	StaticAssertStmt(TD_FEW_GROUPS <= 64, "a word has a bit for each group");
+	for (int i = targets->count - 1; i >= 0; i--)
+	{
+		uint64 bit = UINT64CONST(1) << targets->groups[i];
+
+		flags[i] = (groups_met[vector->codes[i]] & bit) == 0;
+		groups_met[vector->codes[i]] |= bit;
+	}
+	return flags;
+}
+
 static void
 add_extreme_texts(TdAccumulator *accumulator, const TdTargets *targets, const TdVector *const *args,
 				  TdArena *arena)
 {
-	const TdText *cells = td_cells_from_vector(&accumulator->type, args[0], arena);
+	const TdVector *vector = args[0];
+	const TdText *cells = td_cells_from_vector(&accumulator->type, vector, arena);
+	const bool *may_win = td_all_true;
 
+	if (targets->few > 0 && vector->form == TD_FORM_DICTIONARY &&
+		vector->entries <= targets->count / 4)
+		may_win = find_distinct_entries(vector, targets, arena);
+	else if (targets->few > 0 && td_order_has_prefix(accumulator->detail, 0))
+		may_win = find_best_prefixes(accumulator->detail, targets, cells, arena);
 	for (int i = 0; i < targets->count; i++)
-		offer_text(accumulator, td_accumulator_state(accumulator, targets, targets->groups[i]),
-				   &cells[i]);
+		if (may_win[i])
+			offer_text(accumulator, td_accumulator_state(accumulator, targets, targets->groups[i]),
+					   &cells[i]);
 }
 
 static void
