@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "miscadmin.h"
@@ -32,10 +33,21 @@ assign_dialect(int dialect, void *extra)
 		td_settings_teradata_dialect_hook();
 }
 
+/* The processors that the server may run on, which a cpuset can make fewer than the machine's. */
+static int
+count_processors(void)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return CPU_COUNT(&allowed);
+	return (int) Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
 void
 td_settings_init(void)
 {
-	processor_count = (int) Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	processor_count = count_processors();
 
 	DefineCustomEnumVariable("tdext.dialect", "The SQL dialect in which the client writes.", NULL,
 							 &td_settings_dialect, TD_DIALECT_POSTGRES, dialects, PGC_USERSET, 0,
