@@ -6,8 +6,6 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "executor/instrument.h"
@@ -31,9 +29,6 @@
 
 /* And at what a join table costs once its rows have been collected. */
 #define SECONDS_PER_JOINED_ROW 5e-9
-
-/* How long a launch is put off for the sake of workers that are still exiting. */
-#define EXIT_SECONDS 0.05
 
 typedef struct Usage
 {
@@ -60,10 +55,6 @@ typedef struct TdWorkers
 } TdWorkers;
 
 static double threshold_milliseconds = 6;
-
-/* The workers of the last run, which may still hold their slots. */
-static List *exiting_pids;
-static double exits_began;
 
 void
 td_workers_init(void)
@@ -218,37 +209,21 @@ work_to_complete(const TdRun *run, const TdJob *job)
 	return td_step_is(spool, TdJoinSpool) ? spool->base.rows * SECONDS_PER_JOINED_ROW : 0;
 }
 
-static bool
-are_workers_exiting(double now)
-{
-	while (exiting_pids != NIL &&
-		   (now > exits_began + EXIT_SECONDS || kill(llast_int(exiting_pids), 0) != 0))
-		exiting_pids = list_delete_last(exiting_pids);
-	return exiting_pids != NIL;
-}
-
 /*
- * Workers that have finished have ended their transactions and let go of the run, but the kernel
- * takes milliseconds to tear down their page tables.  Without handles, core does not wait for that.
+ * Workers that have finished have ended their transactions and let go of the run, but their
+ * processes take milliseconds to exit.  Without handles, core does not wait for that.  They hold
+ * their slots meanwhile, so this is done only if as many again are likely to be free.
  */
 static void
 disown_finished_workers(ParallelContext *context)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-	exits_began = td_schedule_now();
+	if (2 * context->nworkers_launched > Min(max_parallel_workers, max_worker_processes / 2))
+		return;
 	for (int i = 0; i < context->nworkers_launched; i++)
 	{
-		ParallelWorkerInfo *worker = &context->worker[i];
-		pid_t pid;
-
-		if (GetBackgroundWorkerPid(worker->bgwhandle, &pid) != BGWH_STARTED)
-			continue;
-		exiting_pids = lappend_int(exiting_pids, pid);
-		pfree(worker->bgwhandle);
-		worker->bgwhandle = NULL;
+		pfree(context->worker[i].bgwhandle);
+		context->worker[i].bgwhandle = NULL;
 	}
-	MemoryContextSwitchTo(caller);
 }
 
 void
@@ -274,8 +249,7 @@ td_workers_consider(TdRun *run, TdJob *job)
 	/* Many short rounds add up too: a query is likely to go on for as long as it has run. */
 	if (done + 1 < job->tasks)
 		ahead = Max(ahead, (now - workers->run_began) / 2);
-	if (threshold_milliseconds == 0 ||
-		(ahead * 1000 >= threshold_milliseconds && !are_workers_exiting(now)))
+	if (ahead * 1000 >= threshold_milliseconds)
 		launch(run);
 }
 

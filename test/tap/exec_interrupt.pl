@@ -13,6 +13,7 @@ my $node = start_server(
 		'tdext.query_memory = 1MB',
 		'tdext.retained_memory = 0',
 		'restart_after_crash = on',
+		'max_prepared_transactions = 1',
 		'autovacuum = off'
 	]);
 
@@ -99,6 +100,19 @@ is( $node->safe_psql(
 			SELECT count(*) FROM pg_ls_dir('base/pgsql_tmp') d, pg_ls_dir('base/pgsql_tmp/' || d)}),
 	"150000\n0",
 	'a spool\'s files go after its last reader');
+
+# With slots to spare, a session goes on while its workers exit; with none, it waits for them.
+my $eager = q{SET tdext.worker_threshold = '1us'; SET tdext.query_memory = '1GB'};
+my $explain = 'EXPLAIN (ANALYZE) SELECT count(*) FROM f a JOIN f b USING (id)';
+my $plans = $node->safe_psql('postgres', "$eager; SET max_parallel_workers = 2;" . "$explain;" x 4);
+
+is(scalar(() = $plans =~ /Workers Launched: 2/g), 4, 'the next query gets the same slots');
+is( $node->psql(
+		'postgres',
+		"$eager; BEGIN; CREATE TABLE g USING tdext AS TABLE f; $explain; DROP TABLE g; $explain;
+		 PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'; BEGIN; $explain; TRUNCATE f; $explain; ROLLBACK"),
+	0,
+	'exiting workers do not get in the way of what follows');
 
 SKIP:
 {
