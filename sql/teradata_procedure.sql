@@ -124,7 +124,7 @@ END;
 REPLACE PROCEDURE careless (IN how INT)
 BEGIN
   DECLARE EXIT HANDLER FOR SQLSTATE '23505' RESIGNAL;
-  INS log (0, 'undone');
+  INS log (10 + how, 'kept');
   IF how = 1 THEN INS acct (1, 'Twin', 0); END IF;
   SIGNAL SQLSTATE '01H01' SET MESSAGE_TEXT = 'only a warning';
   SIGNAL SQLSTATE 'U0002' SET MESSAGE_TEXT = 'gave up';
@@ -134,6 +134,60 @@ CALL careless(1);
 CALL careless(2);
 SEL * FROM log ORDER BY 1, 2;
 DEL log;
+
+-- An error without a handler keeps the statements that had finished, also those of a nested call.
+DO LANGUAGE teradata $$
+REPLACE PROCEDURE step (IN divisor INT, OUT quotient INT)
+BEGIN
+  DECLARE message VARCHAR(80);
+  DECLARE EXIT HANDLER FOR SQLEXCEPTION
+  BEGIN
+    GET DIAGNOSTICS EXCEPTION 1 message = MESSAGE_TEXT;
+    INS log (2, message);
+    RESIGNAL;
+  END;
+  INS log (1, 'started');
+  BT;
+  INS log (0, 'undone');
+  SET quotient = 6 / divisor;
+  ET;
+END;
+REPLACE PROCEDURE job (OUT quotient INT)
+BEGIN
+  SET quotient = -1;
+  BEGIN
+    DECLARE CONTINUE HANDLER FOR SQLEXCEPTION INS log (3, 'caller saw ' || TRIM(SQLCODE));
+    CALL step(0, quotient);
+    INS log (4, 'quotient is still ' || TRIM(quotient));
+  END;
+  CALL step(0, quotient);
+  INS log (0, 'not reached');
+END $$;
+CALL job(quotient);
+SEL n, line, COUNT(*) FROM log GROUP BY 1, 2 ORDER BY 1;
+DEL log;
+-- Not so within the caller's own transaction, request or function.
+BT; INS log (0, 'undone'); CALL job(quotient);
+INS log (0, 'undone') \; CALL job(quotient);
+DO LANGUAGE teradata 'CALL job(quotient)';
+SEL COUNT(*) FROM log;
+
+-- Each statement has its own time, and a failed one leaves no memory behind.
+CREATE SET TABLE ticks (at_time TIMESTAMP(6) DEFAULT CURRENT_TIMESTAMP(6), n INT);
+DO LANGUAGE teradata $$
+REPLACE PROCEDURE tick (OUT moved VARCHAR(3), OUT held INT)
+BEGIN
+  DECLARE i INT DEFAULT 0;
+  DECLARE began TIMESTAMP(6) DEFAULT CURRENT_TIMESTAMP(6);
+  DECLARE CONTINUE HANDLER FOR SQLEXCEPTION SET i = i + 1;
+  INS ticks (n) VALUES (1);
+  INS ticks (n) VALUES (1);
+  WHILE i < 20 DO INS acct (1, 'Twin', 0); END WHILE;
+  SET moved = CASE WHEN CURRENT_TIMESTAMP(6) > began THEN 'yes' END;
+  SEL COUNT(*) INTO held FROM "pg_catalog".pg_backend_memory_contexts WHERE name = 'tdext cursor';
+END $$;
+CALL tick(moved, held);
+SEL COUNT(*) FROM ticks;
 
 -- Transactions: an error or ROLLBACK undoes everything since BT.
 DO LANGUAGE teradata $$
@@ -220,6 +274,23 @@ CALL report('copy1', 2, copied);
 CALL wrapper();
 CALL DBC.SysExecSQL('DROP TABLE copy2');
 
+-- In field mode the results of macros and returned cursors follow FORMAT and TITLE.
+DO LANGUAGE teradata $$
+REPLACE MACRO formatted AS (SEL balance (FORMAT '9(4).99', TITLE 'Due') FROM acct WHERE id = 2;);
+REPLACE PROCEDURE returns_formatted () DYNAMIC RESULT SETS 1
+BEGIN
+  DECLARE c CURSOR WITH RETURN ONLY FOR SEL DATE '2024-03-05' (FORMAT 'DD.MM.YYYY', TITLE 'Day');
+  OPEN c;
+END;
+REPLACE MACRO touch AS (DEL log WHERE n < 0; UPD acct SET balance = balance;) $$;
+SET tdext.field_mode = on;
+EXEC formatted;
+CALL returns_formatted();
+SET tdext.field_mode = off;
+-- A macro has the count of its last statement.
+EXEC touch;
+\echo :ROW_COUNT
+
 -- A global temporary table is the same one inside and outside.
 CREATE GLOBAL TEMPORARY TABLE shared (n INT) ON COMMIT PRESERVE ROWS;
 REPLACE PROCEDURE add_one () INSERT INTO shared SELECT MAX(n) + 1 FROM shared;
@@ -241,6 +312,8 @@ REPLACE PROCEDURE bad () LANGUAGE JAVA NO SQL PARAMETER STYLE JAVA EXTERNAL NAME
 -- From PostgreSQL's dialect.
 SET tdext.dialect = 'postgres';
 CALL sp.lookup(2, NULL, NULL, NULL);
+CALL sp.job(NULL);
+SELECT count(*) FROM sp.log WHERE line = 'started';
 BEGIN;
 DO $$ DECLARE n int; BEGIN CALL sp.report('copy3', 1, n); END $$;
 SELECT * FROM tdext.next_result() AS (owner tdext.varchar_ci);

@@ -11,7 +11,7 @@ CREATE FUNCTION tdext.exec_macro(macro regprocedure, arguments record)
     RETURNS SETOF record AS 'MODULE_PATHNAME', 'td_embedded_exec_macro' LANGUAGE c STRICT;
 
 CREATE FUNCTION tdext.cursor_open(handle integer, statement text, declarations text,
-                                  variables record, arguments record, updatable boolean DEFAULT false)
+                                  variables record, arguments record, purpose text DEFAULT 'fetch')
     RETURNS integer AS 'MODULE_PATHNAME', 'td_embedded_open' LANGUAGE c;
 CREATE FUNCTION tdext.cursor_count(handle integer)
     RETURNS bigint AS 'MODULE_PATHNAME', 'td_result_count_sql' LANGUAGE c;
@@ -35,5 +35,9 @@ CREATE FUNCTION tdext.error_number(sqlstate text, detail text) RETURNS integer
     AS 'MODULE_PATHNAME', 'td_condition_number' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION tdext.error_state(sqlstate text, number integer) RETURNS text
     AS 'MODULE_PATHNAME', 'td_condition_state' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION tdext.error_detail(number integer, detail text) RETURNS text
+CREATE FUNCTION tdext.error_detail(sqlstate text, detail text) RETURNS text
     AS 'MODULE_PATHNAME', 'td_condition_detail' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION tdext.defer_error(sqlstate text, message text, detail text, hint text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'td_invocation_defer_error' LANGUAGE c STRICT;
+CREATE FUNCTION tdext.next_request() RETURNS void
+    AS 'MODULE_PATHNAME', 'td_invocation_next_request' LANGUAGE c;

@@ -18,7 +18,7 @@
 #include "src/dialect/ddl/object.h"
 #include "src/dialect/ddl/statements.h"
 #include "src/dialect/ddl/table.h"
-#include "src/dialect/proc/result.h"
+#include "src/dialect/proc/invocation.h"
 
 static ProcessUtility_hook_type next_utility_hook;
 static planner_hook_type next_planner_hook;
@@ -80,9 +80,29 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
 				QueryEnvironment *environment, DestReceiver *receiver, QueryCompletion *completion)
 {
+	ProcessUtility_hook_type process =
+		next_utility_hook ? next_utility_hook : standard_ProcessUtility;
 	Node *statement = planned->utilityStmt;
-	bool client_call = IsA(statement, CallStmt) && context == PROCESS_UTILITY_TOPLEVEL;
-	bool row_follows = client_call && UtilityReturnsTuples(statement);
+
+	if (IsA(statement, CallStmt))
+	{
+		TdInvocation invocation;
+
+		td_invocation_enter(&invocation, context == PROCESS_UTILITY_TOPLEVEL);
+		PG_TRY();
+		{
+			process(planned, text, read_only_tree, context, parameters, environment, receiver,
+					completion);
+		}
+		PG_FINALLY();
+		{
+			td_invocation_leave(&invocation);
+		}
+		PG_END_TRY();
+		if (context == PROCESS_UTILITY_TOPLEVEL)
+			td_invocation_answer(&invocation, (CallStmt *) statement, completion);
+		return;
+	}
 
 	/* The statement may be changed as it runs. */
 	Node *watched = IsA(statement, AlterTableStmt) ||
@@ -90,13 +110,8 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 						? copyObject(statement)
 						: NULL;
 
-	if (client_call)
-		td_result_discard(0, false);
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		planned, text, read_only_tree, context, parameters, environment, receiver, completion);
-	if (client_call)
-		td_result_deliver(row_follows);
-	else if (watched && IsA(watched, ViewStmt) && td_catalog_present())
+	process(planned, text, read_only_tree, context, parameters, environment, receiver, completion);
+	if (watched && IsA(watched, ViewStmt) && td_catalog_present())
 		td_view_after_replace((ViewStmt *) watched);
 	else if (watched && td_catalog_present())
 		td_table_after_alter((AlterTableStmt *) watched);

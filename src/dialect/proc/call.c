@@ -247,8 +247,10 @@ td_call_parse(TdParser *parser, TdObjectKind kind)
 {
 	Call *call = palloc0(sizeof(Call));
 
-	call->statement =
-		(TdStatement){.kind = TD_STATEMENT_SQL, .tag = "CALL", .translate = translate_call};
+	/* Without a tag, EXEC completes as its translation or the macro's last statement does. */
+	call->statement = (TdStatement){.kind = TD_STATEMENT_SQL,
+									.tag = kind == TD_OBJECT_MACRO ? "" : "CALL",
+									.translate = translate_call};
 	call->kind = kind;
 	call->name = td_parser_object_name(parser);
 	if (!td_parser_accept(parser, "( )") && td_parser_accept(parser, "("))

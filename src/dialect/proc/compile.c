@@ -21,7 +21,7 @@ typedef struct Compiler
 	List *row_columns;
 	const char *result;
 	bool ansi;			/* a transaction is always open */
-	bool handles;		/* the routine has handlers */
+	bool handles;		/* the routine catches errors, for its handlers or to defer them */
 	bool transactional; /* it begins or rolls back transactions */
 	StringInfoData text;
 	int depth;
@@ -141,6 +141,21 @@ resume_address(const TdInstruction *instruction, int address)
 	return instruction->resume ? instruction->resume->address : address + 1;
 }
 
+/* An error without a handler ends the routine; invocation.h tells why that may be by a return. */
+static void
+write_unhandled(Compiler *compiler)
+{
+	line(compiler, "IF \"Step\" IS NULL THEN");
+	if (compiler->ansi)
+		line(compiler, "  RAISE;");
+	else
+		line(compiler,
+			 "  IF NOT tdext.defer_error(\"Native\", " TD_VAR_MESSAGE
+			 ", \"Detail\", \"Hint\") THEN RAISE; END IF; \"Step\" := %d;",
+			 list_length(compiler->program->instructions) + 1);
+	line(compiler, "END IF;");
+}
+
 static void
 write_exception_clause(Compiler *compiler)
 {
@@ -163,8 +178,9 @@ write_exception_clause(Compiler *compiler)
 	line(compiler, "EXCEPTION WHEN OTHERS THEN");
 	compiler->depth++;
 	line(compiler, "IF SQLSTATE = " ROLLBACK_STATE " THEN RAISE; END IF;");
-	line(compiler, "GET STACKED DIAGNOSTICS \"Native\" = RETURNED_SQLSTATE, " TD_VAR_MESSAGE
-				   " = MESSAGE_TEXT, \"Detail\" = PG_EXCEPTION_DETAIL;");
+	line(compiler,
+		 "GET STACKED DIAGNOSTICS \"Native\" = RETURNED_SQLSTATE, " TD_VAR_MESSAGE
+		 " = MESSAGE_TEXT, \"Detail\" = PG_EXCEPTION_DETAIL, \"Hint\" = PG_EXCEPTION_HINT;");
 	line(compiler, TD_VAR_SQLCODE " := tdext.error_number(\"Native\", \"Detail\");");
 	line(compiler, TD_VAR_RAISED " := tdext.error_state(\"Native\", " TD_VAR_SQLCODE ");");
 	line(compiler, TD_VAR_SQLSTATE " := " TD_VAR_RAISED "; " TD_VAR_ACTIVITY " := 0;");
@@ -172,6 +188,7 @@ write_exception_clause(Compiler *compiler)
 		 "IF \"Native\" <> '" TD_USER_CONDITION "' THEN " TD_VAR_CONDITION " := ''; END IF;");
 	line(compiler, "\"Resume\" := ('{%s}'::integer[])[\"Step\"];", td_script_join(resumes, ","));
 	line(compiler, "\"Step\" := CASE ('{%s}'::integer[])[\"Step\"]", td_script_join(places, ","));
+	line(compiler, "WHEN 0 THEN NULL::integer");
 	foreach(cell, blocks)
 	{
 		line(compiler, "WHEN %d THEN CASE", block_number(lfirst(cell)));
@@ -181,7 +198,7 @@ write_exception_clause(Compiler *compiler)
 		line(compiler, "END");
 	}
 	line(compiler, "END;");
-	line(compiler, "IF \"Step\" IS NULL THEN RAISE; END IF;");
+	write_unhandled(compiler);
 	if (compiler->transactional && !compiler->ansi)
 		line(compiler, "IF \"Depth\" > 0 THEN RAISE SQLSTATE " ROLLBACK_STATE "; END IF;");
 	compiler->depth--;
@@ -288,13 +305,18 @@ write_fetch(Compiler *compiler, const TdInstruction *fetch, int address)
 }
 
 static void
-write_run_into(Compiler *compiler, const TdInstruction *run, int address)
+write_open_row(Compiler *compiler, const TdInstruction *run)
 {
-	bool call = run->operation == TD_OP_CALL;
-
 	line(compiler, "\"Row\" := tdext.cursor_release(\"Row\");");
 	line(compiler, "\"Row\" := tdext.cursor_open(NULL, %s, ROW());",
 		 td_program_embed(run->block, &run->value));
+}
+
+static void
+write_take_row(Compiler *compiler, const TdInstruction *run, int address)
+{
+	bool call = run->operation == TD_OP_RETURNED;
+
 	line(compiler, "IF tdext.cursor_fetch(\"Row\", 'only', %d) THEN",
 		 call ? 0 : list_length(run->targets));
 	write_targets(compiler, run, "\"Row\"");
@@ -332,10 +354,13 @@ write_open(Compiler *compiler, const TdInstruction *open)
 {
 	const TdVariable *cursor = open->variable;
 
-	line(compiler, "%s := tdext.cursor_open(%s, %s, %s%s);", cursor->sql, cursor->sql,
+	line(compiler, "%s := tdext.cursor_open(%s, %s, %s, '%s');", cursor->sql, cursor->sql,
 		 cursor->prepared ? psprintf("%s, '', ROW()", cursor->prepared->sql)
 						  : td_program_embed(open->block, &cursor->query),
-		 arguments_sql(open), cursor->updatable ? ", true" : "");
+		 arguments_sql(open),
+		 cursor->updatable						? "update"
+		 : cursor->fetched || !cursor->returned ? "fetch"
+												: "return");
 	line(compiler, TD_VAR_ACTIVITY " := tdext.cursor_count(%s); " TD_SUCCEEDED, cursor->sql);
 }
 
@@ -369,7 +394,7 @@ write_signal(Compiler *compiler, const TdInstruction *signal, int address)
 	}
 	line(compiler, "IF " IS_EXCEPTION " THEN");
 	line(compiler, "  RAISE USING ERRCODE = \"Native\", MESSAGE = " TD_VAR_MESSAGE
-				   ", DETAIL = tdext.error_detail(" TD_VAR_SQLCODE ", \"Detail\");");
+				   ", DETAIL = tdext.error_detail(\"Native\", \"Detail\");");
 	line(compiler, "ELSIF " TD_VAR_RAISED " = '00000' THEN");
 	line(compiler, "  RAISE SQLSTATE '0K000' USING MESSAGE = 'RESIGNAL outside a handler';");
 	line(compiler, "ELSE");
@@ -414,9 +439,15 @@ write_work(Compiler *compiler, const TdInstruction *instruction, int address)
 				 arguments_sql(instruction));
 			return true;
 		case TD_OP_RUN_INTO:
-		case TD_OP_CALL:
-			write_run_into(compiler, instruction, address);
+			write_open_row(compiler, instruction);
+			write_take_row(compiler, instruction, address);
 			return true;
+		case TD_OP_CALL:
+			write_open_row(compiler, instruction);
+			return true;
+		case TD_OP_RETURNED:
+			write_take_row(compiler, instruction, address);
+			break;
 		case TD_OP_OPEN:
 			write_open(compiler, instruction);
 			return true;
@@ -460,6 +491,8 @@ write_step(Compiler *compiler, const TdInstruction *instruction, int address)
 	{
 		bool writes = write_work(compiler, instruction, address);
 
+		if (writes && compiler->program->is_procedure)
+			line(compiler, "PERFORM tdext.next_request();");
 		line(compiler, "\"Step\" := %d;%s", address + 1,
 			 writes && compiler->handles ? " CONTINUE request;" : "");
 	}
@@ -532,7 +565,7 @@ write_declarations(Compiler *compiler)
 								  " tdext.char_ci := '00000'; " TD_VAR_ACTIVITY " numeric := 0;");
 	line(compiler,
 		 TD_VAR_RAISED " text := '00000'; " TD_VAR_MESSAGE " text := ''; " TD_VAR_CONDITION
-					   " text := ''; \"Native\" text; \"Detail\" text;");
+					   " text := ''; \"Native\" text; \"Detail\" text; \"Hint\" text;");
 	for (int i = 1; i <= compiler->program->resumptions; i++)
 		line(compiler, "\"Resume %d\" integer;", i);
 	foreach(cell, compiler->program->variables)
@@ -554,6 +587,7 @@ td_program_compile(const TdProgram *program, List *row_columns, const char *resu
 	Compiler *compiler = &state;
 	ListCell *cell;
 
+	compiler->handles = program->is_procedure && !compiler->ansi;
 	foreach(cell, program->instructions)
 	{
 		const TdInstruction *instruction = lfirst(cell);

@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "src/dialect/dialect.h"
+#include "src/dialect/proc/conditions.h"
 
 #define DETAIL_PREFIX "Teradata error "
 
@@ -39,19 +40,31 @@ number_in_detail(const char *detail)
 	return (int) (strtoul(detail + strlen(DETAIL_PREFIX), NULL, 10) % 10000);
 }
 
+int
+td_condition_code(const char *state)
+{
+	return strlen(state) == 5 ? MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]) : 0;
+}
+
+int
+td_condition_teradata_number(int sqlstate, const char *detail)
+{
+	int number = detail ? number_in_detail(detail) : 0;
+
+	if (number == 0)
+		number = td_dialect_error_number(sqlstate);
+	return number ? number : UNKNOWN_NUMBER;
+}
+
 PG_FUNCTION_INFO_V1(td_condition_number);
 
 /* (PostgreSQL's SQLSTATE, detail) */
 Datum
 td_condition_number(PG_FUNCTION_ARGS)
 {
-	const char *state = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	int number = number_in_detail(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	int sqlstate = td_condition_code(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 
-	if (number == 0 && strlen(state) == 5)
-		number = td_dialect_error_number(
-			MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]));
-	PG_RETURN_INT32(number ? number : UNKNOWN_NUMBER);
+	PG_RETURN_INT32(td_condition_teradata_number(sqlstate, text_to_cstring(PG_GETARG_TEXT_PP(1))));
 }
 
 PG_FUNCTION_INFO_V1(td_condition_state);
@@ -72,14 +85,14 @@ td_condition_state(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(td_condition_detail);
 
-/* (Teradata's number, detail): the detail with which RESIGNAL raises an error again. */
+/* (PostgreSQL's SQLSTATE, detail): the detail with which RESIGNAL raises an error again. */
 Datum
 td_condition_detail(PG_FUNCTION_ARGS)
 {
+	int number = td_dialect_error_number(td_condition_code(text_to_cstring(PG_GETARG_TEXT_PP(0))));
 	const char *detail = text_to_cstring(PG_GETARG_TEXT_PP(1));
 
-	if (number_in_detail(detail) == 0)
-		detail =
-			psprintf(DETAIL_PREFIX "%d.%s%s", PG_GETARG_INT32(0), detail[0] ? " " : "", detail);
+	if (number != 0 && number_in_detail(detail) == 0)
+		detail = psprintf(DETAIL_PREFIX "%d.%s%s", number, detail[0] ? " " : "", detail);
 	PG_RETURN_TEXT_P(cstring_to_text(detail));
 }

@@ -21,6 +21,7 @@
 #include "src/base/errors.h"
 #include "src/dialect/dialect.h"
 #include "src/dialect/names.h"
+#include "src/dialect/proc/invocation.h"
 #include "src/dialect/proc/result.h"
 #include "src/dialect/proc/routine.h"
 
@@ -270,8 +271,12 @@ td_embedded_run(PG_FUNCTION_ARGS)
 	TdTranslator *translator = bind_arguments(fcinfo, 0);
 	TdStatement *statement = parse_one(translator);
 	TdResult *cursor = td_result_create();
+
+	translator->field_mode = statement->query && td_invocation_wants_reports();
+
 	uint64 count = td_statement_run(statement, translator, NULL, td_result_receiver(cursor));
 
+	td_invocation_count(statement, count);
 	td_result_queue(cursor, false);
 	PG_RETURN_INT64((int64) count);
 }
@@ -319,9 +324,31 @@ open_portal(TdResult *cursor, const TdStatement *statement, TdTranslator *transl
 	SPI_finish();
 }
 
+/* The cursor gets the row of OUT parameters, or the error that the procedure defers. */
+static void
+open_call(TdResult *cursor, const TdStatement *call, TdTranslator *translator,
+		  ParamListInfo parameters)
+{
+	List *outputs = td_call_outputs(call, translator);
+	MemoryContext outer = MemoryContextSwitchTo(cursor->context);
+
+	cursor->sources = list_copy(outputs);
+	MemoryContextSwitchTo(outer);
+	td_invocation_expect(cursor);
+	PG_TRY();
+	{
+		td_statement_run(call, translator, parameters, td_result_receiver(cursor));
+	}
+	PG_FINALLY();
+	{
+		td_invocation_expect(NULL);
+	}
+	PG_END_TRY();
+}
+
 PG_FUNCTION_INFO_V1(td_embedded_open);
 
-/* (the cursor's handle so far, text, declarations, values, values for markers, updatable) */
+/* (handle so far, text, declarations, values, values for markers, 'fetch', 'update' or 'return') */
 Datum
 td_embedded_open(PG_FUNCTION_ARGS)
 {
@@ -332,20 +359,19 @@ td_embedded_open(PG_FUNCTION_ARGS)
 	TdTranslator *translator = bind_arguments(fcinfo, 1);
 	ParamListInfo parameters = bind_markers(translator, row_argument(fcinfo, 4));
 	TdStatement *statement = parse_one(translator);
-	List *outputs = td_call_is_call(statement) ? td_call_outputs(statement, translator) : NIL;
+	const char *purpose = text_argument(fcinfo, 5);
 	int waiting = td_result_queue_length();
 	TdResult *cursor = td_result_create();
 
-	if (!PG_ARGISNULL(5) && PG_GETARG_BOOL(5))
+	translator->field_mode =
+		statement->query && strcmp(purpose, "return") == 0 && td_invocation_wants_reports();
+	if (strcmp(purpose, "update") == 0)
 		open_portal(cursor, statement, translator, parameters);
+	else if (td_call_is_call(statement))
+		open_call(cursor, statement, translator, parameters);
 	else
 		td_statement_run(statement, translator, parameters, td_result_receiver(cursor));
 	td_result_discard(waiting, true);
-
-	MemoryContext outer = MemoryContextSwitchTo(cursor->context);
-
-	cursor->sources = list_copy(outputs);
-	MemoryContextSwitchTo(outer);
 	cursor->user = GetUserId();
 	PG_RETURN_INT32(cursor->handle);
 }

@@ -48,6 +48,7 @@ typedef struct TdVariable
 	struct TdVariable *prepared; /* in place of the query */
 	bool returned;
 	bool to_client;
+	bool fetched;	/* a FETCH names it */
 	bool updatable; /* a WHERE CURRENT OF names it */
 } TdVariable;
 
@@ -88,7 +89,8 @@ typedef enum TdOperation
 	TD_OP_ASSIGN,	   /* targets: value, or declared, or else text of the type of source_type */
 	TD_OP_RUN,		   /* value: a statement; its rows become a result set */
 	TD_OP_RUN_INTO,	   /* value: a SELECT of at most one row; targets */
-	TD_OP_CALL,		   /* value: a CALL; targets by argument */
+	TD_OP_CALL,		   /* value: a CALL */
+	TD_OP_RETURNED,	   /* follows it; targets by argument */
 	TD_OP_PREPARE,	   /* variable, value */
 	TD_OP_EXECUTE,	   /* variable or else value; arguments */
 	TD_OP_OPEN,		   /* variable, arguments */
@@ -110,7 +112,7 @@ typedef struct TdInstruction
 	const char *text;
 	TdType source_type;
 	const TdColumnDef *declared;
-	const TdVariable *variable;
+	TdVariable *variable;
 	List *targets;	 /* TdTarget */
 	List *arguments; /* TdFragment * */
 } TdInstruction;
@@ -118,11 +120,12 @@ typedef struct TdInstruction
 typedef struct TdProgram
 {
 	List *instructions;
-	List *variables;  /* every TdVariable that the routine must declare */
-	List *statements; /* a macro's TdStatements */
-	int resumptions;  /* CONTINUE handlers, each with a variable "Resume n" */
-	TdBlock *root;	  /* holds the parameters */
-	TdBlock *current; /* while parsing */
+	List *variables;   /* every TdVariable that the routine must declare */
+	List *statements;  /* a macro's TdStatements */
+	int resumptions;   /* CONTINUE handlers, each with a variable "Resume n" */
+	bool is_procedure; /* each statement is a request of its own */
+	TdBlock *root;	   /* holds the parameters */
+	TdBlock *current;  /* while parsing */
 } TdProgram;
 
 /* program.c */

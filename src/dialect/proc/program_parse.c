@@ -157,6 +157,7 @@ parse_fetch(TdParser *parser, TdProgram *program)
 
 	TdInstruction *fetch = parse_cursor_use(parser, program, TD_OP_FETCH);
 
+	fetch->variable->fetched = true;
 	fetch->text = first ? "first" : "next";
 	td_parser_expect(parser, "INTO");
 	do
@@ -316,14 +317,14 @@ parse_transaction(TdParser *parser)
 }
 
 static TdStatement *
-parse_sql(TdParser *parser, TdProgram *program, bool in_procedure)
+parse_sql(TdParser *parser, TdProgram *program)
 {
 	TdInstruction *run = td_program_add(program, TD_OP_RUN);
 	bool outer = parser->allow_into;
 	int start = td_parser_location(parser);
 	ListCell *cell;
 
-	parser->allow_into = in_procedure;
+	parser->allow_into = program->is_procedure;
 
 	TdStatement *statement = td_statement_parse_part(parser);
 	const TdQuery *query = statement->query;
@@ -349,11 +350,15 @@ parse_sql(TdParser *parser, TdProgram *program, bool in_procedure)
 			td_parser_error_at(parser, start, "no such cursor is declared");
 		cursor->updatable = true;
 	}
-	if (in_procedure && td_call_is_call(statement))
+	if (program->is_procedure && td_call_is_call(statement))
 	{
+		TdInstruction *returned = td_program_add(program, TD_OP_RETURNED);
+
 		run->operation = TD_OP_CALL;
+		run->resume = palloc(sizeof(TdLabel));
+		td_program_place(program, run->resume);
 		foreach(cell, td_call_arguments(statement))
-			run->targets = lappend(run->targets, target_of_expr(program, lfirst(cell)));
+			returned->targets = lappend(returned->targets, target_of_expr(program, lfirst(cell)));
 	}
 	return statement;
 }
@@ -382,7 +387,7 @@ td_program_parse_simple(TdParser *parser, TdProgram *program)
 	else if (td_parser_accept(parser, "GET DIAGNOSTICS"))
 		parse_diagnostics(parser, program);
 	else if (!parse_cursor_statement(parser, program) && !parse_dynamic(parser, program))
-		parse_sql(parser, program, true);
+		parse_sql(parser, program);
 }
 
 /* The whole is one transaction anyway, so BT and ET in it do nothing, and ROLLBACK ends it. */
@@ -402,7 +407,7 @@ td_program_parse_request(TdParser *parser, TdProgram *program)
 			 td_parser_accept(parser, "SET"))
 		parse_set(parser, program);
 	else if (transaction == TD_OP_RUN)
-		program->statements = lappend(program->statements, parse_sql(parser, program, false));
+		program->statements = lappend(program->statements, parse_sql(parser, program));
 	td_parser_leave(parser);
 }
 

@@ -41,9 +41,19 @@ append(List *list, TdResult *cursor)
 	return list;
 }
 
+/* Closing a cursor may write to a file, so it cannot be done during the abort itself. */
+static void
+close_abandoned(void)
+{
+	for (int i = list_length(open_cursors) - 1; i >= 0; i--)
+		if (((TdResult *) list_nth(open_cursors, i))->abandoned)
+			td_result_close(list_nth(open_cursors, i));
+}
+
 TdResult *
 td_result_create(void)
 {
+	close_abandoned();
 	MemoryContext context =
 		AllocSetContextCreate(TopTransactionContext, "tdext cursor", ALLOCSET_DEFAULT_SIZES);
 	TdResult *cursor = MemoryContextAllocZero(context, sizeof(TdResult));
@@ -51,6 +61,7 @@ td_result_create(void)
 	last_handle = last_handle % PG_INT32_MAX + 1;
 	cursor->handle = last_handle;
 	cursor->context = context;
+	cursor->created_in = GetCurrentSubTransactionId();
 	open_cursors = append(open_cursors, cursor);
 	return cursor;
 }
@@ -250,7 +261,7 @@ send_to_client(TdResult *cursor, bool complete)
 }
 
 void
-td_result_deliver(bool row_follows)
+td_result_deliver(bool more_follows)
 {
 	/* Of all portals, only that of a simple query is hidden. */
 	if (whereToSendOutput != DestRemote || !ActivePortal || ActivePortal->visible)
@@ -266,7 +277,7 @@ td_result_deliver(bool row_follows)
 	{
 		TdResult *cursor = td_result_dequeue(0);
 
-		send_to_client(cursor, row_follows || queue != NIL);
+		send_to_client(cursor, more_follows || queue != NIL);
 		td_result_close(cursor);
 	}
 }
@@ -309,9 +320,18 @@ end_transaction(XactEvent event, void *argument)
 static void
 end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
 {
-	while (event == SUBXACT_EVENT_ABORT_SUB && queue != NIL &&
-		   ((TdResult *) llast(queue))->queued_in >= id)
-		td_result_dequeue(list_length(queue) - 1);
+	ListCell *cell;
+
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (queue != NIL && ((TdResult *) llast(queue))->queued_in >= id)
+		td_result_dequeue(list_length(queue) - 1)->abandoned = true;
+	foreach(cell, open_cursors)
+	{
+		TdResult *cursor = lfirst(cell);
+
+		cursor->abandoned |= !OidIsValid(cursor->user) && cursor->created_in >= id;
+	}
 }
 
 void
@@ -364,6 +384,8 @@ td_result_fetch_sql(PG_FUNCTION_ARGS)
 	const char *direction = PG_ARGISNULL(1) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(1));
 	int expected = PG_ARGISNULL(2) ? 0 : PG_GETARG_INT32(2);
 
+	if (cursor->error)
+		ThrowErrorData(cursor->error);
 	if (cursor->portal)
 		take_from_portal(cursor, strcmp(direction, "first") == 0);
 

@@ -13,6 +13,8 @@ typedef struct TdResult
 {
 	int handle;
 	Oid user; /* who may use the handle: nobody while C code fills or reads the cursor */
+	SubTransactionId created_in;
+	bool abandoned; /* an error has left it half filled */
 	MemoryContext context;
 	TupleDesc desc; /* NULL if the statement returned no rows at all */
 	Tuplestorestate *rows;
@@ -20,6 +22,8 @@ typedef struct TdResult
 	int64 count;
 	const char *portal; /* an updatable cursor's, from which it takes a row at a time */
 	List *sources;		/* a CALL's: the argument, from 1, that each column is for */
+
+	ErrorData *error; /* a CALL's, deferred until the first fetch */
 
 	/* A result set. */
 	bool to_client; /* it passes through calling procedures */
@@ -52,8 +56,9 @@ extern void td_result_drain(DestReceiver *receiver);
 
 /*
  * Delivers the result sets of a CALL that the client sent.  Only the simple protocol can carry
- * them; the CALL's own completion ends the last one, unless a row of OUT parameters will follow.
+ * them; the CALL's own completion ends the last one, unless a row of OUT parameters or a count
+ * follows.
  */
-extern void td_result_deliver(bool row_follows);
+extern void td_result_deliver(bool more_follows);
 
 #endif

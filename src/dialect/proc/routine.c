@@ -176,6 +176,7 @@ parse_body(TdParser *parser, Routine *routine)
 		routine->value = td_template_parse(parser, td_parse_value);
 		return;
 	}
+	routine->program->is_procedure = true;
 	declare_status(routine->program);
 	td_program_parse_statement(parser, routine->program);
 }
