@@ -37,7 +37,15 @@ SEL InfoData FROM DBC.DBCInfo WHERE InfoKey = 'VERSION';
 SEL MapName, MapKind, NumberOfAMPs - HASHAMP() AS one FROM DBC.MapsV;
 SEL COUNT(*) FROM DBC.JournalsV;
 SEL COUNT(*), SUM(AMPCPUTime) FROM DBC.QryLogV WHERE UserName = USER;
-BEGIN QUERY LOGGING ON ALL;
+-- The tables beneath the views join by their ids.
+SEL t.TVMName, i.IndexNumber, f.FieldName FROM DBC.Dbase d
+JOIN DBC.TVM t ON t.DatabaseId = d.DatabaseId JOIN DBC.TVFields f ON f.TableId = t.TVMId
+JOIN DBC.Indexes i ON i.TableId = f.TableId AND i.FieldId = f.FieldId
+WHERE d.DatabaseNameI = 'MART' AND t.CreateText LIKE '%FREESPACE%' ORDER BY 2, i.FieldPosition;
+SEL NamedTblCheckCount, UnnamedTblCheckExist, PrimaryKeyIndexId FROM DBC.TablesV WHERE TableName = 'fact';
+REPLACE MACRO here AS (SEL DATABASE AS place;);
+EXEC here;
+DROP MACRO here;
 
 -- The usual queries for skew and space.
 SEL TableName, COUNT(*) AS amps, CASE WHEN 100 - AVG(CurrentPerm) / MAX(CurrentPerm) * 100 > 90 THEN 'skewed'
@@ -82,7 +90,7 @@ DO $$
 DECLARE
     view regclass;
 BEGIN
-    FOR view IN SELECT oid FROM pg_class WHERE relnamespace = 'dbc'::regnamespace AND relname ~ '(v|base|tvm|s2)$' LOOP
+    FOR view IN SELECT oid FROM pg_class WHERE relnamespace = 'dbc'::regnamespace AND relname ~ '(v|base|tvm|s2|tbl|indexes|usage)$' LOOP
         EXECUTE format('SELECT count(v::text) FROM %s v', view);
     END LOOP;
 END $$;

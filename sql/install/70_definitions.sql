@@ -210,6 +210,8 @@ CREATE FUNCTION tdext.getqueryband() RETURNS tdext.varchar_ci
     AS 'MODULE_PATHNAME', 'td_session_state_query_band' LANGUAGE c STABLE PARALLEL SAFE;
 CREATE FUNCTION tdext.getquerybandvalue(band integer, name text) RETURNS tdext.varchar_ci
     AS 'MODULE_PATHNAME', 'td_session_state_query_band_value' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION tdext.default_database() RETURNS name
+    AS 'MODULE_PATHNAME', 'td_session_state_database' LANGUAGE c STABLE PARALLEL RESTRICTED;
 CREATE FUNCTION tdext.account() RETURNS tdext.varchar_ci
     AS 'MODULE_PATHNAME', 'td_session_state_account' LANGUAGE c STABLE PARALLEL SAFE;
 CREATE FUNCTION tdext.profile() RETURNS tdext.varchar_ci LANGUAGE sql STABLE PARALLEL SAFE

@@ -90,6 +90,21 @@ BEGIN ATOMIC
     WHERE tdext.require_visible(catalog, object);
 END;
 
+-- The relations, and before each view those that it reads.
+CREATE FUNCTION tdext.show_objects(relations regclass[]) RETURNS TABLE ("Request Text" text)
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+BEGIN ATOMIC
+    WITH RECURSIVE used (relid, depth) AS (
+        SELECT unnest(relations)::oid, 0
+        UNION
+        SELECT refobjid, depth + 1
+        FROM used JOIN pg_rewrite r ON ev_class = relid
+        JOIN pg_depend ON classid = r.tableoid AND objid = r.oid
+        WHERE refclassid = 'pg_class'::regclass AND refobjid <> relid AND depth < 100)
+    SELECT tdext.show_object('pg_class'::regclass, relid)
+    FROM used GROUP BY relid ORDER BY max(depth) DESC, relid::regclass::text;
+END;
+
 CREATE FUNCTION tdext.show_statistics(catalog oid, object oid, OUT "Request Text" text)
     LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC

@@ -51,17 +51,30 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar
        (SELECT count(*) FROM pg_constraint WHERE conrelid = object AND contype = 'f')::smallint
            AS parentcount,
        (SELECT count(*) FROM pg_constraint WHERE confrelid = object)::smallint AS childcount,
+       (SELECT count(c.name) FROM tdext.constraints_of(object) c WHERE c.kind = 'c')::smallint
+           AS namedtblcheckcount,
+       (SELECT CASE WHEN count(*) > 0 THEN 'Y' ELSE 'N' END FROM tdext.constraints_of(object) c
+        WHERE c.kind = 'c' AND c.name IS NULL)::tdext.char_ci(1) AS unnamedtblcheckexist,
+       (SELECT min(index_number) FROM tdext.indexes_of(object) WHERE index_type = 'K')::smallint
+           AS primarykeyindexid,
+       NULL::tdext.char_ci(1) AS repstatus,
        created::timestamp(0) AS createtimestamp, altered_by::tdext.varchar_ci(128) AS lastaltername,
        altered::timestamp(0) AS lastaltertimestamp,
        CASE WHEN length(note ->> 'text') > 12500 THEN 'R' END::tdext.char_ci(1) AS requesttxtoverflow,
        NULL::bigint AS accesscount, NULL::timestamp(0) AS lastaccesstimestamp,
+       1::smallint AS utilversion,
        CASE WHEN note ? 'queue' THEN 'Y' ELSE 'N' END::tdext.char_ci(1) AS queueflag,
        coalesce(left(note ->> 'on_commit', 1), 'N')::tdext.char_ci(1) AS commitopt,
        CASE WHEN note ? 'log' THEN 'N' ELSE 'Y' END::tdext.char_ci(1) AS translog,
        CASE WHEN multiset THEN 'Y' ELSE 'N' END::tdext.char_ci(1) AS checkopt,
-       NULL::tdext.char_ci(1) AS temporalproperty,
+       NULL::tdext.char_ci(1) AS temporalproperty, NULL::date AS resolvedcurrent_date,
+       NULL::timestamptz AS resolvedcurrent_timestamp, NULL::tdext.char_ci(1) AS systemdefinedji,
+       NULL::tdext.char_ci(1) AS vtqualifier, NULL::tdext.char_ci(1) AS ttqualifier,
        coalesce(cardinality(index_columns), 0)::smallint AS picolumncount,
        coalesce(partition_levels, 0)::smallint AS partitioninglevels,
+       NULL::tdext.char_ci(1) AS loadproperty, NULL::integer AS currentloadid,
+       NULL::tdext.char_ci(1) AS loadidlayout, NULL::tdext.char_ci(1) AS delayedji,
+       NULL::integer AS lastarchiveid, NULL::integer AS lastfullarchiveid,
        tdext.noted_number(substring(note ->> 'datablocksize' FROM '[0-9]{1,9}'))::integer AS blocksize,
        tdext.noted_number(substring(note ->> 'freespace' FROM '[0-9]{1,3}'))::smallint
            AS freespacepercent,
@@ -69,7 +82,14 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar
            AS mergeblockratio,
        substring(note ->> 'checksum' FROM '= (.*)')::tdext.varchar_ci(10) AS checksum,
        substring(note ->> 'blockcompression' FROM '= (.*)')::tdext.varchar_ci(10) AS blockcompression,
+       substring(note ->> 'blockcompressionalgorithm' FROM '= (.*)')::tdext.varchar_ci(10)
+           AS blockcompressionalgorithm,
+       substring(note ->> 'blockcompressionlevel' FROM '= (.*)')::tdext.varchar_ci(10)
+           AS blockcompressionlevel,
+       NULL::tdext.char_ci(1) AS tableheaderformat, '1'::tdext.char_ci(1) AS rowsizeformat,
        upper(map)::tdext.varchar_ci(128) AS mapname, NULL::tdext.varchar_ci(257) AS colocationname,
+       NULL::tdext.char_ci(1) AS tvmflavor, NULL::tdext.char_ci(1) AS fastaltertable,
+       NULL::tdext.char_ci(1) AS incrementalrestoreenabled, NULL::tdext.varchar_ci(128) AS authname,
        oidsend(object) AS tvmid, oidsend(schema_id) AS tvmdatabaseid
 FROM tdext.dictionary_objects LEFT JOIN LATERAL (SELECT * FROM tdext.layout_of(object) WHERE kind = 'T') l ON true;
 
@@ -77,10 +97,24 @@ CREATE VIEW dbc.tables2v AS
 SELECT tablename AS tvmname, tvmid, tvmdatabaseid AS databaseid, parentcount, childcount FROM dbc.tablesv;
 
 CREATE VIEW dbc.tvm AS
-SELECT tvmdatabaseid AS databaseid, tablename AS tvmnamei, tablename AS tvmname, * FROM dbc.tablesv;
+SELECT tvmdatabaseid AS databaseid, tablename AS tvmnamei, tablename AS tvmname,
+       requesttext AS createtext, *
+FROM dbc.tablesv;
+
+-- Teradata keeps here the texts that are too long for TVM.
+CREATE VIEW dbc.texttbl AS
+SELECT oidsend(schema_id) AS databaseid, oidsend(object) AS textid, type::tdext.char_ci(1) AS texttype,
+       line::smallint AS lineno,
+       substr(whole, 32000 * line - 31999, 32000)::tdext.varchar_ci(32000) AS textstring
+FROM tdext.dictionary_objects, jsonb_extract_path_text(note, 'text') AS whole,
+     unnest('{C,R}'::text[]) AS type, generate_series(1, (length(whole) + 31999) / 32000) AS line
+WHERE length(whole) > 12500;
 
 CREATE VIEW dbc.tabletextv AS
-SELECT databasename, tablename, tablekind, requesttext, 1::smallint AS lineno FROM dbc.tablesv;
+SELECT databasename, tablename, tablekind,
+       coalesce(textstring, requesttext)::tdext.varchar_ci(32000) AS requesttext,
+       coalesce(lineno, 1)::smallint AS lineno
+FROM dbc.tablesv LEFT JOIN dbc.texttbl ON textid = tvmid AND texttype = 'R';
 
 CREATE VIEW dbc.columnsqv AS
 SELECT database_name::tdext.varchar_ci(128) AS databasename, o.name::tdext.varchar_ci(128) AS tablename,
@@ -109,6 +143,13 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, o.name::tdext.varch
        substring(storage FROM '(?i)STORAGE\s+FORMAT\s+(\w+)')::tdext.varchar_ci(128) AS storageformat,
        NULL::tdext.char_ci(1) AS timedimension, NULL::tdext.char_ci(2) AS arraycolelementtype,
        NULL::smallint AS arraycolnumberofdimensions, NULL::tdext.varchar_ci(3200) AS arraycolscope,
+       NULL::tdext.varchar_ci(128) AS arraycolelementudtname, NULL::tdext.char_ci(1) AS vtchecktype,
+       NULL::tdext.char_ci(1) AS ttchecktype, NULL::bytea AS constraintid,
+       NULL::smallint AS pseudoudtfieldid, NULL::tdext.char_ci(2) AS pseudoudtfieldtype,
+       tdext.noted_number(substring(storage FROM '(?i)INLINE\s+LENGTH\s+([0-9]{1,9})'))::integer
+           AS inlinelength,
+       NULL::tdext.varchar_ci(128) AS datasetschemaname, NULL::tdext.char_ci(2) AS tscolumntype,
+       NULL::tdext.char_ci(1) AS autocolumn,
        kind::tdext.char_ci(1) AS tablekind, oidsend(object) AS tvmid, oidsend(schema_id) AS tvmdatabaseid
 FROM tdext.dictionary_objects o CROSS JOIN LATERAL tdext.columns_of(catalog, object) c
 LEFT JOIN LATERAL tdext.identity_columns(object) ON column_number = place;
@@ -147,10 +188,19 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar
        place::smallint AS columnposition, creator::tdext.varchar_ci(128) AS creatorname,
        created::timestamp(0) AS createtimestamp, altered_by::tdext.varchar_ci(128) AS lastaltername,
        altered::timestamp(0) AS lastaltertimestamp, NULL::tdext.char_ci(1) AS indexmode,
-       NULL::bigint AS accesscount, NULL::timestamp(0) AS lastaccesstimestamp
+       NULL::bigint AS accesscount, NULL::timestamp(0) AS lastaccesstimestamp,
+       substring(index_type FROM '[KU]')::tdext.char_ci(1) AS uniqueorpk,
+       NULL::tdext.char_ci(1) AS vtconstrainttype, NULL::tdext.char_ci(1) AS ttconstrainttype,
+       NULL::tdext.char_ci(1) AS systemdefinedji, oidsend(object) AS tvmid,
+       (1024 + attnum)::smallint AS columnid
 FROM tdext.dictionary_objects, tdext.indexes_of(object),
      unnest(columns) WITH ORDINALITY c (column_name, place), pg_attribute
 WHERE kind = 'T' AND attrelid = object AND attname = column_name;
+
+CREATE VIEW dbc.indexes AS
+SELECT tvmid AS tableid, indextype, indexnumber, uniqueflag, columnid AS fieldid,
+       columnposition AS fieldposition, indexname AS name, createtimestamp, lastaltertimestamp
+FROM dbc.indicesv;
 
 CREATE VIEW dbc.partitioningconstraintsv AS
 SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar_ci(128) AS tablename,
@@ -184,6 +234,11 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, o.name::tdext.varch
        creator::tdext.varchar_ci(128) AS creatorname, created::timestamp(0) AS createtimestamp
 FROM tdext.dictionary_objects o, tdext.constraints_of(object) c WHERE o.kind = 'T' AND c.kind = 'c';
 
+CREATE VIEW dbc.showtblchecksv AS
+SELECT databasename, tablename, constraintname AS checkname, constrainttext AS tblcheck, creatorname,
+       createtimestamp
+FROM dbc.table_levelconstraintsv;
+
 -- Enforced references come from the catalog, the others from their text.
 CREATE VIEW dbc.all_ri_childrenv AS
 SELECT (4 * dense_rank() OVER (PARTITION BY object ORDER BY c.place) - 4)::smallint AS indexid,
@@ -205,6 +260,13 @@ CREATE VIEW dbc.all_ri_parentsv AS
 SELECT indexid, indexname, parentdb, parenttable, parentkeycolumn, childdb, childtable, childkeycolumn,
        inconsistencyflag, creatorname, createtimestamp
 FROM dbc.all_ri_childrenv;
+
+CREATE VIEW dbc.ri_distinct_childrenv AS
+SELECT DISTINCT indexid, indexname, childdb, childtable, parentdb, parenttable, inconsistencyflag,
+       creatorname, createtimestamp
+FROM dbc.all_ri_childrenv;
+
+CREATE VIEW dbc.ri_distinct_parentsv AS SELECT * FROM dbc.ri_distinct_childrenv;
 
 CREATE VIEW dbc.triggersv AS
 SELECT database_name::tdext.varchar_ci(128) AS databasename,
@@ -228,7 +290,13 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename,
        coalesce(note ->> 'specific', name)::tdext.varchar_ci(128) AS specificname,
        oidsend(object) AS functionid, pronargs AS numparameters, kind::tdext.char_ci(1) AS functiontype,
        CASE WHEN provolatile = 'v' THEN 'N' ELSE 'Y' END::tdext.char_ci(1) AS deterministicopt,
-       CASE WHEN proisstrict THEN 'N' ELSE 'Y' END::tdext.char_ci(1) AS nullcall
+       CASE WHEN proisstrict THEN 'N' ELSE 'Y' END::tdext.char_ci(1) AS nullcall,
+       (SELECT string_agg(rpad(type_code, 2), '' ORDER BY place) FROM tdext.columns_of(catalog, object))
+           ::tdext.varchar_ci(256) AS parameterdatatypes,
+       'S'::tdext.char_ci(1) AS srcfilelanguage, 'C'::tdext.char_ci(1) AS nosqldataaccess,
+       'R'::tdext.char_ci(1) AS routinekind, NULL::tdext.char_ci(30) AS externalname,
+       NULL::tdext.char_ci(1) AS parameterstyle, NULL::tdext.char_ci(1) AS execprotectionmode,
+       NULL::tdext.varchar_ci(1000) AS extfilereference
 FROM tdext.dictionary_objects JOIN pg_proc ON oid = object WHERE kind IN ('F', 'A');
 
 CREATE VIEW dbc.statsv AS
@@ -244,7 +312,13 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, o.name::tdext.varch
           AND attname = (tdext.column_names(object, columns))[1]) AS nullcount,
        coalesce(cardinality(columns), least(number, 1))::smallint AS expressioncount,
        collected::timestamp(0) AS createtimestamp, collected::timestamp(0) AS lastcollecttimestamp,
-       collected::timestamp(0) AS lastaltertimestamp
+       collected::timestamp(0) AS lastaltertimestamp, 'T'::tdext.char_ci(1) AS statstype,
+       (SELECT string_agg((1024 + c)::text, ',') FROM unnest(columns) c)::tdext.varchar_ci(1000)
+           AS fieldidlist,
+       0 AS statsskipcount, NULL::tdext.varchar_ci(256) AS samplesignature,
+       NULL::tdext.varchar_ci(512) AS thresholdsignature, NULL::smallint AS maxintervals,
+       NULL::integer AS maxvaluelength, NULL::float8 AS allnullcount, NULL::float8 AS highmodefreq,
+       NULL::float8 AS pnulluniquevaluecount, NULL::float8 AS pnullhighmodefreq
 FROM tdext.dictionary_objects o, tdext.statistics_of(object) s WHERE kind = 'T';
 
 CREATE VIEW dbc.tablestatsv AS SELECT * FROM dbc.statsv WHERE statsid = 0;
@@ -264,7 +338,10 @@ SELECT amp::smallint AS vproc, databasename, accountname, permspace / amps AS ma
        0::float8 AS currentspool, 0::float8 AS currentpersistentspool, 0::float8 AS currenttemp,
        bytes AS peakperm, 0::float8 AS peakspool, 0::float8 AS peakpersistentspool,
        0::float8 AS peaktemp, tdext.noted_number(p.note ->> 'spool')::float8 / amps AS maxprofilespool,
-       tdext.noted_number(p.note ->> 'temp')::float8 / amps AS maxprofiletemp
+       tdext.noted_number(p.note ->> 'temp')::float8 / amps AS maxprofiletemp,
+       permspace / amps AS allocatedperm, spoolspace / amps AS allocatedspool,
+       tempspace / amps AS allocatedtemp, 0::smallint AS permskew, 0::smallint AS spoolskew,
+       0::smallint AS tempskew
 FROM dbc.databasesv JOIN tdext.dictionary_schemas s ON s.name = databasename
 LEFT JOIN (SELECT tdext.role_note(oid) FROM pg_roles) p (note)
     ON p.note ->> 'profile' = s.note ->> 'profile',
@@ -285,6 +362,12 @@ UNION ALL
 SELECT vproc, databasename, accountname, tablename, 0, 0, 0, currentperm, 0, 0, peakperm, 0, 0, NULL,
        NULL
 FROM dbc.tablesizev;
+
+CREATE VIEW dbc.databasespace AS
+SELECT oidsend(schema_id) AS databaseid, oidsend(object) AS tableid, amp::smallint AS vproc,
+       bytes AS currentpermspace, bytes AS peakpermspace
+FROM tdext.dictionary_objects, tdext.space_of(object)
+WHERE kind = 'T';
 
 CREATE VIEW dbc.journalsv AS
 SELECT database_name::tdext.varchar_ci(128) AS tables_db, name::tdext.varchar_ci(128) AS tablename,

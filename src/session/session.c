@@ -12,6 +12,7 @@
 #include "utils/timeout.h"
 
 #include "src/base/settings.h"
+#include "src/dialect/ddl/query_log.h"
 #include "src/dialect/dialect.h"
 #include "src/session/channel.h"
 #include "src/session/message.h"
@@ -257,6 +258,7 @@ adapter_putmessage(char type, const char *body, size_t length)
 		return 0;
 	if (type == 'E')
 		td_transaction_note_error(geterrcode());
+	td_query_log_reply(type, body);
 
 	char *revised = td_reply_revise(type, body, &length);
 

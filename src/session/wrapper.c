@@ -18,6 +18,7 @@
 
 #include "src/catalog/catalog.h"
 #include "src/compat/session.h"
+#include "src/dialect/ddl/query_log.h"
 #include "src/dialect/dialect.h"
 #include "src/session/reply.h"
 #include "src/session/wrapper.h"
@@ -108,6 +109,8 @@ announce(const Wrapper *wrapper)
 	char *tag = pnstrdup(wrapper->tag, wrapper->tag_length);
 
 	td_reply_expect_tag(tag);
+	td_query_log_begin(current_request ? current_request : pnstrdup(wrapper->text, wrapper->length),
+					   tag);
 	pfree(tag);
 	if (current_request != NULL && debug_query_string == current_request)
 		return;

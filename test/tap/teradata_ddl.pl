@@ -62,6 +62,25 @@ is( teradata('single', 'SHOW TABLE shop.item'),
 	teradata('postgres', 'SHOW TABLE shop.item'),
 	'it comes back with all that was recorded');
 
+# An ordinary user dumps their own database and restores it into another.
+$node->safe_psql('postgres', 'CREATE ROLE keeper LOGIN; CREATE DATABASE own OWNER keeper; CREATE DATABASE back OWNER keeper');
+for my $database (qw(own back))
+{
+	$node->safe_psql($database, 'CREATE EXTENSION tdext');
+}
+teradata('own', <<'SQL');
+SET ROLE keeper;
+CREATE DATABASE Vault AS PERM = 1e6;
+CT vault.Coin (Id INT NOT NULL, Minted DATE FORMAT 'DD.MM.YYYY') UNIQUE PRIMARY INDEX (id) INDEX (minted);
+CT vault.audit (id INT);
+CREATE TRIGGER vault.minting AFTER INSERT ON vault.coin REFERENCING NEW AS n FOR EACH ROW (INS audit (n.id););
+INS vault.coin (1, '05.03.2024');
+SQL
+$node->command_ok([ 'pg_dump', '-U', 'keeper', '-n', 'vault', '-Fc', '-f', $dump, 'own' ], 'a user dumps');
+$node->command_ok([ 'pg_restore', '-U', 'keeper', '--exit-on-error', '-d', 'back', $dump ], 'and restores');
+my $vault = 'SET ROLE keeper; INS vault.coin (2, NULL); SHOW TABLE vault.coin; SEL * FROM vault.audit ORDER BY 1';
+is(teradata('back', $vault), teradata('own', $vault), 'their tables and triggers');
+
 # A prepared EXEC has its macro's columns, and follows a replacement.
 {
 	local $ENV{PGOPTIONS} = '-c tdext.dialect=teradata';

@@ -92,7 +92,8 @@ find_target(const TdTranslator *translator, const Comment *comment)
 	TdObject object = td_object_find(translator, &any, false);
 
 	return (Target){{object.catalog, object.oid},
-					psprintf("%s %s", td_object_classes[object.kind].keyword, object.sql)};
+					psprintf("%s %s", td_object_classes[object.kind].keyword, object.sql),
+					.object = object};
 }
 
 static void
@@ -100,18 +101,22 @@ set_comment(const void *command, TdScript *script)
 {
 	const Comment *comment = command;
 	Target target = find_target(script->translator, comment);
+	TdChanger changer = {0};
 
+	if (OidIsValid(target.object.oid))
+		changer =
+			td_object_begin_change(script, &target.object, td_object_is_lent(&target.object, NULL),
+								   ShareUpdateExclusiveLock);
 	if (!target.parameter)
 		td_script_emit(script, "COMMENT ON %s IS %s", target.sql, td_name_literal(comment->text));
 	else if (script->running)
 	{
-		td_lookup_lock_owned(script, &target.object, ShareUpdateExclusiveLock);
-
 		TdNote *note = td_note_read(target.object.catalog, target.object.oid, 0);
 
 		td_note_set(note, target.parameter, comment->text[0] ? comment->text : NULL);
 		td_note_write(target.object.catalog, target.object.oid, 0, note);
 	}
+	td_object_end_change(changer);
 }
 
 static char *

@@ -27,10 +27,11 @@ typedef struct Database
 bool
 td_database_is_system(const char *name)
 {
-	static const char *const names[] = {"dbc",			"sys_calendar", "syslib",	 "sysudtlib",
-										"sysuif",		"sysspatial",	"sysxml",	 "sqlj",
-										"systemfe",		"td_sysfnlib",	"td_sysxml", "td_sysgpl",
-										"td_server_db", "tdstats",		"tdmaps"};
+	static const char *const names[] = {
+		"dbc",			"sys_calendar", "syslib",	"sysudtlib",   "sysuif",	"sysspatial",
+		"sysxml",		"sqlj",			"systemfe", "td_sysfnlib", "td_sysxml", "td_sysgpl",
+		"td_server_db", "tdstats",		"tdmaps",	"sysadmin",	   "dbcmngr",	"sysjdbc",
+		"sysbar",		"tdqcd",		"tdwm"};
 
 	for (size_t i = 0; i < lengthof(names); i++)
 		if (strcmp(name, names[i]) == 0)

@@ -69,6 +69,9 @@ extern void td_role_apply_settings(TdScript *script, const char *user, const TdN
 /* password.c */
 extern void td_password_init(void);
 
+/* The text without its password; NULL if it has none. */
+extern char *td_password_mask(const char *text);
+
 /* Takes the password out of the text that pg_stat_activity shows. */
 extern void td_password_hide_activity(void);
 extern void td_password_set(TdScript *script, const char *user, const char *password);
@@ -76,5 +79,9 @@ extern void td_password_set(TdScript *script, const char *user, const char *pass
 /* session.c.  NULL if the statement is none of DATABASE, SET QUERY_BAND, SET ROLE and the like. */
 extern void td_session_state_init(void);
 extern TdStatement *td_session_state_parse(TdParser *parser);
+
+/* What GetQueryBand() and ACCOUNT give. */
+extern char *td_session_state_bands(void);
+extern char *td_session_state_account_string(void);
 
 #endif

@@ -32,6 +32,13 @@ typedef struct HelpColumn
 	List *tables;  /* TdName *, after FROM */
 } HelpColumn;
 
+/* SHOW of a query or DML gives the tables and views that it uses. */
+typedef struct ShowObjects
+{
+	TdStatement statement;
+	const TdStatement *shown;
+} ShowObjects;
+
 static char *
 translate_help(const TdStatement *statement, TdTranslator *translator)
 {
@@ -216,18 +223,46 @@ td_help_parse(TdParser *parser)
 	return statement;
 }
 
+static char *
+translate_show_objects(const TdStatement *statement, TdTranslator *translator)
+{
+	List *relations = NIL;
+	ListCell *cell;
+
+	td_statement_show(((const ShowObjects *) statement)->shown, translator);
+	foreach(cell, translator->relations)
+		relations =
+			lappend(relations, pstrdup(td_lookup_by_oid(RelationRelationId, lfirst_oid(cell)).sql));
+	return psprintf("SELECT * FROM tdext.show_objects(%s::pg_catalog.regclass[])",
+					td_script_array(relations));
+}
+
+static TdStatement *
+parse_show_objects(TdParser *parser)
+{
+	ShowObjects *show = palloc0(sizeof(ShowObjects));
+
+	show->statement = (TdStatement){
+		.kind = TD_STATEMENT_SQL, .tag = "SELECT", .translate = translate_show_objects};
+	show->shown = td_statement_parse_part(parser);
+	return &show->statement;
+}
+
 TdStatement *
 td_help_parse_show(TdParser *parser)
 {
+	static const char *const verbs[] = {"SEL", "SELECT", "WITH", "INSERT", "INS", "UPDATE",
+										"UPD", "DELETE", "DEL",	 "MERGE",  NULL};
 	static const char *const lacking[] = {
-		"SEL",	  "SELECT", "WITH",		   "INSERT",		"INS",		  "UPDATE",		   "UPD",
-		"DELETE", "DEL",	"QUALIFIED",   "IN XML",		"TYPE",		  "METHOD",		   "MAP",
-		"CAST",	  "FILE",	"ERROR TABLE", "AUTHORIZATION", "CONSTRAINT", "QUERY LOGGING", NULL};
+		"QUALIFIED", "IN XML",		"TYPE",			 "METHOD",	   "MAP",			"CAST",
+		"FILE",		 "ERROR TABLE", "AUTHORIZATION", "CONSTRAINT", "QUERY LOGGING", NULL};
 	TdStatement *statement = parse_statistics(parser, "show_statistics");
 	Help *help = make_help("show_object");
 
 	if (statement)
 		return statement;
+	if (td_parser_at_any(parser, verbs) >= 0)
+		return parse_show_objects(parser);
 	if (td_parser_at_any(parser, lacking) >= 0)
 		td_parser_unsupported(parser, td_parser_location(parser),
 							  psprintf("SHOW %s", lacking[td_parser_at_any(parser, lacking)]));

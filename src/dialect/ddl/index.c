@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "src/dialect/ddl/object.h"
 #include "src/dialect/ddl/table.h"
 #include "src/dialect/names.h"
 
@@ -225,11 +226,14 @@ create_indexes(const void *data, TdScript *script)
 		td_translate_unsupported(script->translator, command->table.location,
 								 "CREATE INDEX on a join index");
 	table = td_lookup_object(script->translator, &command->table, TD_OBJECT_TABLE, false);
-	td_lookup_lock_owned(script, &table, ShareRowExclusiveLock);
+	TdChanger changer = td_object_begin_change(script, &table, td_object_is_lent(&table, "IX"),
+											   ShareRowExclusiveLock);
+
 	foreach(cell, command->indexes)
 		if (!command->if_absent || !exists(table.oid, lfirst(cell)))
 			td_index_create(script, get_namespace_name_or_temp(table.schema), table.name,
 							lfirst(cell));
+	td_object_end_change(changer);
 }
 
 static void
@@ -239,10 +243,13 @@ drop_index(const void *data, TdScript *script)
 	const TdIndexDef *index = linitial(command->indexes);
 	TdObject table = td_lookup_object(script->translator, &command->table, TD_OBJECT_TABLE, false);
 
-	td_lookup_lock_owned(script, &table, AccessExclusiveLock);
+	TdChanger changer = td_object_begin_change(script, &table, td_object_is_lent(&table, "IX"),
+											   AccessExclusiveLock);
+
 	if (!td_index_drop(script, &table, index) && !command->if_absent)
 		td_script_error(script->translator, index->location, ERRCODE_UNDEFINED_OBJECT, 3526,
 						"table \"%s\" has no such index", table.name);
+	td_object_end_change(changer);
 }
 
 static void

@@ -172,6 +172,11 @@ td_lookup_new_schema(const TdScript *script, const TdName *name)
 	if (!script->running)
 		return schema;
 
+	/* Teradata ships this database for the functions that everyone shares. */
+	if (strcmp(schema, "syslib") == 0 && !OidIsValid(get_namespace_oid(schema, true)))
+		td_script_emit(td_script_create(NULL, ""),
+					   "CREATE SCHEMA syslib; GRANT USAGE ON SCHEMA syslib TO PUBLIC");
+
 	Oid oid = td_lookup_database(script->translator, schema, name->location, false);
 
 	if (!DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(oid),

@@ -229,7 +229,8 @@ td_note_write(Oid catalog, Oid object, int column, const TdNote *note)
 void
 td_note_set_name(TdNote *note, const char *written)
 {
-	td_note_set(note, "name", written && strlen(written) >= NAMEDATALEN ? written : NULL);
+	td_note_set(note, "name",
+				written && strcmp(td_name_fold(written), written) != 0 ? written : NULL);
 }
 
 const char *
@@ -242,16 +243,13 @@ td_note_full_name(const TdNote *note, const char *stored)
 
 PG_FUNCTION_INFO_V1(td_note_full_name_sql);
 
-/* (stored name, catalog, object, column).  A name with a digest is nearly as long as can be. */
+/* (stored name, catalog, object, column) */
 Datum
 td_note_full_name_sql(PG_FUNCTION_ARGS)
 {
-	const char *name = NameStr(*PG_GETARG_NAME(0));
+	TdNote *note = td_note_read(PG_GETARG_OID(1), PG_GETARG_OID(2), PG_GETARG_INT32(3));
 
-	if (strlen(name) >= NAMEDATALEN - MAX_MULTIBYTE_CHAR_LEN)
-		name = td_note_full_name(
-			td_note_read(PG_GETARG_OID(1), PG_GETARG_OID(2), PG_GETARG_INT32(3)), name);
-	PG_RETURN_TEXT_P(cstring_to_text(name));
+	PG_RETURN_TEXT_P(cstring_to_text(td_note_full_name(note, NameStr(*PG_GETARG_NAME(0)))));
 }
 
 PG_FUNCTION_INFO_V1(td_note_read_sql);

@@ -49,7 +49,7 @@ extern TdNote **td_note_read_columns(Oid relid, int count);
 /* The caller has checked its right to change the object, and has locked it. */
 extern void td_note_write(Oid catalog, Oid object, int column, const TdNote *note);
 
-/* Keeps a name that is too long for PostgreSQL, and gives it back while it is still current. */
+/* Keeps a name as it was written, in case and length, and gives it back while it is current. */
 extern void td_note_set_name(TdNote *note, const char *written);
 extern const char *td_note_full_name(const TdNote *note, const char *stored);
 

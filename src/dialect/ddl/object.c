@@ -61,6 +61,42 @@ choose_dropper(const TdObject *object)
 	return database_owner;
 }
 
+/* A database's note speaks only for objects that its owner could change. */
+static bool
+lends_right(const TdObject *object, const char *code)
+{
+	if (has_privs_of_role(td_lookup_database_owner(object->schema), object->owner))
+		return td_rights_held_on(object, code);
+	return td_rights_held(td_note_read(object->catalog, object->oid, 0), object->schema, code,
+						  false);
+}
+
+bool
+td_object_is_lent(const TdObject *object, const char *other_right)
+{
+	return !has_privs_of_role(GetUserId(), object->owner) &&
+		   (lends_right(object, td_object_classes[object->kind].drop_right) ||
+			(other_right && lends_right(object, other_right)));
+}
+
+TdChanger
+td_object_begin_change(const TdScript *script, const TdObject *object, bool lent, LOCKMODE mode)
+{
+	TdChanger changer = {.lent = lent};
+
+	if (lent)
+		changer.acting = td_script_act_as(object->owner, true);
+	td_lookup_lock_owned(script, object, mode);
+	return changer;
+}
+
+void
+td_object_end_change(TdChanger changer)
+{
+	if (changer.lent)
+		td_script_end_acting(changer.acting);
+}
+
 /* Drops what Teradata keeps with a table and PostgreSQL apart from it. */
 static void
 drop_table_parts(TdScript *script, const TdObject *table)

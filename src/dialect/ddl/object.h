@@ -30,6 +30,23 @@ extern void td_object_record(const TdScript *script, const TdObject *object, con
 /* Checks the right to drop it, and suspends the views that read it. */
 extern void td_object_drop(TdScript *script, const TdObject *object);
 
+/*
+ * Whether the current user may change an object that they do not own: by the right to drop it, or
+ * by another (a code, or NULL).  The change then runs as the owner, so it must hold no user's code.
+ */
+extern bool td_object_is_lent(const TdObject *object, const char *other_right);
+
+typedef struct TdChanger
+{
+	bool lent;
+	TdActing acting;
+} TdChanger;
+
+/* Locks an object that the user owns (3523), or else has been lent, and then acts as its owner. */
+extern TdChanger td_object_begin_change(const TdScript *script, const TdObject *object, bool lent,
+										LOCKMODE mode);
+extern void td_object_end_change(TdChanger changer);
+
 /* Drops tables (Oid) that may refer to each other, with the current user's own rights. */
 extern void td_object_drop_tables(TdScript *script, List *tables);
 

@@ -150,7 +150,15 @@ rename_object(const void *command, TdScript *script)
 	TdObject object = td_object_find(script->translator, &rename->old_name, false);
 	const char *schema = get_namespace_name_or_temp(object.schema);
 
-	td_lookup_lock_owned(script, &object, AccessExclusiveLock);
+	bool lent = td_object_is_lent(&object, NULL);
+
+	/* The new name takes the right to create. */
+	if (lent)
+		td_lookup_new_schema(
+			script, &(TdName){.schema = schema, .name = name->name, .location = name->location});
+
+	TdChanger changer = td_object_begin_change(script, &object, lent, AccessExclusiveLock);
+
 	if (name->schema && strcmp(name->schema, schema) != 0 && !isTempNamespace(object.schema))
 		td_script_error(script->translator, name->location, ERRCODE_INVALID_SCHEMA_NAME, 3801,
 						"RENAME cannot move \"%s\" to another database", object.name);
@@ -163,6 +171,7 @@ rename_object(const void *command, TdScript *script)
 		td_view_suspend_readers(script, &object);
 	td_script_emit(script, "ALTER %s %s RENAME TO %s", td_object_classes[object.kind].keyword,
 				   object.sql, td_name_quote(name->name));
+	td_object_end_change(changer);
 	if (!script->running)
 		return;
 

@@ -70,8 +70,8 @@ find_password(const char *text)
 }
 
 /* Nothing tells where a password ends under unknown quoting, so all after it goes too. */
-static char *
-masked(const char *text)
+char *
+td_password_mask(const char *text)
 {
 	const char *password = find_password(text);
 
@@ -81,7 +81,7 @@ masked(const char *text)
 static void
 mask_field(char **field)
 {
-	char *text = masked(*field);
+	char *text = td_password_mask(*field);
 
 	if (text)
 		*field = text;
@@ -110,7 +110,7 @@ mask_report(ErrorData *report)
 void
 td_password_hide_activity(void)
 {
-	const char *text = masked(debug_query_string);
+	const char *text = td_password_mask(debug_query_string);
 
 	if (text)
 		pgstat_report_activity(STATE_RUNNING, text);

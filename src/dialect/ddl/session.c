@@ -290,10 +290,8 @@ td_session_state_parse(TdParser *parser)
 	return (TdStatement *) setting;
 }
 
-PG_FUNCTION_INFO_V1(td_session_state_query_band);
-
-Datum
-td_session_state_query_band(PG_FUNCTION_ARGS)
+char *
+td_session_state_bands(void)
 {
 	List *parts = NIL;
 
@@ -304,7 +302,15 @@ td_session_state_query_band(PG_FUNCTION_ARGS)
 		if (text[0])
 			parts = lappend(parts, psprintf("=%c> %s", "TSP"[band - BAND_TRANSACTION], text));
 	}
-	PG_RETURN_TEXT_P(cstring_to_text(td_script_join(parts, " ")));
+	return td_script_join(parts, " ");
+}
+
+PG_FUNCTION_INFO_V1(td_session_state_query_band);
+
+Datum
+td_session_state_query_band(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(td_session_state_bands()));
 }
 
 PG_FUNCTION_INFO_V1(td_session_state_query_band_value);
@@ -328,10 +334,8 @@ td_session_state_query_band_value(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(""));
 }
 
-PG_FUNCTION_INFO_V1(td_session_state_account);
-
-Datum
-td_session_state_account(PG_FUNCTION_ARGS)
+char *
+td_session_state_account_string(void)
 {
 	const char *accounts = account[0] ? account : td_note_get(profile_note(), "account");
 
@@ -339,5 +343,26 @@ td_session_state_account(PG_FUNCTION_ARGS)
 		accounts = td_note_get(user_note(), "account");
 	if (!accounts)
 		accounts = "DBC";
-	PG_RETURN_TEXT_P(cstring_to_text_with_len(accounts, (int) strcspn(accounts, "\n")));
+	return pnstrdup(accounts, strcspn(accounts, "\n"));
+}
+
+PG_FUNCTION_INFO_V1(td_session_state_account);
+
+Datum
+td_session_state_account(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(td_session_state_account_string()));
+}
+
+PG_FUNCTION_INFO_V1(td_session_state_database);
+
+/* A routine has a fixed search path, and the default database of its creation. */
+Datum
+td_session_state_database(PG_FUNCTION_ARGS)
+{
+	List *databases = td_lookup_default_databases();
+
+	if (databases == NIL)
+		PG_RETURN_NULL();
+	return DirectFunctionCall1(namein, CStringGetDatum(linitial(databases)));
 }

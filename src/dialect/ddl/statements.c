@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "src/dialect/ddl/database.h"
+#include "src/dialect/ddl/query_log.h"
 #include "src/dialect/ddl/rights.h"
 #include "src/dialect/ddl/statements.h"
 #include "src/dialect/ddl/table.h"
@@ -35,15 +36,25 @@ static const char *const lacking_objects[] = {"AUTHORIZATION",
 											  "DATALAKE",
 											  "COMPUTE GROUP",
 											  "COMPUTE PROFILE",
-											  "QUERY LOGGING",
 											  NULL};
 
-static const char *const lacking_statements[] = {
-	"BEGIN QUERY LOGGING",	  "END QUERY LOGGING",	  "FLUSH QUERY LOGGING", "BEGIN QUERY CAPTURE",
-	"END QUERY CAPTURE",	  "BEGIN LOGGING",		  "END LOGGING",		 "COLLECT DEMOGRAPHICS",
-	"BEGIN ISOLATED LOADING", "END ISOLATED LOADING", "BEGIN CONCURRENT",	 "END CONCURRENT",
-	"LOGGING ONLINE ARCHIVE", "LOGGING INCREMENTAL",  "INCREMENTAL RESTORE", "INITIATE INDEX",
-	"INITIATE PARTITION",	  "RESTART INDEX",		  "DUMP EXPLAIN",		 NULL};
+static const char *const lacking_statements[] = {"BEGIN QUERY CAPTURE",
+												 "END QUERY CAPTURE",
+												 "BEGIN LOGGING",
+												 "END LOGGING",
+												 "COLLECT DEMOGRAPHICS",
+												 "BEGIN ISOLATED LOADING",
+												 "END ISOLATED LOADING",
+												 "BEGIN CONCURRENT",
+												 "END CONCURRENT",
+												 "LOGGING ONLINE ARCHIVE",
+												 "LOGGING INCREMENTAL",
+												 "INCREMENTAL RESTORE",
+												 "INITIATE INDEX",
+												 "INITIATE PARTITION",
+												 "RESTART INDEX",
+												 "DUMP EXPLAIN",
+												 NULL};
 
 static void
 refuse_lacking(const TdParser *parser, const char *verb)
@@ -253,6 +264,11 @@ parse_statement(TdParser *parser)
 		td_parser_unsupported(parser, td_parser_location(parser), "CHECKPOINT of a journal");
 	if (td_parser_at(parser, "CREATE EXTENSION") || td_parser_at(parser, "DROP EXTENSION"))
 		return NULL;
+
+	TdStatement *logging = td_query_log_parse(parser);
+
+	if (logging)
+		return logging;
 	for (size_t i = 0; i < lengthof(verbs); i++)
 		if (td_parser_accept(parser, verbs[i].verb))
 		{

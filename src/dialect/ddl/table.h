@@ -201,6 +201,7 @@ extern void td_table_copy_definition(TdScript *script, const TdTableDef *table, 
 /* table_layout.c: ALTER TABLE ... MODIFY, TO CURRENT and REVALIDATE. */
 typedef struct TdLayoutChange TdLayoutChange;
 extern TdLayoutChange *td_layout_parse(TdParser *parser);
+extern bool td_layout_is_plain(const TdLayoutChange *change);
 extern void td_layout_apply(TdScript *script, const TdObject *table, const TdLayoutChange *change);
 
 /* table_alter.c.  The caller has taken ALTER TABLE. */

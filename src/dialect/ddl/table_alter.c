@@ -214,6 +214,7 @@ change_column(TdScript *script, const TdObject *table, const TdColumn *old, TdCo
 {
 	const char *alter = psprintf("ALTER TABLE %s ALTER %s", table->sql, td_name_quote(old->name));
 
+	column->written_name = old->written_name;
 	column->type = restate_type(&old->type, &column->type);
 	if (column->identity)
 		td_translate_unsupported(script->translator, column->location,
@@ -350,15 +351,55 @@ apply_action(TdScript *script, const TdObject *table, const Action *action)
 	}
 }
 
+static bool
+is_plain(const Action *action)
+{
+	const TdColumnDef *column = action->column;
+	bool plain = !action->layout || td_layout_is_plain(action->layout);
+	ListCell *cell;
+
+	if (column)
+		plain &=
+			column->type.kind != TD_TYPE_OTHER && td_template_is_plain(column->default_value.expr);
+	foreach(cell, action->constraints.checks)
+		plain &= td_template_is_plain(((const TdCheckDef *) lfirst(cell))->condition.expr);
+	foreach(cell, action->kind == DROP_CONSTRAINTS ? NIL : action->constraints.references)
+		plain &= ((const TdReferenceDef *) lfirst(cell))->enforcement == TD_ENFORCE_NEVER;
+	return plain;
+}
+
+/* What runs as the table's owner on another's word must not let that user choose code to run. */
+static void
+restrict_to_plain(TdScript *script, const AlterTable *alter, const TdObject *table)
+{
+	ListCell *cell;
+
+	foreach(cell, alter->actions)
+		if (!is_plain(lfirst(cell)))
+			td_script_error(
+				script->translator, ((const Action *) lfirst(cell))->location,
+				ERRCODE_INSUFFICIENT_PRIVILEGE, 3523,
+				"must be owner of table %s to alter it with a function, a user's type or another table",
+				table->name);
+
+	/* A procedure's variables bring types of their own. */
+	script->translator = td_translator_create(script->translator->request);
+}
+
 static void
 alter_table(const void *command, TdScript *script)
 {
 	const AlterTable *alter = command;
 	TdObject table = td_lookup_object(script->translator, &alter->name, TD_OBJECT_TABLE, false);
 	bool template = td_temporary_is_template(table.oid);
+	bool lent = td_object_is_lent(&table, NULL);
 	ListCell *cell;
 
-	td_lookup_lock_owned(script, &table, AccessExclusiveLock);
+	if (lent)
+		restrict_to_plain(script, alter, &table);
+
+	TdChanger changer = td_object_begin_change(script, &table, lent, AccessExclusiveLock);
+
 	if (template)
 		td_temporary_refuse_in_use(script, &table);
 	if (!template && td_note_get(alter->options.recorded, "on_commit"))
@@ -369,6 +410,7 @@ alter_table(const void *command, TdScript *script)
 					   td_table_options_sql(alter->options.stored));
 	foreach(cell, alter->actions)
 		apply_action(script, &table, lfirst(cell));
+	td_object_end_change(changer);
 	if (script->running)
 		td_object_record(script, &table, alter->options.recorded);
 	td_view_resume(script, table.name);

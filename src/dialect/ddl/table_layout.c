@@ -142,6 +142,25 @@ td_layout_parse(TdParser *parser)
 	return change;
 }
 
+/* Whether it runs no code of a user's, and touches no other table. */
+bool
+td_layout_is_plain(const TdLayoutChange *change)
+{
+	bool plain = change->save_table.name == NULL;
+	ListCell *cell;
+
+	foreach(cell, change->levels)
+		plain &= td_template_is_plain(((const TdLevelDef *) lfirst(cell))->number.expr);
+	foreach(cell, change->range_changes)
+	{
+		const RangeChange *ranges = lfirst(cell);
+
+		plain &=
+			td_template_is_plain(ranges->where) && td_template_ranges_are_plain(ranges->ranges);
+	}
+	return plain;
+}
+
 static const TdTable *
 definition(const TdScript *script, const TdObject *table)
 {

@@ -139,6 +139,54 @@ collect_columns(const TdExpr *expr, List *columns)
 	return columns;
 }
 
+static bool
+is_plain_node(const TdExpr *expr)
+{
+	if (expr->query || expr->type.kind == TD_TYPE_OTHER || list_length(expr->names) > 1)
+		return false;
+	if (expr->kind == TD_EXPR_FUNCTION)
+		return expr->names == NIL && list_length(expr->args) <= 1 &&
+			   (strcmp(expr->text, "current_timestamp") == 0 ||
+				strcmp(expr->text, "current_time") == 0);
+	return expr->kind != TD_EXPR_METHOD && expr->kind != TD_EXPR_VARIABLE &&
+		   expr->kind != TD_EXPR_PARAMETER;
+}
+
+bool
+td_template_is_plain(const TdExpr *expr)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!expr)
+		return true;
+	if (!is_plain_node(expr) || !td_template_is_plain(expr->operand) ||
+		!td_template_is_plain(expr->escape))
+		return false;
+	if (expr->kind == TD_EXPR_RANGE_N)
+		return td_template_ranges_are_plain(expr->args);
+	foreach(cell, expr->args)
+		if (!td_template_is_plain(lfirst(cell)))
+			return false;
+	return true;
+}
+
+bool
+td_template_ranges_are_plain(List *ranges)
+{
+	ListCell *cell;
+
+	foreach(cell, ranges)
+	{
+		const TdRangeSpec *range = lfirst(cell);
+
+		if (!td_template_is_plain(range->start) || !td_template_is_plain(range->end) ||
+			!td_template_is_plain(range->size))
+			return false;
+	}
+	return true;
+}
+
 static int
 compare_starts(const ListCell *a, const ListCell *b)
 {

@@ -20,6 +20,12 @@ typedef struct TdFragment
 extern TdFragment td_template_parse(TdParser *parser, TdExpr *(*parse)(TdParser *parser));
 extern char *td_template_source(const TdFragment *fragment);
 
+/* Whether an expression (or NULL) holds only columns, literals and built-in operators and types. */
+extern bool td_template_is_plain(const TdExpr *expr);
+
+/* The same for a list of TdRangeSpec. */
+extern bool td_template_ranges_are_plain(List *ranges);
+
 /* These tag the columns that they meet, so the caller owns and has locked the table. */
 extern char *td_template_of_fragment(Oid relid, const TdFragment *fragment);
 extern char *td_template_of_columns(Oid relid, List *names);

@@ -73,6 +73,17 @@ label_columns(Oid relid, List *columns)
 	}
 }
 
+/* CREATE OR REPLACE would drop security_barrier and security_invoker unless they are repeated. */
+static const char *
+kept_options(const char *view)
+{
+	return *(char **) linitial(
+		td_script_query("SELECT coalesce(' WITH (' || string_agg(option, ', ') || ')', '') "
+						"FROM pg_class, unnest(reloptions) AS option "
+						"WHERE oid = to_regclass(%s) AND relkind = 'v' AND option ~ '^security_'",
+						td_name_literal(view)));
+}
+
 static void
 define_view(TdScript *script, const View *view, const char *schema, const TdNote *home)
 {
@@ -93,8 +104,9 @@ define_view(TdScript *script, const View *view, const char *schema, const TdNote
 	foreach(cell, columns)
 		names = lappend(names, pstrdup(((const TdColumn *) lfirst(cell))->name));
 	if (view->kind == TD_OBJECT_VIEW)
-		definition.sql = psprintf("VIEW %s (%s) AS %s%s", name, td_script_names(names), query,
-								  view->check_option ? " WITH CHECK OPTION" : "");
+		definition.sql =
+			psprintf("VIEW %s (%s)%s AS %s%s", name, td_script_names(names), kept_options(name),
+					 query, view->check_option ? " WITH CHECK OPTION" : "");
 	else
 		definition.sql = psprintf("VIEW %s AS SELECT FROM (%s) AS covered", name, query);
 	definition.note = td_note_create();
@@ -328,7 +340,8 @@ td_view_suspend_readers(const TdScript *script, const TdObject *relation)
 		TdNote *note = td_note_read(RelationRelationId, view.oid, 0);
 		TdActing acting = td_script_act_as(view.owner, true);
 
-		td_script_emit(silent, "CREATE OR REPLACE VIEW %s AS %s", view.sql, row[1]);
+		td_script_emit(silent, "CREATE OR REPLACE VIEW %s%s AS %s", view.sql,
+					   kept_options(view.sql), row[1]);
 		td_script_end_acting(acting);
 		td_note_write(RelationRelationId, view.oid, 0, note);
 	}

@@ -234,7 +234,7 @@ const TdBuiltin td_general_builtins[] = {
 	{"user", "", 0, "SESSION_USER", session_name},
 	{"session_user", "", 0, "SESSION_USER", session_name},
 	{"current_user", "", 0, "COALESCE(" CHOSEN_ROLE ", SESSION_USER)", session_name},
-	{"database", "", 0, "CURRENT_SCHEMA", session_name},
+	{"database", "", 0, "tdext.default_database()", session_name},
 	{"account", "", 0, "tdext.account()", session_name},
 	{"role", "", 0, CHOSEN_ROLE, session_name},
 	{"current_role", "", 0, CHOSEN_ROLE, session_name},
