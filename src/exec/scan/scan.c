@@ -12,6 +12,7 @@
 #include "port/pg_bitutils.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
+#include "utils/memutils.h"
 
 #include "src/catalog/eliminate.h"
 #include "src/catalog/partition.h"
