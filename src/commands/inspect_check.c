@@ -28,6 +28,7 @@
 
 #include "src/compat/storage.h"
 #include "src/base/rowhash.h"
+#include "src/store/annex.h"
 #include "src/store/cursor.h"
 #include "src/store/delta.h"
 #include "src/write/pack.h"
@@ -257,6 +258,12 @@ examine_directory(Check *check)
 }
 
 static void
+examine_annex(Check *check)
+{
+	td_annex_check_index(check->rel, check->snapshot);
+}
+
+static void
 add_row(RowSet *set, ItemPointer tid)
 {
 	set->count++;
@@ -378,6 +385,10 @@ check_parts(Check *check)
 		attempt(check, examine_container);
 	}
 	check->entry = NULL;
+
+	/* Only now: core's scan might prune an item whose header is damaged. */
+	if (!check->found_problem)
+		attempt(check, examine_annex);
 
 	/* An index cannot be compared with rows that cannot be read. */
 	List *indexes = check->found_problem ? NIL : RelationGetIndexList(check->rel);

@@ -280,6 +280,43 @@ td_annex_scan_end(TdAnnexScan *scan)
 	index_endscan(scan->index_scan);
 }
 
+static bool
+is_indexed(TdAnnex *annex, TdKey key, ItemPointer tid)
+{
+	TdAnnexScan scan;
+	bool found = false;
+
+	td_annex_scan_begin(&scan, annex, key, key);
+	while (!found && td_annex_scan_next(&scan))
+		found = ItemPointerEquals(&scan.tid, tid);
+	td_annex_scan_end(&scan);
+	return found;
+}
+
+void
+td_annex_check_index(Relation rel, Snapshot snapshot)
+{
+	TdAnnex annex;
+	HeapTuple tuple;
+
+	if (!td_annex_open(&annex, rel, AccessShareLock))
+		return;
+
+	TableScanDesc scan = table_beginscan(annex.toast, snapshot, 0, NULL);
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		TdKey key = key_of((const ToastColumns *) GETSTRUCT(tuple));
+
+		if (key < TD_KEY_END && !is_indexed(&annex, key, &tuple->t_self))
+			td_annex_corrupt(rel, 0,
+							 psprintf("the index of %s lacks an item, which REINDEX restores",
+									  RelationGetRelationName(annex.toast)));
+	}
+	table_endscan(scan);
+	td_annex_close(&annex);
+}
+
 /* Nothing else takes tuple locks in a TOAST relation. */
 void
 td_annex_lock(TdAnnex *annex, uint32 number)

@@ -104,6 +104,9 @@ extern bool td_annex_scan_fetch(TdAnnexScan *scan, uint32 container);
 /* Says that nobody will ever need the current item, so that later scans skip it. */
 extern void td_annex_scan_discard(TdAnnexScan *scan);
 
+/* Reports damage if the snapshot sees an item that no scan would find.  Reads the whole annex. */
+extern void td_annex_check_index(Relation rel, Snapshot snapshot);
+
 /* A short exclusive lock on a number, which the deadlock detector knows about. */
 extern void td_annex_lock(TdAnnex *annex, uint32 number);
 extern void td_annex_unlock(TdAnnex *annex, uint32 number);

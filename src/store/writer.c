@@ -68,7 +68,7 @@ hints_are_true(TransactionId xid, bool committed, bool aborted)
 	if (!TransactionIdPrecedes(xid, RecentXmin) &&
 		!TransactionIdPrecedes(xid, ReadNextTransactionId()))
 		return false;
-	return (!committed && !aborted) || TransactionIdDidCommit(xid) == committed;
+	return !(committed && TransactionIdDidAbort(xid)) && !(aborted && TransactionIdDidCommit(xid));
 }
 
 bool

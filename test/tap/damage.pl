@@ -29,18 +29,18 @@ my @blocks = split /\n/,
 
 sub flip
 {
-	my ($position, $bits) = @_;
+	my ($path, $position, $bits) = @_;
 
-	open my $handle, '+<:raw', $file or die "$file: $!";
+	open my $handle, '+<:raw', $path or die "$path: $!";
 	seek $handle, $position, 0;
 	read $handle, my $byte, 1;
 	seek $handle, $position, 0;
 	print {$handle} $byte ^ chr $bits;
-	close $handle or die "$file: $!";
+	close $handle or die "$path: $!";
 	return;
 }
 
-# Undoes the last damage, and does the new one if there is any.
+# Undoes the damage before.
 my @last_damage;
 
 sub damage
@@ -49,7 +49,7 @@ sub damage
 
 	$node->stop;
 	flip(@last_damage) if @last_damage;
-	flip(@damage) if @damage;
+	flip(@damage);
 	@last_damage = @damage;
 	$node->start;
 	return;
@@ -64,7 +64,7 @@ for my $case (@cases)
 {
 	my ($name, $block, $offset, $container) = @{$case};
 
-	damage($block * $block_size + $offset, 0x10);
+	damage($file, $block * $block_size + $offset, 0x10);
 	for my $vectorize (qw(on off))
 	{
 		my (undef, $rows, $error) = $node->psql('postgres',
@@ -104,11 +104,17 @@ for my $case (
 {
 	my ($name, $position, $bits, $culprit) = @{$case};
 
-	damage($position, $bits);
+	damage($file, $position, $bits);
 	like(($node->psql('postgres', 'SELECT sum(id) FROM t'))[2], qr/$culprit table "t" is damaged/, "$name: a scan fails");
 	like($node->safe_psql('postgres', q{SELECT * FROM tdext.check_table('t')}), qr/damaged/, "$name: check_table says so");
 }
-damage();
-is_sound($node, 5999, 'with the bytes restored');
+
+# The third entry of the TOAST index, after those of the counters and the first container, is dead.
+my $index = $node->data_dir . '/' . $node->safe_psql('postgres', "SELECT pg_relation_filepath('${toast}_index')");
+
+damage($index, $block_size + 20 + 4 * 3 + 2, 0x01);
+like($node->safe_psql('postgres', q{SELECT * FROM tdext.check_table('t')}), qr/lacks an item/, 'check_table finds a lost index entry');
+$node->safe_psql('postgres', 'REINDEX TABLE t');
+is_sound($node, 5999, 'with the bytes restored and the index rebuilt');
 
 done_testing();
