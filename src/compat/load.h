@@ -9,6 +9,7 @@
 #include "commands/progress.h"
 #include "executor/executor.h"
 #include "parser/parse_relation.h"
+#include "pgstat.h"
 #include "utils/backend_progress.h"
 
 /* Checks the right to insert into these columns of the only range table entry. */
@@ -57,6 +58,19 @@ td_compat_reindex(Oid index, char persistence)
 	reindex_index(NULL, index, false, persistence, &params);
 #else
 	reindex_index(index, false, persistence, &params);
+#endif
+}
+
+/* When a VACUUM other than autovacuum's last ended, or long ago if none has. */
+static inline TimestampTz
+td_compat_last_vacuum(Oid relid)
+{
+	const PgStat_StatTabEntry *entry = pgstat_fetch_stat_tabentry(relid);
+
+#if PG_VERSION_NUM >= 160000
+	return entry != NULL ? entry->last_vacuum_time : 0;
+#else
+	return entry != NULL ? entry->vacuum_timestamp : 0;
 #endif
 }
 

@@ -42,9 +42,9 @@ typedef struct Database
 } Database;
 
 int td_upkeep_min_rows = 1000;
+int td_upkeep_naptime = 5000;
 
 static bool enabled = true;
-static int naptime_ms = 5000;
 
 PGDLLEXPORT void td_upkeep_launcher_main(Datum unused);
 PGDLLEXPORT void td_upkeep_worker_main(Datum database);
@@ -181,27 +181,6 @@ list_databases(void)
 	return databases;
 }
 
-/* One table's failure must not keep the others from their turn. */
-static void
-tend_table(Oid table)
-{
-	PG_TRY();
-	{
-		td_upkeep_table(table);
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		QueryCancelPending = false;
-		RESUME_INTERRUPTS();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(TopMemoryContext);
-}
-
 void
 td_upkeep_worker_main(Datum database)
 {
@@ -214,7 +193,7 @@ td_upkeep_worker_main(Datum database)
 	{
 		reload_settings();
 		if (enabled)
-			tend_table(lfirst_oid(cell));
+			td_upkeep_table(lfirst_oid(cell));
 	}
 }
 
@@ -265,10 +244,11 @@ nap(void)
 	TimestampTz start = GetCurrentTimestamp();
 	long slept;
 
-	while ((slept = TimestampDifferenceMilliseconds(start, GetCurrentTimestamp())) < naptime_ms)
+	while ((slept = TimestampDifferenceMilliseconds(start, GetCurrentTimestamp())) <
+		   td_upkeep_naptime)
 	{
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 naptime_ms - slept, PG_WAIT_EXTENSION);
+						 td_upkeep_naptime - slept, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 		reload_settings();
@@ -304,8 +284,8 @@ td_upkeep_init(void)
 	DefineCustomBoolVariable("tdext.upkeep", "Packs, merges and reclaims in the background.", NULL,
 							 &enabled, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("tdext.upkeep_naptime", "The pause between rounds of upkeep.", NULL,
-							&naptime_ms, 5000, 10, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL,
-							NULL, NULL);
+							&td_upkeep_naptime, 5000, 10, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MS,
+							NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"tdext.upkeep_min_rows", "The fewest rows of a delta that upkeep packs.", NULL,
 		&td_upkeep_min_rows, 1000, 1, PG_INT32_MAX, PGC_SIGHUP, 0, NULL, NULL, NULL);

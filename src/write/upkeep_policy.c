@@ -1,29 +1,21 @@
 /*
- * The thresholds of upkeep.  Each step removes the cause that made it due, so a table that nobody
- * writes comes to rest.
+ * When upkeep packs, rewrites and merges.  Each step removes the cause that made it due, so a
+ * table that nobody writes comes to rest.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "fmgr.h"
-#include "miscadmin.h"
-#include "storage/bufmgr.h"
-#include "storage/freespace.h"
-#include "utils/fmgroids.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "src/catalog/table.h"
 #include "src/store/delta.h"
-#include "src/store/page.h"
 #include "src/write/pack.h"
 #include "src/write/upkeep.h"
 #include "src/write/upkeep_policy.h"
+#include "src/write/upkeep_space.h"
 
 #define MAX_RUNS 8
 
 /* One transaction merges at most this much; larger runs stay apart. */
-#define MAX_MERGE_ROWS ((uint64) 256 * TD_CONTAINER_MAX_ROWS)
 #define MAX_MERGE_SIZE ((uint64) 4 * 1024 * 1024 * 1024)
 
 /* Containers below both of these cost more to open than to read. */
@@ -34,21 +26,6 @@
 /* A container is rewritten once one row in this many is deleted. */
 #define DELETED_SHARE 5
 #define MAX_MARKS (2 * TD_CONTAINER_MAX_ROWS / TD_BLOCK_ROWS)
-
-/* Less waste than this many blocks is not worth a step. */
-#define MIN_WASTE 8
-
-/* Containers are moved forward once one block in this many is free. */
-#define FREE_SHARE 5
-
-/* VACUUM reads every index, so it waits for a block of waste to each so many of theirs. */
-#define INDEX_BLOCKS_PER_WASTE 20
-
-/* The most that rebuilding an index, with writers locked out, may have to read. */
-#define MAX_REINDEX_BLOCKS 4096
-
-/* A block of a fresh TOAST index has several times this many entries. */
-#define MIN_ENTRIES_PER_BLOCK 64
 
 typedef struct Run
 {
@@ -61,16 +38,28 @@ typedef struct Run
 bool
 td_policy_should_pack(Relation rel)
 {
-	if ((uint64) td_delta_blocks(rel) * MaxHeapTuplesPerPage < (uint64) td_upkeep_min_rows)
+	BlockNumber blocks = td_delta_blocks(rel);
+
+	if (blocks <= TD_SPACE_MIN_WASTE &&
+		(uint64) blocks * MaxHeapTuplesPerPage < (uint64) td_upkeep_min_rows)
 		return false;
 
 	TdDeltaScan *scan = td_delta_begin(rel, GetActiveSnapshot());
+	TupleTableSlot *slot;
+	BlockNumber last = 0;
+	uint64 size = 0;
 	int rows = 0;
 
-	while (rows < td_upkeep_min_rows && td_delta_next(scan) != NULL)
-		rows++;
+	for (; rows < td_upkeep_min_rows && (slot = td_delta_next(scan)) != NULL; rows++)
+	{
+		size += ExecFetchSlotHeapTuple(slot, false, NULL)->t_len + sizeof(ItemIdData);
+		last = Max(last, ItemPointerGetBlockNumber(&slot->tts_tid));
+	}
 	td_delta_end(scan);
-	return rows == td_upkeep_min_rows;
+
+	/* The last few rows of a burst lie behind the space that packing has freed. */
+	return rows == td_upkeep_min_rows || (last > 2 * size / BLCKSZ + TD_SPACE_MIN_WASTE &&
+										  td_directory_list(rel, GetActiveSnapshot()).count > 0);
 }
 
 TdRepair
@@ -133,7 +122,7 @@ find_runs(TdEntryList list, int *count)
  * together.  A row's run thus grows by half at least whenever it moves, but for the first two.
  */
 static int
-count_tier(const Run *runs, int count)
+count_tier(const Run *runs, int count, uint64 max_rows)
 {
 	uint64 rows = 0;
 	uint64 size = 0;
@@ -143,7 +132,7 @@ count_tier(const Run *runs, int count)
 	{
 		const Run *next = &runs[taken];
 
-		if (rows + next->rows > MAX_MERGE_ROWS || size + next->raw_size > MAX_MERGE_SIZE ||
+		if (rows + next->rows > max_rows || size + next->raw_size > MAX_MERGE_SIZE ||
 			(taken >= 2 && next->rows > 2 * rows))
 			break;
 		rows += next->rows;
@@ -160,11 +149,11 @@ is_small(const TdContainerSummary *summary)
 }
 
 static TdEntryList
-small_containers(TdEntryList list)
+small_containers(TdEntryList list, uint64 max_rows)
 {
 	TdEntryList small = {palloc(sizeof(TdEntry *) * list.count), 0};
 
-	for (int i = 0; i < list.count && small.count < (int) (MAX_MERGE_ROWS / SMALL_ROWS); i++)
+	for (int i = 0; i < list.count && small.count < (int) (max_rows / SMALL_ROWS); i++)
 		if (is_small(&list.entries[i]->summary))
 			small.entries[small.count++] = list.entries[i];
 	return small;
@@ -180,10 +169,10 @@ compare_entries_by_id(const void *a, const void *b)
 }
 
 TdEntryList
-td_policy_merge(Relation rel)
+td_policy_merge(Relation rel, uint64 max_rows)
 {
 	TdEntryList list = td_directory_list(rel, GetActiveSnapshot());
-	TdEntryList chosen = small_containers(list);
+	TdEntryList chosen = small_containers(list, max_rows);
 	int count;
 
 	if (chosen.count > MAX_SMALL_CONTAINERS)
@@ -197,7 +186,7 @@ td_policy_merge(Relation rel)
 		return chosen;
 
 	Run *runs = find_runs(list, &count);
-	int taken = count > MAX_RUNS ? count_tier(runs, count) : 0;
+	int taken = count > MAX_RUNS ? count_tier(runs, count, max_rows) : 0;
 
 	for (int i = 0; i < list.count; i++)
 		for (int run = 0; run < taken; run++)
@@ -205,138 +194,4 @@ td_policy_merge(Relation rel)
 				chosen.entries[chosen.count++] = list.entries[i];
 	qsort(chosen.entries, chosen.count, sizeof(TdEntry *), compare_entries_by_id);
 	return chosen;
-}
-
-static BlockNumber
-count_free_blocks(Relation toast, BlockNumber end)
-{
-	BlockNumber count = 0;
-
-	for (BlockNumber block = 0; block < end; block++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		count += GetRecordedFreeSpace(toast, block) > BLCKSZ - BLCKSZ / 64;
-	}
-	return count;
-}
-
-static BlockNumber
-last_block(TdAnnex *annex, TdEntry *entry)
-{
-	const ItemPointerData *pages = td_page_addresses(annex, td_entry_cached(entry));
-	BlockNumber last = 0;
-
-	for (uint32 i = 0; i < td_page_count(entry->summary.size); i++)
-		last = Max(last, ItemPointerGetBlockNumber(&pages[i]));
-	return last;
-}
-
-static TdEntry *
-choose_relocation(TdAnnex *annex, TdEntryList list)
-{
-	BlockNumber blocks = RelationGetNumberOfBlocks(annex->toast);
-	uint64 used = 0;
-	TdEntry *last = NULL;
-	BlockNumber end = 0;
-
-	for (int i = 0; i < list.count; i++)
-		used += td_page_count(list.entries[i]->summary.size);
-
-	/* What the file could shrink to, with room to spare. */
-	uint64 goal = used + used / (FREE_SHARE - 1) + MIN_WASTE;
-
-	for (int i = 0; i < list.count && blocks > goal; i++)
-	{
-		BlockNumber block = last_block(annex, list.entries[i]);
-
-		if (block >= goal && block > end)
-		{
-			last = list.entries[i];
-			end = block;
-		}
-	}
-	if (last == NULL ||
-		count_free_blocks(annex->toast, (BlockNumber) goal) < td_page_count(last->summary.size))
-		return NULL;
-	return last;
-}
-
-TdEntry *
-td_policy_relocation(Relation rel)
-{
-	TdEntryList list = td_directory_list(rel, GetActiveSnapshot());
-	TdAnnex annex;
-
-	if (list.count == 0)
-		return NULL;
-	td_annex_require(&annex, rel, AccessShareLock);
-
-	TdEntry *entry = choose_relocation(&annex, list);
-
-	td_annex_close(&annex);
-	return entry;
-}
-
-static int64
-dead_tuples(Oid relid)
-{
-	return DatumGetInt64(OidFunctionCall1(F_PG_STAT_GET_DEAD_TUPLES, ObjectIdGetDatum(relid)));
-}
-
-/* The blocks of the delta's hash index, or of all the others.  Sets *found to one of them. */
-static uint64
-index_blocks(Relation rel, bool of_delta, Oid *found)
-{
-	uint64 blocks = 0;
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(rel))
-	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-
-		if (td_table_is_delta_index(index) == of_delta)
-		{
-			blocks += RelationGetNumberOfBlocks(index);
-			*found = lfirst_oid(cell);
-		}
-		index_close(index, AccessShareLock);
-	}
-	return blocks;
-}
-
-bool
-td_policy_should_vacuum(Relation rel)
-{
-	Oid toast = rel->rd_rel->reltoastrelid;
-	Oid index;
-
-	/* Most dead items of the annex fill a block; dead rows fill at least this much of the delta. */
-	uint64 waste = (OidIsValid(toast) ? dead_tuples(toast) : 0) +
-				   Min(dead_tuples(RelationGetRelid(rel)) / MaxHeapTuplesPerPage * 2,
-					   (int64) td_delta_blocks(rel));
-
-	return waste >= MIN_WASTE && waste >= index_blocks(rel, false, &index) / INDEX_BLOCKS_PER_WASTE;
-}
-
-Oid
-td_policy_bloated_delta_index(Relation rel)
-{
-	uint64 delta = td_delta_blocks(rel);
-	Oid index = InvalidOid;
-
-	if (delta > MAX_REINDEX_BLOCKS || index_blocks(rel, true, &index) <= 2 * delta + MIN_WASTE)
-		return InvalidOid;
-	return index;
-}
-
-Oid
-td_policy_bloated_toast_index(Relation toast)
-{
-	uint64 entries = (uint64) Max(toast->rd_rel->reltuples, 0);
-	Oid index = InvalidOid;
-
-	if (RelationGetNumberOfBlocks(toast) > MAX_REINDEX_BLOCKS ||
-		index_blocks(toast, false, &index) <= entries / MIN_ENTRIES_PER_BLOCK + MIN_WASTE)
-		return InvalidOid;
-	return index;
 }

@@ -1,5 +1,6 @@
 /*
- * The steps of upkeep, each in a transaction of its own.  upkeep_policy.c says which are due.
+ * The steps of upkeep, each in a transaction of its own.  upkeep_policy.c and upkeep_space.c say
+ * which are due.
  */
 #include "postgres.h"
 
@@ -19,10 +20,16 @@
 #include "src/store/delta.h"
 #include "src/write/pack.h"
 #include "src/write/upkeep_policy.h"
+#include "src/write/upkeep_space.h"
 #include "src/write/upkeep_table.h"
 
-/* Writers of these rows wait while a step packs them. */
+/* The most rows of one step.  Their writers wait while it moves them. */
 #define PACK_STEP_ROWS ((uint64) 4 * TD_CONTAINER_MAX_ROWS)
+#define MERGE_STEP_ROWS ((uint64) 256 * TD_CONTAINER_MAX_ROWS)
+
+/* A writer that has waited too long cancels the step, which is tried again with fewer rows. */
+#define SHRINK_FACTOR 8
+#define MAX_SHRINKS 3
 
 /* So that one table cannot hold up the rest. */
 #define MAX_MERGES 8
@@ -38,6 +45,8 @@ typedef struct Round
 	BlockNumber delta_end; /* rows that arrive later wait for the next round */
 	uint32 last_container; /* that has been checked for wear */
 	int steps;			   /* of this action */
+	uint64 max_rows;	   /* of each such step, or 0 if it has no choice */
+	bool packed;
 	bool vacuum_due;
 } Round;
 
@@ -50,8 +59,11 @@ pack_step(Relation rel, Round *round)
 	if (round->steps == 0 && !td_policy_should_pack(rel))
 		return false;
 	if (round->steps == 0)
+	{
+		round->delta_cursor = 0;
 		round->delta_end = td_delta_blocks(rel);
-	td_pack_delta(rel, &round->delta_cursor, PACK_STEP_ROWS, true);
+	}
+	round->packed |= td_pack_delta(rel, &round->delta_cursor, round->max_rows, true) > 0;
 	return round->delta_cursor < round->delta_end;
 }
 
@@ -84,24 +96,52 @@ reclaim_step(Relation rel, Round *round)
 static bool
 merge_step(Relation rel, Round *round)
 {
-	TdEntryList chosen = td_policy_merge(rel);
+	TdEntryList chosen = td_policy_merge(rel, round->max_rows);
 
 	return chosen.count > 0 && td_pack_merge(rel, chosen.entries, chosen.count) > 0 &&
 		   round->steps < MAX_MERGES;
 }
 
+/*
+ * A copy fills the free blocks at the front, so a copy of that lies behind them.  Once VACUUM has
+ * removed the other two, there is room for the container in one piece.
+ */
+static void
+move_out_of_the_way(Relation rel, TdEntry *entry)
+{
+	TdEntryList list = td_directory_list(rel, SnapshotSelf);
+	uint32 newest = list.entries[list.count - 1]->id;
+	uint32 run = entry->run;
+	int copies = 0;
+
+	td_pack_merge(rel, &entry, 1);
+	list = td_directory_list(rel, SnapshotSelf);
+	for (int i = 0; i < list.count; i++)
+		if (list.entries[i]->id > newest && list.entries[i]->run == run)
+			list.entries[copies++] = list.entries[i];
+	td_pack_merge(rel, list.entries, copies);
+}
+
+/* A table that is being written will use its free space by itself. */
 static bool
 relocate_step(Relation rel, Round *round)
 {
-	TdEntry *entry = td_policy_relocation(rel);
+	bool in_own_way = false;
+	TdEntry *entry = round->packed ? NULL : td_space_relocation(rel, &in_own_way);
 
-	return entry != NULL && td_pack_merge(rel, &entry, 1) > 0 && round->steps < MAX_RELOCATIONS;
+	if (entry == NULL)
+		return false;
+	if (!in_own_way)
+		return td_pack_merge(rel, &entry, 1) > 0 && round->steps < MAX_RELOCATIONS;
+	if (round->steps == 0)
+		move_out_of_the_way(rel, entry);
+	return false;
 }
 
 static bool
 assess_step(Relation rel, Round *round)
 {
-	round->vacuum_due = td_policy_should_vacuum(rel);
+	round->vacuum_due = td_space_should_vacuum(rel);
 	return false;
 }
 
@@ -117,12 +157,12 @@ try_reindex(Relation rel, Oid index)
 static bool
 reindex_step(Relation rel, Round *round)
 {
-	try_reindex(rel, td_policy_bloated_delta_index(rel));
+	try_reindex(rel, td_space_bloated_delta_index(rel));
 	if (OidIsValid(rel->rd_rel->reltoastrelid))
 	{
 		Relation toast = relation_open(rel->rd_rel->reltoastrelid, AccessShareLock);
 
-		try_reindex(toast, td_policy_bloated_toast_index(toast));
+		try_reindex(toast, td_space_bloated_toast_index(toast));
 		relation_close(toast, NoLock);
 	}
 	return false;
@@ -143,17 +183,16 @@ run_as_owner(Relation rel, Round *round, Step step)
 }
 
 static void
-report_action(Round *round, const char *action)
+report_action(const Round *round)
 {
 	char activity[3 * NAMEDATALEN];
 
-	round->action = action;
-	snprintf(activity, sizeof(activity), "tdext upkeep: %s %s", action, round->name);
+	snprintf(activity, sizeof(activity), "tdext upkeep: %s %s", round->action, round->name);
 	pgstat_report_activity(STATE_RUNNING, activity);
 }
 
 static void
-run_steps(Round *round, const char *action, Step step)
+run_steps(Round *round, Step step)
 {
 	bool again = true;
 
@@ -169,7 +208,7 @@ run_steps(Round *round, const char *action, Step step)
 		if (again)
 		{
 			strlcpy(round->name, RelationGetRelationName(rel), sizeof(round->name));
-			report_action(round, action);
+			report_action(round);
 			again = run_as_owner(rel, round, step);
 		}
 		if (rel != NULL)
@@ -185,14 +224,8 @@ run_steps(Round *round, const char *action, Step step)
 
 /* Autovacuum weighs dead rows against the whole table, so it would leave the delta bloated. */
 static void
-vacuum_if_due(Round *round)
+vacuum_table(Oid table)
 {
-	round->vacuum_due = false;
-	run_steps(round, "assessing", assess_step);
-	if (!round->vacuum_due)
-		return;
-	report_action(round, "vacuuming");
-
 	/* VACUUM keeps here what has to outlive its transactions. */
 	if (PortalContext == NULL)
 		PortalContext =
@@ -204,9 +237,10 @@ vacuum_if_due(Round *round)
 	VacuumStmt *statement = makeNode(VacuumStmt);
 
 	statement->is_vacuumcmd = true;
-	statement->options = list_make2(makeDefElem("skip_locked", NULL, -1),
-									makeDefElem("parallel", (Node *) makeInteger(0), -1));
-	statement->rels = list_make1(makeVacuumRelation(NULL, round->table, NIL));
+	statement->options =
+		list_make3(makeDefElem("skip_locked", NULL, -1), makeDefElem("index_cleanup", NULL, -1),
+				   makeDefElem("parallel", (Node *) makeInteger(0), -1));
+	statement->rels = list_make1(makeVacuumRelation(NULL, table, NIL));
 	ExecVacuum(make_parsestate(NULL), statement, true);
 	CommitTransactionCommand();
 }
@@ -216,22 +250,61 @@ describe_action(void *arg)
 {
 	const Round *round = arg;
 
-	if (round->action != NULL)
-		errcontext("tdext upkeep, %s table \"%s\"", round->action, round->name);
+	errcontext("tdext upkeep, %s table \"%s\"", round->action, round->name);
+}
+
+/* A failure is logged, and keeps no other action from its turn.  Returns whether it was a cancel.
+ */
+static bool
+is_cancelled(Round *round, Step step)
+{
+	volatile bool cancelled = false;
+
+	PG_TRY();
+	{
+		round->vacuum_due = false;
+		run_steps(round, step);
+		if (round->vacuum_due)
+			vacuum_table(round->table);
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		cancelled = geterrcode() == ERRCODE_QUERY_CANCELED;
+		EmitErrorReport();
+		AbortOutOfAnyTransaction();
+		FlushErrorState();
+		QueryCancelPending = false;
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(TopMemoryContext);
+	return cancelled;
+}
+
+static void
+run_action(Round *round, const char *action, Step step, uint64 max_rows)
+{
+	ErrorContextCallback context = {error_context_stack, describe_action, round};
+
+	round->action = action;
+	round->max_rows = max_rows;
+	error_context_stack = &context;
+	for (int shrinks = 0; is_cancelled(round, step) && max_rows > 0 && shrinks < MAX_SHRINKS;
+		 shrinks++)
+		round->max_rows /= SHRINK_FACTOR;
+	error_context_stack = context.previous;
 }
 
 void
 td_upkeep_table(Oid table)
 {
 	Round round = {.table = table};
-	ErrorContextCallback context = {error_context_stack, describe_action, &round};
 
-	error_context_stack = &context;
-	run_steps(&round, "packing", pack_step);
-	run_steps(&round, "reclaiming", reclaim_step);
-	run_steps(&round, "merging", merge_step);
-	vacuum_if_due(&round);
-	run_steps(&round, "compacting", relocate_step);
-	run_steps(&round, "reindexing", reindex_step);
-	error_context_stack = context.previous;
+	run_action(&round, "packing", pack_step, PACK_STEP_ROWS);
+	run_action(&round, "reclaiming", reclaim_step, 0);
+	run_action(&round, "merging", merge_step, MERGE_STEP_ROWS);
+	run_action(&round, "vacuuming", assess_step, 0);
+	run_action(&round, "compacting", relocate_step, 0);
+	run_action(&round, "reindexing", reindex_step, 0);
 }

@@ -6,7 +6,7 @@
 
 /*
  * Runs outside a transaction, and commits each step.  Passes over whatever it cannot lock at once,
- * and over a table that is gone.
+ * and over a table that is gone.  Logs errors, and goes on.
  */
 extern void td_upkeep_table(Oid table);
 

@@ -34,14 +34,42 @@ $node->safe_psql('postgres', 'DROP INDEX t_note_idx');
 
 my $reader = $node->background_psql('postgres');
 $reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-$node->safe_psql('postgres', on_both('DELETE FROM @ WHERE id % 4 > 0'));
-settles(q{sum(rows) = 20000 FROM tdext.blocks('t') WHERE column_name = 'id'}, 'deleted rows are reclaimed');
+$node->safe_psql('postgres', on_both('DELETE FROM @ WHERE id % 2 > 0'));
+settles(q{sum(rows) = 40000 FROM tdext.blocks('t') WHERE column_name = 'id'}, 'deleted rows are reclaimed');
 is($reader->query_safe('SELECT count(*) FROM t'), 80000, 'an old snapshot still sees them');
 $reader->quit;
 
-# A quarter of the rows is left.  A container moves only if there is room for all of it in front.
-settles(q{pg_table_size('t') < 3 * sum(stored_bytes) FROM tdext.blocks('t')}, 'the file shrinks after it');
-is_sound($node, 20000, 'reclaimed');
+sub shrinks_to_bulk_size
+{
+	my ($table, $name) = @_;
+	my $size = $node->safe_psql(
+		'postgres', qq{
+		BEGIN;
+		CREATE TABLE bulk (LIKE $table INCLUDING CONSTRAINTS) USING tdext;
+		INSERT INTO bulk TABLE $table;
+		SELECT pg_total_relation_size('bulk');
+		ROLLBACK});
+
+	return settles("pg_total_relation_size('$table') < 1.5 * $size", $name);
+}
+
+shrinks_to_bulk_size('t', 'the file shrinks after it');
+is_sound($node, 40000, 'reclaimed');
+
+# Each of these is done in one transaction, so that upkeep finds it finished.
+$node->safe_psql(
+	'postgres', q{
+	BEGIN;
+	CREATE TABLE burst (LIKE h) USING tdext;
+	CREATE TABLE hole (LIKE h) USING tdext;
+	SAVEPOINT empty;
+	} . load_rows(1, 17000) =~ s/@/hole/r . '; ROLLBACK TO empty; ' . load_rows(1, 20000) =~ s/@/hole/r . q{;
+	} . $into_delta . load_rows(1, 20000) =~ s/@/burst/r . q{;
+	SELECT tdext.pack('burst');
+	INSERT INTO burst VALUES (0, 0, 'last');
+	COMMIT});
+shrinks_to_bulk_size('burst', 'a last row does not keep the delta long');
+shrinks_to_bulk_size('hole', 'a container moves into a gap that is smaller than itself');
 
 $node->safe_psql('postgres', 'CREATE DATABASE other; CREATE ROLE owner');
 $node->safe_psql(
@@ -52,12 +80,12 @@ $node->safe_psql(
 settles(q{pg_relation_size('keyed') <= 8192 AND pg_indexes_size('keyed') <= 16384},
 	'in another database, the hash index shrinks with the delta', 'other');
 
-# The index of this table stalls a worker, and only one that runs as the table's owner.
+# The last row of this table stalls a worker, and only one that runs as the table's owner.
 $node->safe_psql(
 	'other', qq{
 	CREATE FUNCTION stall(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS \$\$
 	BEGIN
-	  IF current_user = 'owner' AND pg_catalog.current_setting('application_name') = '' THEN
+	  IF \$1 = 0 AND current_user = 'owner' AND pg_catalog.current_setting('application_name') = '' THEN
 	    PERFORM pg_catalog.pg_sleep(600);
 	  END IF;
 	  RETURN \$1;
@@ -65,7 +93,13 @@ $node->safe_psql(
 	CREATE TABLE slow (id int) USING tdext;
 	ALTER TABLE slow OWNER TO owner;
 	CREATE INDEX ON slow (stall(id));
-	$into_delta INSERT INTO slow SELECT generate_series(1, 2000)});
+	$into_delta INSERT INTO slow SELECT generate_series(42000, 0, -1)});
+
+my $is_stalled = q{count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query = 'tdext upkeep: packing slow'};
+
+settles($is_stalled, 'a worker is busy with all rows at once');
+$node->safe_psql('other', q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+settles(q{count(*) > 0 FROM tdext.blocks('slow')}, 'after a cancel, smaller steps get on', 'other');
 
 for my $case (
 	[ 'other', 'ALTER TABLE slow ADD note text' ],
@@ -74,8 +108,7 @@ for my $case (
 {
 	my ($database, $statement) = @{$case};
 
-	settles(q{count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query = 'tdext upkeep: packing slow'},
-		'a worker is busy');
+	settles($is_stalled, 'a worker is busy');
 	is($node->psql($database, $statement), 0, "it gives way to $statement");
 }
 

@@ -37,11 +37,18 @@ sub load_rows
 	return "INSERT INTO @ SELECT i, i % 30, md5(i::text) FROM generate_series($low, $high) i";
 }
 
+sub summary_query
+{
+	my ($table) = @_;
+
+	return "SELECT count(*), sum(hashtext(x::text)) FROM $table x";
+}
+
 sub contents
 {
 	my ($node, $table) = @_;
 
-	return $node->safe_psql('postgres', "SELECT count(*), sum(hashtext(x::text)) FROM $table x");
+	return $node->safe_psql('postgres', summary_query($table));
 }
 
 # Passes if both tables have the same $rows rows, and the containers and the index are sound.
@@ -49,11 +56,12 @@ sub is_sound
 {
 	my ($node, $rows, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $found = contents($node, 't');
+	my ($found, $wanted, @problems) = split /\n/,
+	  $node->safe_psql('postgres', join '; ', summary_query('t'), summary_query('h'), q{SELECT * FROM tdext.check_table('t')});
 
 	like($found, qr/^$rows\|/, "$name: $rows rows");
-	is($found, contents($node, 'h'), "$name: heap's rows");
-	is($node->safe_psql('postgres', q{SELECT * FROM tdext.check_table('t')}), '', "$name: no problem");
+	is($found, $wanted, "$name: heap's rows");
+	is("@problems", '', "$name: no problem");
 	return;
 }
 
