@@ -171,7 +171,7 @@ SELECT pg_temp.copy(E'1\n2\n', columns => '(b)');
 CALL pg_temp.make('a int PRIMARY KEY, b text', $$primary_index = 'a'$$);
 CREATE INDEX ON t.x (lower(b)) WHERE a > 1;
 SELECT pg_temp.copy(E'1\tA\n2\tB\n3\tC\n');
-SELECT regexp_replace(pg_temp.copy(E'1\tA\n2\tB\n1\tC\n4\tD\n'), ': ".*?"', '', 'g');
+SELECT pg_temp.copy(E'1\tA\n2\tB\n3\tC\n3\tD\n2\tE\n1\tF\n');
 
 -- Triggers, foreign keys and functions that could read the table take the delta.
 CALL pg_temp.make('a int PRIMARY KEY, b int');
@@ -206,6 +206,10 @@ FROM generate_series(1, 45000) i;
 SELECT pg_temp.copy(string_agg(line, E'\n' ORDER BY i), '(FORMAT csv) WHERE a % 10 <> 3') FROM lines;
 SELECT pg_temp.copy(string_agg(CASE WHEN i IN (35001, 37001) THEN 'bad' ELSE '' END || line, E'\n' ORDER BY i),
                     '(FORMAT csv)') FROM lines;
+
+-- The same in text format from Windows, with escaped line breaks and an end marker.
+SELECT pg_temp.copy(string_agg(replace(line, E'\n', E'\\\n') || CASE WHEN i = 33000 THEN E'\r\n\\.' ELSE '' END,
+                               E'\r\n' ORDER BY i), $$(DELIMITER ',')$$) FROM lines;
 RESET tdext.amp_workers;
 RESET maintenance_work_mem;
 

@@ -17,6 +17,14 @@ FULL JOIN (SELECT tdext.hashamp(tdext.hashbucket(tdext.hashrow(a))) AS amp, coun
 CREATE TABLE t.even USING tdext AS SELECT generate_series(1, 1600) a;
 SELECT min(rows), max(rows) FROM tdext.skew('t.even');
 
+-- Where nothing is damaged, salvage returns every live row.
+ALTER TABLE t.even ADD gone int, ADD note text DEFAULT 'old';
+INSERT INTO t.even VALUES (0);
+ALTER TABLE t.even DROP gone, ADD late int DEFAULT 7;
+DELETE FROM t.even WHERE a > 1;
+SELECT * FROM tdext.salvage(NULL::t.even) ORDER BY a;
+SELECT * FROM tdext.salvage(1);
+
 -- Functions that break their promise to be immutable make an index and a partitioning go wrong.
 CREATE FUNCTION t.f(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1; END';
 CREATE INDEX by_key ON t.x (t.f(b));
@@ -40,7 +48,7 @@ SELECT t.states(argument) FROM unnest(ARRAY['NULL', '0', '''h.x''', '''t.by_key'
 CREATE ROLE regress_load_inspect;
 GRANT USAGE ON SCHEMA t TO regress_load_inspect;
 CREATE FUNCTION t.states_as_user() RETURNS text LANGUAGE sql SET role = regress_load_inspect
-AS $$ SELECT t.states('''t.x''') $$;
+AS $$ SELECT t.states('''t.x''') || ', ' || (twin.outcome('t', 'SELECT count(*) FROM tdext.salvage(NULL::x)', 'query')).summary $$;
 SELECT t.states_as_user();
 GRANT SELECT (a) ON t.x TO regress_load_inspect;
 SELECT t.states_as_user();

@@ -17,3 +17,7 @@ CREATE FUNCTION tdext.check_table(regclass, OUT container bigint, OUT index_name
 RETURNS SETOF record
 LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE ROWS 1 AS 'MODULE_PATHNAME', 'td_sql_check_table';
 COMMENT ON FUNCTION tdext.check_table(regclass) IS 'one row for each problem; none when sound';
+
+CREATE FUNCTION tdext.salvage(anyelement) RETURNS SETOF anyelement
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'td_sql_salvage';
+COMMENT ON FUNCTION tdext.salvage(anyelement) IS 'the rows of a table outside its damaged containers';

@@ -1,5 +1,5 @@
 /*
- * tdext.check_table().
+ * tdext.check_table() and tdext.salvage().
  *
  * Each container and each index is checked in a subtransaction of its own, so that damage, which
  * readers raise as an error, becomes a row and the check goes on.  All is read under one snapshot,
@@ -22,6 +22,7 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/float.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 #include "varatt.h"
@@ -31,6 +32,7 @@
 #include "src/store/annex.h"
 #include "src/store/cursor.h"
 #include "src/store/delta.h"
+#include "src/store/visibility.h"
 #include "src/write/pack.h"
 #include "src/commands/inspect.h"
 
@@ -64,6 +66,7 @@ typedef struct IndexForm
 } IndexForm;
 
 PG_FUNCTION_INFO_V1(td_sql_check_table);
+PG_FUNCTION_INFO_V1(td_sql_salvage);
 
 static void
 report(Check *check, const char *problem)
@@ -91,9 +94,12 @@ static void pg_attribute_printf(2, 3) fail(const Check *check, const char *forma
 					errmsg("table \"%s\": %s", RelationGetRelationName(check->rel), problem)));
 }
 
-/* The subtransaction is always rolled back: it has written nothing, and that frees all it holds. */
-static void
-attempt(Check *check, void (*examine)(Check *check))
+/*
+ * Returns the damage, or NULL.  The subtransaction is always rolled back: it has written nothing,
+ * and that frees all it holds.
+ */
+static char *
+find_damage(Check *check, void (*examine)(Check *check))
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -115,12 +121,19 @@ attempt(Check *check, void (*examine)(Check *check))
 	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
 	if (error == NULL)
-		return;
+		return NULL;
 	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INTERNAL_ERROR)
 		ReThrowError(error);
-	report(check,
-		   error->detail ? psprintf("%s: %s", error->message, error->detail) : error->message);
-	FreeErrorData(error);
+	return error->detail ? psprintf("%s: %s", error->message, error->detail) : error->message;
+}
+
+static void
+attempt(Check *check, void (*examine)(Check *check))
+{
+	const char *problem = find_damage(check, examine);
+
+	if (problem != NULL)
+		report(check, problem);
 }
 
 static bool
@@ -214,19 +227,28 @@ examine_placement(const Check *check, TdCursor *cursor)
 }
 
 static void
-examine_container(Check *check)
+examine_values(Check *check)
 {
 	TupleDesc desc = RelationGetDescr(check->rel);
 	TdReader *reader = td_reader_open(check->rel, check->entry);
 	TdSource *source = td_reader_source(reader);
-	TdCursor *cursor = td_cursor_create(desc);
+	uint64 deleted[TD_CONTAINER_WORDS];
 
+	td_visibility_deleted(check->rel, check->entry, check->snapshot, deleted);
 	for (uint32 page = 0; (uint64) page * source->page_size < source->size; page++)
 		source->page(source, page);
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped)
 			examine_column(check, td_reader_container(reader), TupleDescAttr(desc, i));
 	td_reader_close(reader);
+}
+
+static void
+examine_container(Check *check)
+{
+	TdCursor *cursor = td_cursor_create(RelationGetDescr(check->rel));
+
+	examine_values(check);
 	td_cursor_project(cursor, td_table_get(check->rel)->placement_columns);
 	if (td_cursor_open_visible(cursor, check->rel, check->entry, check->snapshot) > 0)
 		examine_placement(check, cursor);
@@ -418,6 +440,66 @@ td_sql_check_table(PG_FUNCTION_ARGS)
 	td_pack_restore_caller(caller);
 	PopActiveSnapshot();
 	UnregisterSnapshot(check.snapshot);
+	relation_close(check.rel, NoLock);
+	return (Datum) 0;
+}
+
+static void
+salvage_containers(Check *check)
+{
+	TdEntryList list = td_directory_list(check->rel, check->snapshot);
+	TdCursor *cursor = td_cursor_create(RelationGetDescr(check->rel));
+	Datum *values = palloc(sizeof(Datum) * cursor->desc->natts);
+	bool *nulls = palloc(sizeof(bool) * cursor->desc->natts);
+
+	for (int i = 0; i < list.count; i++)
+	{
+		check->entry = list.entries[i];
+
+		const char *problem = find_damage(check, examine_values);
+
+		if (problem != NULL)
+			ereport(WARNING, (errcode(ERRCODE_DATA_CORRUPTED),
+							  errmsg("skipping up to %u rows in container %u of table \"%s\"",
+									 check->entry->summary.rows, check->entry->id,
+									 RelationGetRelationName(check->rel)),
+							  errdetail_internal("%s", problem)));
+		else if (td_cursor_open_visible(cursor, check->rel, check->entry, check->snapshot) > 0)
+			while (td_cursor_step(cursor, true))
+			{
+				td_cursor_values(cursor, values, nulls);
+				tuplestore_putvalues(check->result->setResult, check->result->setDesc, values,
+									 nulls);
+			}
+	}
+	td_cursor_free(cursor);
+}
+
+Datum
+td_sql_salvage(PG_FUNCTION_ARGS)
+{
+	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
+
+	if (!OidIsValid(get_typ_typrelid(type)))
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("%s is not the row type of a table", format_type_be(type))));
+
+	Check check = {td_inspect_open(get_typ_typrelid(type)), GetActiveSnapshot(),
+				   (ReturnSetInfo *) fcinfo->resultinfo};
+	TupleTableSlot *slot;
+
+	InitMaterializedSRF(fcinfo, 0);
+
+	TdDeltaScan *scan = td_delta_begin(check.rel, check.snapshot);
+
+	while ((slot = td_delta_next(scan)) != NULL)
+	{
+		slot_getallattrs(slot);
+		tuplestore_putvalues(check.result->setResult, check.result->setDesc, slot->tts_values,
+							 slot->tts_isnull);
+	}
+	td_delta_end(scan);
+	salvage_containers(&check);
 	relation_close(check.rel, NoLock);
 	return (Datum) 0;
 }

@@ -78,6 +78,7 @@ td_parse_begin(TdCopyParser *parser, ParseState *pstate, TdCopyInput *input)
 	if (!IsParallelWorker())
 		estate->es_output_cid = GetCurrentCommandId(true);
 	parser->load = td_load_begin(parser->result, estate, false);
+	parser->load->freezes = copy->opts.freeze;
 	parser->load->indexed_position = &parser->indexed_line;
 	input->by_lines = !copy->opts.binary;
 	error_context_stack = &parser->error_context;

@@ -119,9 +119,9 @@ td_append_log_rows(Relation rel, TdCursor *cursor)
 }
 
 uint32
-td_append_load(Relation rel, const TdContainerImage *image, CommandId cid, uint32 *run)
+td_append_load(Relation rel, const TdContainerImage *image, TdAppendOptions options, uint32 *run)
 {
-	uint32 id = td_append_container(rel, image, (TdAppendOptions){.cid = cid}, run);
+	uint32 id = td_append_container(rel, image, options, run);
 
 	CheckForSerializableConflictIn(rel, NULL, InvalidBlockNumber);
 	pgstat_count_heap_insert(rel, image->summary.rows);

@@ -13,24 +13,24 @@
  */
 extern bool td_append_possible(Relation rel);
 
-/*
- * Inserts the image's rows as the given command, and returns the container's id: row i has the TID
- * td_tid_make(id, i).  *run is 0 at first and is kept up to date from call to call.  This reports
- * the rows to the statistics and to SERIALIZABLE; index entries and logical decoding are left to
- * the caller, who sees to them afterwards.
- */
-extern uint32 td_append_load(Relation rel, const TdContainerImage *image, CommandId cid,
-							 uint32 *run);
-
-/* Shows the cursor's wanted rows to logical decoding as inserted, if td_logical_wanted(). */
-extern void td_append_log_rows(Relation rel, TdCursor *cursor);
-
 typedef struct TdAppendOptions
 {
 	CommandId cid;
 	TransactionId xmin;	  /* if valid, the transaction that the container is to seem inserted by */
 	TransactionId origin; /* if valid, the rows were moved, and inserted up to this transaction */
 } TdAppendOptions;
+
+/*
+ * Inserts the image's rows, and returns the container's id: row i has the TID
+ * td_tid_make(id, i).  *run is 0 at first and is kept up to date from call to call.  This reports
+ * the rows to the statistics and to SERIALIZABLE; index entries and logical decoding are left to
+ * the caller, who sees to them afterwards.
+ */
+extern uint32 td_append_load(Relation rel, const TdContainerImage *image, TdAppendOptions options,
+							 uint32 *run);
+
+/* Shows the cursor's wanted rows to logical decoding as inserted, if td_logical_wanted(). */
+extern void td_append_log_rows(Relation rel, TdCursor *cursor);
 
 /* Only stores the container: for rows that are not new. */
 extern uint32 td_append_container(Relation rel, const TdContainerImage *image,

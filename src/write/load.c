@@ -20,12 +20,13 @@ static void
 write_container(const TdContainerImage *image, void *arg)
 {
 	TdLoad *load = arg;
-	uint32 id = td_append_load(load->result->ri_RelationDesc, image, load->estate->es_output_cid,
-							   &load->run);
+	TdAppendOptions options = {.cid = load->estate->es_output_cid,
+							   .xmin = load->freezes ? FrozenTransactionId : InvalidTransactionId};
+	uint32 id = td_append_load(load->result->ri_RelationDesc, image, options, &load->run);
 
 	td_unique_note_container(load->result->ri_RelationDesc, load->run);
 	if (load->indexer != NULL && !load->drops)
-		td_load_index_container(load->indexer, image, id, load->indexed_position);
+		td_load_index_container(load->indexer, image, id);
 
 	MemoryContext caller = MemoryContextSwitchTo(load->context);
 
@@ -235,8 +236,12 @@ index_remainders(ResultRelInfo *result, EState *estate, const List *containers)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TdLoadIndexer *indexer = td_load_index_begin(result, estate);
 
-	for (int i = 0; indexer != NULL && i < list_length(containers); i++)
-		td_load_index_remainder(indexer, list_nth_oid(containers, i));
+	if (indexer != NULL)
+	{
+		for (int i = 0; i < list_length(containers); i++)
+			td_load_index_remainder(indexer, list_nth_oid(containers, i));
+		td_load_index_finish(indexer, NULL);
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -252,6 +257,8 @@ td_load_finish(TdLoad *load)
 		td_sort_flush(&load->buffer, load->placer.layout, &load->sink);
 	if (load->segment != NULL)
 		dsm_detach(load->segment);
+	if (load->indexer != NULL)
+		td_load_index_finish(load->indexer, load->indexed_position);
 
 	List *containers = list_copy(load->containers);
 	ResultRelInfo *result = load->result;

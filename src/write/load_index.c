@@ -1,18 +1,27 @@
 /*
  * Indexing a container from its image, of which only the indexed columns are decoded.
+ *
+ * A run is in the order of the row hash, which would reach the pages of an index at random.  So the
+ * entries are sorted back into the order of the input, in which keys usually ascend.
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/pg_operator_d.h"
+#include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
 
 #include "src/compat/load.h"
 #include "src/catalog/table.h"
 #include "src/store/append.h"
 #include "src/store/logical.h"
 #include "src/write/load_index.h"
+
+/* In kB.  The sort of the rows needs the rest of the memory. */
+#define MAX_SORT_MEMORY (16 * 1024)
 
 struct TdLoadIndexer
 {
@@ -21,6 +30,8 @@ struct TdLoadIndexer
 	TupleTableSlot *slot;
 	TdCursor *cursor; /* of the indexed columns; NULL if no index holds packed rows */
 	TdCursor *logged; /* of all columns; NULL unless logical decoding wants them */
+	Tuplesortstate *sort;
+	TupleTableSlot *unsorted; /* the table's columns, the position and the TID */
 };
 
 /* Adds the columns that an index reads, offset as pull_varattnos() does. */
@@ -33,6 +44,22 @@ add_columns(const IndexInfo *info, Bitmapset **columns)
 													FirstLowInvalidHeapAttributeNumber);
 	pull_varattnos((Node *) info->ii_Expressions, 1, columns);
 	pull_varattnos((Node *) info->ii_Predicate, 1, columns);
+}
+
+static void
+begin_sort(TdLoadIndexer *indexer, TupleDesc table)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(table->natts + 2);
+	AttrNumber position = (AttrNumber) (table->natts + 1);
+
+	for (AttrNumber attnum = 1; attnum < position; attnum++)
+		TupleDescCopyEntry(desc, attnum, table, attnum);
+	TupleDescInitEntry(desc, position, "position", INT8OID, -1, 0);
+	TupleDescInitEntry(desc, (AttrNumber) (position + 1), "tid", TIDOID, -1, 0);
+	indexer->unsorted = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	indexer->sort = tuplesort_begin_heap(
+		desc, 1, &position, &(Oid){Int8LessOperator}, &(Oid){InvalidOid}, &(bool){false},
+		Min(maintenance_work_mem, MAX_SORT_MEMORY), NULL, TUPLESORT_NONE);
 }
 
 TdLoadIndexer *
@@ -68,39 +95,40 @@ td_load_index_begin(ResultRelInfo *result, EState *estate)
 			bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, columns))
 			attnums = bms_add_member(attnums, attnum);
 	td_cursor_project(indexer->cursor, attnums);
+	begin_sort(indexer, desc);
 	MemoryContextSwitchTo(estate->es_query_cxt);
 	indexer->slot = ExecInitExtraTupleSlot(estate, desc, &TTSOpsVirtual);
 	MemoryContextSwitchTo(caller);
 	return indexer;
 }
 
+/* Without positions, the rows keep the order of their containers. */
 static void
-index_rows(TdLoadIndexer *indexer, uint32 id, const uint64 *tags, uint64 *current_tag)
+collect_rows(TdLoadIndexer *indexer, uint32 id, const uint64 *positions)
 {
-	TupleTableSlot *slot = indexer->slot;
+	TupleTableSlot *slot = indexer->unsorted;
 	TdCursor *cursor = indexer->cursor;
+	int count = cursor->desc->natts;
 
+	slot->tts_isnull[count] = slot->tts_isnull[count + 1] = false;
 	while (td_cursor_step(cursor, true))
 	{
+		ItemPointerData tid = td_tid_make(id, cursor->row);
+		uint64 position =
+			positions ? positions[cursor->row] : (uint64) id * TD_BLOCK_ROWS + cursor->row;
+
 		CHECK_FOR_INTERRUPTS();
-		if (current_tag != NULL)
-			*current_tag = tags[cursor->row];
-		ExecClearTuple(slot);
 		td_cursor_values(cursor, slot->tts_values, slot->tts_isnull);
-		ExecStoreVirtualTuple(slot);
-		slot->tts_tid = td_tid_make(id, cursor->row);
-		slot->tts_tableOid = RelationGetRelid(indexer->result->ri_RelationDesc);
-		td_compat_index_new_row(indexer->result, slot, indexer->estate);
-		ResetPerTupleExprContext(indexer->estate);
+		slot->tts_values[count] = UInt64GetDatum(position);
+		slot->tts_values[count + 1] = PointerGetDatum(&tid);
+		tuplesort_puttupleslot(indexer->sort, ExecStoreVirtualTuple(slot));
+		ExecClearTuple(slot);
 	}
 	td_cursor_close(cursor);
-	if (current_tag != NULL)
-		*current_tag = 0;
 }
 
 void
-td_load_index_container(TdLoadIndexer *indexer, const TdContainerImage *image, uint32 id,
-						uint64 *current_tag)
+td_load_index_container(TdLoadIndexer *indexer, const TdContainerImage *image, uint32 id)
 {
 	if (indexer->logged != NULL)
 	{
@@ -111,7 +139,7 @@ td_load_index_container(TdLoadIndexer *indexer, const TdContainerImage *image, u
 	if (indexer->cursor != NULL)
 	{
 		td_cursor_open_image(indexer->cursor, image);
-		index_rows(indexer, id, image->tags, current_tag);
+		collect_rows(indexer, id, image->tags);
 	}
 }
 
@@ -130,6 +158,38 @@ td_load_index_remainder(TdLoadIndexer *indexer, uint32 id)
 	if (indexer->cursor != NULL)
 	{
 		td_cursor_open_visible(indexer->cursor, rel, entry, SnapshotSelf);
-		index_rows(indexer, id, NULL, NULL);
+		collect_rows(indexer, id, NULL);
 	}
+}
+
+void
+td_load_index_finish(TdLoadIndexer *indexer, uint64 *current_tag)
+{
+	if (indexer->cursor == NULL)
+		return;
+
+	TupleTableSlot *slot = indexer->slot;
+	TupleTableSlot *sorted =
+		MakeSingleTupleTableSlot(indexer->unsorted->tts_tupleDescriptor, &TTSOpsMinimalTuple);
+	int count = slot->tts_tupleDescriptor->natts;
+
+	tuplesort_performsort(indexer->sort);
+	while (tuplesort_gettupleslot(indexer->sort, true, false, sorted, NULL))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(sorted);
+		if (current_tag != NULL)
+			*current_tag = DatumGetUInt64(sorted->tts_values[count]);
+		memcpy(slot->tts_values, sorted->tts_values, sizeof(Datum) * count);
+		memcpy(slot->tts_isnull, sorted->tts_isnull, sizeof(bool) * count);
+		ExecStoreVirtualTuple(slot);
+		slot->tts_tid = *(ItemPointer) DatumGetPointer(sorted->tts_values[count + 1]);
+		slot->tts_tableOid = RelationGetRelid(indexer->result->ri_RelationDesc);
+		td_compat_index_new_row(indexer->result, slot, indexer->estate);
+		ExecClearTuple(slot);
+		ResetPerTupleExprContext(indexer->estate);
+	}
+	if (current_tag != NULL)
+		*current_tag = 0;
+	tuplesort_end(indexer->sort);
 }

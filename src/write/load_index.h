@@ -13,14 +13,17 @@ typedef struct TdLoadIndexer TdLoadIndexer;
 /* Opens the indexes unless they are open.  Returns NULL if there will be nothing to do. */
 extern TdLoadIndexer *td_load_index_begin(ResultRelInfo *result, EState *estate);
 
-/*
- * Indexes a container that has been written, and checks the constraints that its indexes enforce.
- * Keeps *current_tag, if given, at the tag of the row in hand, and leaves it 0.
- */
+/* Logs the rows of a container that has been written, and keeps their index entries for the end. */
 extern void td_load_index_container(TdLoadIndexer *indexer, const TdContainerImage *image,
-									uint32 id, uint64 *current_tag);
+									uint32 id);
 
 /* The same for the rows that are left in a container after its duplicates were dropped. */
 extern void td_load_index_remainder(TdLoadIndexer *indexer, uint32 id);
+
+/*
+ * Inserts the entries in the order of their tags, checking unique and exclusion constraints.  If
+ * current_tag is given, it follows the row in hand for the sake of errors, and is 0 afterwards.
+ */
+extern void td_load_index_finish(TdLoadIndexer *indexer, uint64 *current_tag);
 
 #endif

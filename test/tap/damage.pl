@@ -75,6 +75,13 @@ for my $case (@cases)
 	}
 	is($node->safe_psql('postgres', q{SELECT container FROM tdext.check_table('t')}),
 		$container, "$name: check_table names that container alone");
+
+	my $other_load = $container == $containers[0] ? 'id > 3000' : 'id <= 3000';
+	my (undef, $saved, $warning) = $node->psql('postgres', 'SELECT sum(id), max(note) FROM tdext.salvage(NULL::t)');
+
+	is($saved, $node->safe_psql('postgres', "SELECT sum(id), max(note) FROM h WHERE $other_load"),
+		"$name: salvage returns the other rows");
+	like($warning, qr/WARNING: .*container $container\b/, "$name: and names what it skips");
 }
 
 # Where the line pointer and the tuple header of the first item with such a chunk_id are in the file.

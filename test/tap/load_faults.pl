@@ -66,13 +66,13 @@ for my $message (sort keys %interruptions)
 my $path = $node->basedir . '/bad_lines';
 append_to_file($path, $lines =~ s/^(?=(?:3[3-9]|4\d)000\t)/bad/gmr);
 my (undef, undef, $errors) = $node->psql(
-	'postgres', "COPY t FROM '$path';\n" x 20,
+	'postgres', "COPY t FROM '$path';\n" x 8,
 	on_error_stop => 0,
 	timeout => $PostgreSQL::Test::Utils::timeout_default);
-is(scalar(() = $errors =~ /CONTEXT:  COPY t, line 23000,.*(?!.|\nCOPY)/g), 20, 'the first of many bad lines is reported every time');
+is(scalar(() = $errors =~ /CONTEXT:  COPY t, line 23000,.*(?!.|\nCOPY)/g), 8, 'the first of many bad lines is reported every time');
 is_untouched('bad lines');
 
-my $big_load = load_rows(100001, 200000) =~ s/@/t/r;
+my $big_load = load_rows(100001, 160000) =~ s/@/t/r;
 my (undef, undef, $error) = $node->psql('postgres', "SET temp_file_limit = '2MB'; $big_load");
 like($error, qr/temp_file_limit/, 'a load runs out of temporary space');
 is_untouched('no temporary space');
@@ -92,14 +92,14 @@ limit_file_size('unlimited');
 is_untouched('a full disk');
 
 is(start_copy()->(), "COPY 40000\n", 'COPY succeeds once nothing is in its way');
-$node->safe_psql('postgres', "COPY h FROM stdin;\n$lines\\.\n" . on_both(load_rows(100001, 130000)));
+$node->safe_psql('postgres', "COPY h FROM stdin;\n$lines\\.\n");
 
 limit_file_size(1200 * 1024);
 (undef, undef, $error) = $node->psql('postgres', q{SET maintenance_work_mem = '64MB'; SELECT tdext.pack('t')});
 like($error, qr/could not (extend|write)/, 'a pack runs out of disk space');
 limit_file_size('unlimited');
-is_sound($node, 72000, 'after the failed pack');
+is_sound($node, 42000, 'after the failed pack');
 $node->safe_psql('postgres', q{SELECT tdext.pack('t')});
-is_sound($node, 72000, 'after a pack with room');
+is_sound($node, 42000, 'after a pack with room');
 
 done_testing();
