@@ -77,7 +77,7 @@ td_writer_header_is_sound(HeapTupleHeader tuple)
 	uint16 flags = tuple->t_infomask;
 	TransactionId xmax = HeapTupleHeaderGetRawXmax(tuple);
 
-	if (flags & (HEAP_XMAX_IS_MULTI | HEAP_XMAX_LOCK_ONLY | HEAP_LOCK_MASK | HEAP_MOVED))
+	if (flags & (HEAP_XMAX_IS_MULTI | HEAP_XMAX_LOCK_ONLY | HEAP_XMAX_SHR_LOCK | HEAP_MOVED))
 		return false;
 
 	/* A page may be ahead of the commit log while that is being replayed. */
