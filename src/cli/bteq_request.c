@@ -310,6 +310,17 @@ parse_using(const char *text, TdLayout *layout)
 	return words.text;
 }
 
+/* Reports and frees a bad result as the failure of the request. */
+static bool
+is_accepted(TdBteq *bteq, PGresult *result, int statement)
+{
+	if (td_server_succeeded(result))
+		return true;
+	report_failure(bteq, result, statement);
+	PQclear(result);
+	return false;
+}
+
 static bool
 prepare_statements(Request *request)
 {
@@ -324,13 +335,29 @@ prepare_statements(Request *request)
 		const char *bound =
 			td_dml_bind(request->statements[i], &request->layout, TD_BIND_PARAMETERS);
 		PGresult *result = td_dml_prepare(bound, &request->layout, &request->prepared[i]);
-		bool succeeded = td_server_succeeded(result);
 
-		if (!succeeded)
-			report_failure(bteq, result, i + 1);
-		PQclear(result);
-		if (!succeeded)
+		if (!is_accepted(bteq, result, i + 1))
 			return false;
+		PQclear(result);
+	}
+	return true;
+}
+
+static bool
+describe_statements(Request *request)
+{
+	for (int i = 0; i < request->count; i++)
+	{
+		PGresult *result = td_export_describe(
+			td_dml_bind(request->statements[i], &request->layout, TD_BIND_PARAMETERS));
+
+		if (!is_accepted(request->bteq, result, i + 1))
+			return false;
+
+		TdLayout *fields = td_export_layout(result, &request->bteq->export.format);
+
+		if (fields != NULL)
+			*td_pool_push(request->exported, request->selects) = fields;
 	}
 	return true;
 }
@@ -388,16 +415,9 @@ run_request(void *argument)
 	bteq->field_mode = !as_records;
 
 	for (char *statement; (statement = td_script_next_statement(&rest)) != NULL;)
-	{
-		TdLayout *fields = NULL;
-
 		*td_pool_push(request->statements, request->count) = statement;
-		if (as_records)
-			fields = td_export_describe(
-				td_dml_bind(statement, &request->layout, TD_BIND_PARAMETERS), &bteq->export.format);
-		if (fields != NULL)
-			*td_pool_push(request->exported, request->selects) = fields;
-	}
+	if (as_records && !describe_statements(request))
+		return;
 
 	if (request->layout.count == 0 && repeat == TD_REPEAT_ALL)
 		td_fail("REPEAT * needs a request with USING");

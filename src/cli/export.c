@@ -43,13 +43,16 @@ td_export_close(TdExport *export)
 		fail_on_file(export, "write");
 }
 
-TdLayout *
-td_export_describe(const char *statement, const TdRecordFormat *format)
+PGresult *
+td_export_describe(const char *statement)
 {
-	/* An error is left for the statement itself to raise. */
-	PGresult *result =
-		PQexecParams(td_server, "SELECT name, type FROM tdext.describe($1::pg_catalog.text)", 1,
-					 NULL, &statement, NULL, NULL, 0);
+	return PQexecParams(td_server, "SELECT name, type FROM tdext.describe($1::pg_catalog.text)", 1,
+						NULL, &statement, NULL, NULL, 0);
+}
+
+TdLayout *
+td_export_layout(PGresult *result, const TdRecordFormat *format)
+{
 	TdLayout *layout = td_pool_alloc(sizeof(TdLayout));
 
 	for (int i = 0; i < PQntuples(result); i++)

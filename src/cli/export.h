@@ -22,8 +22,11 @@ extern void td_export_open(TdExport *export, const char *path, bool append);
 extern void td_export_close(TdExport *export);
 extern void td_export_flush(TdExport *export);
 
-/* The fields of a statement's result; NULL if it is not a SELECT. */
-extern TdLayout *td_export_describe(const char *statement, const TdRecordFormat *format);
+/* Asks for the columns of a statement's result; fails as the statement itself would. */
+extern PGresult *td_export_describe(const char *statement);
+
+/* Takes over a good description, and returns its fields; NULL if it is not of a SELECT. */
+extern TdLayout *td_export_layout(PGresult *result, const TdRecordFormat *format);
 
 /* Writes the rows that a result holds. */
 extern void td_export_rows(TdExport *export, const TdLayout *layout, const PGresult *rows);

@@ -122,9 +122,8 @@ write_load_script(const Exporter *exporter, const TdLayout *layout)
 static void
 export_statement(Exporter *exporter, const char *statement, int64_t *written)
 {
-	PQclear(td_server_check(PQprepare(td_server, "", statement, 0, NULL)));
-
-	const TdLayout *layout = td_export_describe(statement, &exporter->export.format);
+	const TdLayout *layout =
+		td_export_layout(td_server_check(td_export_describe(statement)), &exporter->export.format);
 
 	if (layout == NULL)
 		td_fail("an export task takes only SELECT statements");

@@ -99,6 +99,11 @@ decide_on_restart(FastLoad *load)
 	if (same_target && error_oid != NULL && logged[1] == strtoll(error_oid, NULL, 10))
 		return;
 
+	if (same_target && td_restart_read(job->log_table, "paused", NULL, 0))
+		td_fail_with(
+			TD_EXIT_FATAL,
+			"the error tables of the paused load of %s are gone; to start over, empty the table",
+			target->name);
 	if (!same_target && has_rows(target->name))
 	{
 		td_restart_drop(job->log_table);
@@ -322,6 +327,9 @@ run_script(void *argument)
 		printf("\n%s\n", td_script_without_password(command));
 		run_command(load, command);
 	}
+	/* Starting over would now lose the files that earlier scripts have loaded. */
+	if (load->loading)
+		td_restart_write(load->job.log_table, "paused", NULL, 0);
 }
 
 int

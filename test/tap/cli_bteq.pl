@@ -106,6 +106,7 @@ SEL id, s FROM t WHERE id IN (1, 11) ORDER BY 1;
 USING id (INTEGER), s (VARCHAR(5)) INS t (:id + 100, :s);
 =1
 SCRIPT
+	is(exit_code(".EXPORT DATA FILE = data\nSEL nope FROM t;\n.QUIT ERRORCODE\n"), 5628 % 256, 'an export fails as its query does');
 	is(slurp_file('data'), pack('SClS/aa SClS/aa', 8, 0, 1, 'a', "\n", 7, 0x40, 11, q{}, "\n"), '... in the documented bytes');
 	is($node->safe_psql('postgres', 'SELECT id, s IS NULL FROM t WHERE id > 100 ORDER BY 1'), "101|f\n111|t", '... with the NULL');
 };

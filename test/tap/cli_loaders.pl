@@ -57,6 +57,15 @@ subtest 'FastLoad' => sub {
 	is(fastload("SET TABLE t $columns PRIMARY INDEX (id)", q{(DATE, FORMAT 'DD/MM/YYYY')}), '100 0 0 100 0', 'a FORMAT');
 	is(sql('SELECT d FROM t WHERE id = 2'), '2024-02-03', '... is applied');
 
+	my $part = "SET RECORD VARTEXT ',';\nBEGIN LOADING t ERRORFILES e1, e2;\nDEFINE FILE=%s;\nINSERT t.*;\n";
+	write_file($_, "$_,a,2024-01-01\n") for 1, 2;
+	is((utility('fastload', "${LOGON}DELETE FROM t;\n" . sprintf $part, 1))[0], 4, 'a load without END LOADING pauses');
+	run_ok('fastload', sprintf "${part}END LOADING;\n", 2);
+	is(sql('SELECT count(*) FROM t'), 2, '... and a second script adds its file');
+	utility('fastload', "${LOGON}DELETE FROM t;\n" . sprintf $part, 1);
+	like((utility('fastload', "${LOGON}DROP TABLE e1;\n" . sprintf $part, 2))[1], qr/paused load of t are gone/, '... but does not start over');
+	sql('DROP TABLE e1_log, e2');
+
 	my $again = "SET RECORD VARTEXT ',';\nERRLIMIT 5;\nDEFINE FILE=data;\nBEGIN LOADING t ERRORFILES e1, e2;\nINSERT t.*;\n";
 	like((utility('fastload', $LOGON . $again))[1], qr/line 5: RDBMS error 2636/, 'the table must be empty');
 	my ($code, $output) = utility('fastload', "${LOGON}DELETE FROM t;\n$again");
