@@ -35,6 +35,14 @@ SELECT * FROM try($$RANGE_N(d BETWEEN '2024-01-01' AND '2024-12-31' EACH INTERVA
   'extract(year FROM d) = 2023', $$date_trunc('month', d::timestamp) = '2024-06-01'$$, $$d > 'infinity'$$);
 SELECT * FROM try($$RANGE_N(ts::date BETWEEN '2024-01-01' AND '2024-12-31' EACH 1)$$,
   $$ts::date = '2024-02-02'$$, $$ts >= '2024-02-02 12:00' AND ts < '2024-02-04'$$, $$ts > date '2024-12-01'$$);
+SELECT * FROM try('RANGE_N(extract(month FROM d)::int BETWEEN 1 AND 12 EACH 1)',
+  $$d = '2024-03-31'$$, $$d IN ('2023-12-01', '2024-12-05', '2024-06-06')$$, $$d = 'infinity'$$, 'extract(month FROM d)::int > 10');
+ALTER TABLE h.p ADD tz timestamptz;
+UPDATE h.p SET tz = ts;
+SELECT * FROM try($$RANGE_N(tz::date BETWEEN '2024-01-01' AND '2024-12-31' EACH 1)$$, $$tz::date = '2024-02-02'$$);
+SET timezone = 'Asia/Tokyo';
+SELECT twin.query($$SELECT * FROM p WHERE tz::date = '2024-02-02'$$);
+SET timezone = 'UTC';
 SELECT * FROM try($$RANGE_N(s BETWEEN 'a', 'h', 'p' AND 'z', NO RANGE)$$,
   $$s = 'H'$$, $$s >= 'i' AND s < 'Q'$$, $$s IN ('b', '_')$$, $$s::text COLLATE "C" < 'a'$$, $$s::tdext.varchar_cs > 'Z'$$);
 SELECT * FROM try('CASE_N(a < 10, a BETWEEN 10 AND 19, b = 1, NO CASE, UNKNOWN)',

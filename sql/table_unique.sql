@@ -54,6 +54,16 @@ WITH changed AS (UPDATE u SET k = 5 WHERE k = 6) SELECT 1;
 INSERT INTO u VALUES (5, 'skipped'), (-7, 'new'), (-7, 'skipped') ON CONFLICT DO NOTHING RETURNING *;
 SELECT count(*), count(DISTINCT k) FROM u;
 
+-- A trigger or a generated column changes a key that the statement does not name.
+CREATE TABLE derived (v int, k int GENERATED ALWAYS AS (v / 2) STORED) WITH (unique_primary_index = 'k');
+CREATE TABLE triggered (v int, k int) WITH (unique_primary_index = 'k');
+CREATE FUNCTION halve() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.k := NEW.v / 2; RETURN NEW; END';
+CREATE TRIGGER halve BEFORE INSERT OR UPDATE ON triggered FOR EACH ROW EXECUTE FUNCTION halve();
+INSERT INTO derived VALUES (0), (2);
+INSERT INTO triggered VALUES (0), (2);
+UPDATE derived SET v = 1;
+UPDATE triggered SET v = 1;
+
 -- The key need not hold the partitioning column, and strings follow their type's case rule.
 CREATE TABLE names (name tdext.varchar_ci(9), exact text, part int)
 WITH (unique_primary_index = 'name, exact', partition_by = 'part');
@@ -120,6 +130,13 @@ SELECT stored($$INSERT INTO skewed SELECT 1, 's', 1, to_json(i) FROM generate_se
 INSERT INTO skewed VALUES (1, 'S3 ', 1.5, '3');
 INSERT INTO skewed VALUES (1, 's', 1.00, '19999');
 INSERT INTO skewed VALUES (1, 's', 1, '19999 '), (1, NULL, 1, '19999');
+
+-- An UPDATE of many such rows is checked in one pass at its end.
+SELECT stored($$UPDATE skewed SET j = to_json(j::text::int + 1) WHERE s = 's' AND j::text ~ '^(1[5-9]|20)...$'$$);
+\set VERBOSITY sqlstate
+UPDATE skewed SET j = to_json(CASE j::text WHEN '7777' THEN 1 ELSE -j::text::int END) WHERE s = 's' AND j::text::int BETWEEN 5000 AND 7777;
+UPDATE skewed SET j = to_json(CASE j::text WHEN '7777' THEN 20001 ELSE -j::text::int END) WHERE s = 's' AND j::text::int BETWEEN 5000 AND 7777;
+\set VERBOSITY default
 
 -- Each INSERT of a statement follows its own rule, also through a partitioned parent.
 WITH other AS (INSERT INTO sl SELECT 1, 1) INSERT INTO sl VALUES (2, 2);

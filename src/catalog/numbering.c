@@ -60,6 +60,24 @@ date_in_session_zone(Node *instant)
 								 InvalidOid, COERCE_EXPLICIT_CAST);
 }
 
+Expr *
+td_numbering_thaw(Expr *expression)
+{
+	const FuncExpr *local;
+	Node *instant;
+
+	if (!IsA(expression, FuncExpr) || ((FuncExpr *) expression)->funcid != F_DATE_TIMESTAMP)
+		return expression;
+	local = linitial(((FuncExpr *) expression)->args);
+	if (!IsA(local, FuncExpr) || local->funcid != F_TIMEZONE_TEXT_TIMESTAMPTZ)
+		return expression;
+	instant = lsecond(local->args);
+	if (!equal(expression, date_in_session_zone(instant)))
+		return expression;
+	return (Expr *) makeFuncExpr(F_DATE_TIMESTAMPTZ, DATEOID, list_make1(instant), InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CAST);
+}
+
 static Node *
 freeze(Node *node, void *unused)
 {

@@ -20,4 +20,7 @@ extern Expr *td_numbering_freeze(Relation rel, Expr *number);
 /* Gives every level among the markers its maximum, by Teradata's rules, and no rotation. */
 extern void td_numbering_assign(Relation rel, List *markers);
 
+/* Gives back the cast of a timestamptz to date, if it was frozen in the session's time zone. */
+extern Expr *td_numbering_thaw(Expr *expression);
+
 #endif

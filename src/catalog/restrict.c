@@ -9,10 +9,14 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
+#include "utils/date.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "src/catalog/comparison.h"
+#include "src/catalog/numbering.h"
 #include "src/catalog/restrict.h"
 
 /* Past this many attempts to prove something of a CASE_N condition, all are taken to be possible.
@@ -129,8 +133,30 @@ by_string(const Restriction *restriction, const TdComparison *comparison)
 	return by_test_bounds(restriction->level, low, high);
 }
 
+/* The value of EXTRACT(field FROM date column), cast to an integer. */
+static bool
+compute_field(const FuncExpr *cast, int64 date, int128 *result)
+{
+	const FuncExpr *call;
+	const Const *field;
+
+	if ((cast->funcid != F_INT4_NUMERIC && cast->funcid != F_INT8_NUMERIC) || !IS_VALID_DATE(date))
+		return false;
+	call = linitial(cast->args);
+	if (!IsA(call, FuncExpr) || call->funcid != F_EXTRACT_TEXT_DATE ||
+		!IsA(td_comparison_strip(lsecond(call->args)), Var))
+		return false;
+	field = linitial(call->args);
+	if (!IsA(field, Const) || field->constisnull)
+		return false;
+	*result = DatumGetInt64(
+		DirectFunctionCall1(numeric_int8, DirectFunctionCall2(extract_date, field->constvalue,
+															  DateADTGetDatum((DateADT) date))));
+	return true;
+}
+
 /*
- * The value of an expression of one column, if it is made of integer arithmetic.
+ * The value of an expression of one column, if it is made of integer arithmetic and date fields.
  * It is worked out here since core's functions would raise an error, say on overflow, for a
  * value that no row has.  Returns false if the value is unknown.
  */
@@ -143,6 +169,8 @@ compute(Expr *expression, int64 value, int128 *result)
 	int128 right;
 
 	check_stack_depth();
+	if (IsA(operation, FuncExpr))
+		return compute_field((const FuncExpr *) operation, value, result);
 	if (IsA(operation, Var) || IsA(operation, Const))
 	{
 		const Const *constant = (const Const *) operation;
@@ -463,7 +491,7 @@ td_restrict_level(const TdTable *table, int place, List *quals, int varno, ExprC
 	restriction.combined = td_comparison_strip(bound_to(td_partition_expression(table, 0), varno));
 	restriction.conditions = (List *) bound_to((Expr *) level->conditions, varno);
 	if (level->test)
-		restriction.test = td_comparison_strip(bound_to(level->test, varno));
+		restriction.test = td_numbering_thaw(td_comparison_strip(bound_to(level->test, varno)));
 	if (list_length(columns) == 1)
 		restriction.column = linitial(columns);
 	return by_all(&restriction, quals);

@@ -1,5 +1,5 @@
 /*
- * Checks many rows for duplicates at once: those of a load, or of a whole table.
+ * Checks many rows for duplicates at once: those of a load, an UPDATE or a whole table.
  *
  * New rows are compared with each other by fingerprint.  Against the older rows of a much larger
  * table they are probed one by one; otherwise the older rows are fingerprinted too.
@@ -21,6 +21,7 @@
 #include "src/write/unique.h"
 #include "src/write/unique_lock.h"
 #include "src/write/unique_prints.h"
+#include "src/write/unique_row.h"
 
 /* A probe costs about as much as this many fingerprints. */
 #define PROBE_COST 50
@@ -357,7 +358,7 @@ take_turn(BulkCheck *check, const List *containers, uint64 *old_rows)
 	uint64 new_rows = 0;
 	ListCell *cell;
 
-	check->first_new = linitial_oid(containers);
+	check->first_new = containers != NIL ? linitial_oid(containers) : 0;
 	foreach(cell, containers)
 		check->new_containers =
 			bms_add_member(check->new_containers, (int) (lfirst_oid(cell) - check->first_new));
@@ -407,6 +408,26 @@ td_unique_check_load(Relation rel, List *containers, bool drops)
 		td_prints_add_container(prints, td_directory_find(rel, lfirst_oid(cell)), NULL, true);
 	td_prints_finish(prints, match_prints, check);
 	return end_check(check);
+}
+
+void
+td_unique_rows_recheck(Relation rel, const ItemPointerData *tids, size_t count)
+{
+	BulkCheck *check = begin_check(rel, false);
+	uint64 old_rows = (uint64) td_delta_blocks(rel) * ROWS_PER_DELTA_BLOCK;
+	TdPrints *prints;
+
+	(void) take_turn(check, NIL, &old_rows);
+	prints = td_prints_begin(rel, check->key, old_rows + count);
+	print_old_rows(check, prints);
+	for (size_t i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (td_unique_row_newest(rel, tids[i], check->row))
+			td_prints_add_row(prints, check->row, true);
+	}
+	td_prints_finish(prints, match_prints, check);
+	(void) end_check(check);
 }
 
 uint64

@@ -246,17 +246,28 @@ td_search_rely_on(TdSearch *search)
 						errmsg("could not serialize access due to concurrent update")));
 }
 
+LOCKTAG
+td_search_lock(Relation rel, const TdTable *table, TupleTableSlot *row)
+{
+	slot_getallattrs(row);
+	return td_unique_lock(rel, TD_LOCK_HASH,
+						  td_table_row_hash(table, row->tts_values, row->tts_isnull),
+						  ExclusiveLock);
+}
+
 bool
 td_search_table(TdSearch *search, TupleTableSlot *row)
 {
 	for (;;)
 	{
+		LOCKTAG lock = td_search_lock(search->rel, search->key->table, row);
 		TdVerdict verdict;
 
 		td_search_start(search, row);
 		verdict = td_search_delta(search);
 		if (verdict == TD_VERDICT_UNIQUE)
 			verdict = td_search_packed(search);
+		LockRelease(&lock, ExclusiveLock, false);
 		if (verdict != TD_VERDICT_WAIT)
 			return verdict == TD_VERDICT_DUPLICATE;
 		td_search_wait(search);

@@ -6,6 +6,7 @@
 #define TD_WRITE_UNIQUE_KEY_H
 
 #include "executor/tuptable.h"
+#include "storage/lock.h"
 
 #include "src/catalog/partition.h"
 #include "src/store/probe.h"
@@ -79,6 +80,9 @@ extern void td_search_wait(TdSearch *search);
  * transaction's snapshot must be able to explain.  Not for READ COMMITTED.
  */
 extern void td_search_rely_on(TdSearch *search);
+
+/* Takes the ExclusiveLock on a row's hash, to be released before any wait. */
+extern LOCKTAG td_search_lock(Relation rel, const TdTable *table, TupleTableSlot *row);
 
 /* Searches the whole table for a duplicate of a row, waiting as needed. */
 extern bool td_search_table(TdSearch *search, TupleTableSlot *row);

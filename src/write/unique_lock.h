@@ -11,7 +11,7 @@
 typedef enum TdUniqueLock
 {
 	TD_LOCK_GATE = MaxOffsetNumber + 1, /* exclusive while a load begins its check; number 0 */
-	TD_LOCK_HASH,						/* held while the delta is searched for a row hash */
+	TD_LOCK_HASH,						/* held while one row is searched for or indexed */
 	TD_LOCK_RUN							/* held by a load until it begins to check the run */
 } TdUniqueLock;
 

@@ -2,8 +2,8 @@
  * Checks each row that is written to the delta, and adds it to the delta's hash index.
  *
  * As in a unique btree, the row is stored first, and then its index entry is added under the same
- * short lock as the search of the delta; nobody waits for a transaction while holding that lock.
- * Containers are searched after the entry is there, since a load looks for it after adding its own.
+ * short lock as the search; nobody waits for a transaction while holding that lock.  Containers are
+ * searched after the entry is there, since a load looks for it after adding its own.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 #include "src/compat/lock.h"
 #include "src/catalog/delta_index.h"
 #include "src/catalog/partition.h"
+#include "src/store/entry.h"
 #include "src/write/unique.h"
 #include "src/write/unique_key.h"
 #include "src/write/unique_lock.h"
@@ -77,14 +78,6 @@ checker_for(Relation rel, const TdTable *table)
 	return checker;
 }
 
-static LOCKTAG
-lock_hash(Relation rel, const TdTable *table, const TupleTableSlot *row)
-{
-	return td_unique_lock(rel, TD_LOCK_HASH,
-						  td_table_row_hash(table, row->tts_values, row->tts_isnull),
-						  ExclusiveLock);
-}
-
 void
 td_unique_row_release(void)
 {
@@ -121,41 +114,70 @@ add_index_entries(Relation rel, const TdTable *table, TupleTableSlot *row, TdRow
 	}
 }
 
-/* Returns whether the row has a duplicate; adds its index entries either way. */
+/* Returns whether the row has a duplicate, or for an update may have one; indexes it either way. */
 static bool
 check_and_index(TdSearch *search, TupleTableSlot *row, TdRowWrite write)
 {
 	const TdTable *table = search->key->table;
+	bool indexed = false;
 	TdVerdict verdict;
 
-	for (;;)
+	do
 	{
-		LOCKTAG lock = lock_hash(search->rel, table, row);
+		LOCKTAG lock = td_search_lock(search->rel, table, row);
 
 		td_search_start(search, row);
 		verdict = td_search_delta(search);
-		if (verdict != TD_VERDICT_WAIT)
+		if (verdict != TD_VERDICT_WAIT && !indexed)
+		{
 			add_index_entries(search->rel, table, row, write);
+			indexed = true;
+		}
+		if (verdict == TD_VERDICT_UNIQUE)
+			verdict = write != TD_ROW_INSERTED && td_unique_is_overdrawn(search->rel)
+						  ? TD_VERDICT_DUPLICATE
+						  : td_search_packed(search);
 		LockRelease(&lock, ExclusiveLock, false);
-		if (verdict != TD_VERDICT_WAIT)
-			break;
 		td_unique_row_release();
-		td_search_wait(search);
-	}
+		if (verdict == TD_VERDICT_WAIT)
+			td_search_wait(search);
+	} while (verdict == TD_VERDICT_WAIT);
+	return verdict == TD_VERDICT_DUPLICATE;
+}
 
-	if (verdict == TD_VERDICT_UNIQUE)
-		verdict = td_search_packed(search);
-	td_unique_row_release();
-	if (verdict != TD_VERDICT_WAIT)
-		return verdict == TD_VERDICT_DUPLICATE;
-	td_search_wait(search);
-	return td_search_table(search, row);
+static bool
+is_being_loaded(Relation rel)
+{
+	SnapshotData dirty;
+	TdEntryList list;
+
+	InitDirtySnapshot(dirty);
+	list = td_directory_list(rel, &dirty);
+	for (int i = 0; i < list.count; i++)
+		if (td_entry_cached(list.entries[i])->creator.state == TD_WRITER_RUNNING)
+			return true;
+	return false;
+}
+
+/*
+ * A version that has the unique key of the one before needs no search.  Others who search for the
+ * key hold its lock, so they find either version.  A load does not, and may have missed both.
+ */
+static bool
+index_same_key(Relation rel, const TdTable *table, TupleTableSlot *row, TdRowWrite write)
+{
+	LOCKTAG lock = td_search_lock(rel, table, row);
+
+	add_index_entries(rel, table, row, write);
+	LockRelease(&lock, ExclusiveLock, false);
+	return !is_being_loaded(rel);
 }
 
 static void
 check_row(Relation rel, const Checker *checker, TupleTableSlot *row, TdRowWrite write)
 {
 	const TdTable *table = checker->table;
+	bool same_key = write != TD_ROW_INSERTED && td_unique_keeps_key(rel);
 	TdSearch search;
 	bool duplicate;
 
@@ -167,8 +189,12 @@ check_row(Relation rel, const Checker *checker, TupleTableSlot *row, TdRowWrite 
 		add_index_entries(rel, table, row, write);
 		return;
 	}
+	if (same_key && index_same_key(rel, table, row, write))
+		return;
 	td_search_begin(&search, rel, checker->key, checker->key);
-	duplicate = check_and_index(&search, row, write);
+	duplicate = same_key ? td_search_table(&search, row) : check_and_index(&search, row, write);
+	if (write != TD_ROW_INSERTED && !table->unique)
+		td_unique_charge(rel, td_probe_counts(search.probe)->rows);
 	td_search_end(&search);
 	if (duplicate && (write == TD_ROW_INSERTED || !td_unique_postpone(rel, row->tts_tid)))
 		td_unique_key_report(rel, checker->key, row);
@@ -208,7 +234,7 @@ td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical)
 	{
 		td_unique_row_release();
 		held_gate = td_unique_lock(rel, TD_LOCK_GATE, 0, ShareLock);
-		held_hash = lock_hash(rel, checker->table, slot);
+		held_hash = td_search_lock(rel, checker->table, slot);
 		held_by = CurrentResourceOwner;
 		td_search_start(&search, slot);
 		verdict = td_search_delta(&search);
@@ -232,20 +258,26 @@ td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical)
 	return exists;
 }
 
+bool
+td_unique_row_newest(Relation rel, ItemPointerData tid, TupleTableSlot *slot)
+{
+	TableScanDesc versions = table_beginscan_tid(rel, SnapshotSelf);
+
+	table_tuple_get_latest_tid(versions, &tid);
+	table_endscan(versions);
+	return table_tuple_fetch_row_version(rel, &tid, SnapshotSelf, slot);
+}
+
 void
 td_unique_row_recheck(Relation rel, ItemPointerData tid)
 {
 	const Checker *checker = checker_for(rel, td_table_get(rel));
 	MemoryContext caller = MemoryContextSwitchTo(checker->scratch);
-	TableScanDesc versions = table_beginscan_tid(rel, SnapshotSelf);
 	TupleTableSlot *row = table_slot_create(rel, NULL);
 	TdSearch search;
 
-	table_tuple_get_latest_tid(versions, &tid);
-	table_endscan(versions);
 	td_search_begin(&search, rel, checker->key, checker->key);
-	if (table_tuple_fetch_row_version(rel, &tid, SnapshotSelf, row) &&
-		td_search_table(&search, row))
+	if (td_unique_row_newest(rel, tid, row) && td_search_table(&search, row))
 		td_unique_key_report(rel, checker->key, row);
 	td_search_end(&search);
 	ExecDropSingleTupleTableSlot(row);

@@ -10,10 +10,27 @@
 /* Lets go the writers that td_unique_row_exists() held off. */
 extern void td_unique_row_release(void);
 
-/* Raises an error if the newest version of an updated row still has a duplicate. */
+/*
+ * Raises an error if the newest version of an updated row has a duplicate.  The second is for many
+ * rows, and reads the table once.
+ */
 extern void td_unique_row_recheck(Relation rel, ItemPointerData tid);
+extern void td_unique_rows_recheck(Relation rel, const ItemPointerData *tids, size_t count);
+
+/* Fetches that version; false if the row is gone. */
+extern bool td_unique_row_newest(Relation rel, ItemPointerData tid, TupleTableSlot *slot);
+
+/* Does the table have a unique primary index that the running statement cannot change? */
+extern bool td_unique_keeps_key(Relation rel);
 
 /* Has the running statement recheck a row when it ends; false if there is no such statement. */
 extern bool td_unique_postpone(Relation rel, ItemPointerData tid);
+
+/*
+ * Counts the packed rows that an updated row was compared with.  Once that has cost the running
+ * statement more than reading the table would, its rows are to be postponed unsearched.
+ */
+extern void td_unique_charge(Relation rel, uint64 rows);
+extern bool td_unique_is_overdrawn(Relation rel);
 
 #endif

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_trigger.h"
@@ -18,20 +19,32 @@
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
 #include "partitioning/partdesc.h"
+#include "utils/snapmgr.h"
 
 #include "src/compat/constraint.h"
 #include "src/catalog/catalog.h"
 #include "src/catalog/table.h"
+#include "src/store/directory.h"
 #include "src/write/unique.h"
 #include "src/write/unique_row.h"
 
 PG_FUNCTION_INFO_V1(td_sql_drop_duplicate);
 
-typedef struct Suspect
+/* Fingerprinting a packed row costs about as much as comparing this many. */
+#define FINGERPRINT_COST 16
+
+/* Probes that compare no more rows than this are as cheap as any. */
+#define FREE_COMPARISONS 256
+
+/* The updated rows of one table that are checked again when the statement ends. */
+typedef struct Suspects
 {
 	Oid relid;
-	ItemPointerData tid;
-} Suspect;
+	ItemPointerData *tids;
+	size_t count;
+	size_t capacity;
+	int64 budget; /* of comparisons, before all its rows become suspects */
+} Suspects;
 
 /* A table that has the trigger. */
 typedef struct Target
@@ -55,9 +68,8 @@ typedef struct Statement
 	SubTransactionId subtransaction;
 	List *targets;
 	List *routings;
-	Suspect *suspects;
-	size_t count;
-	size_t capacity;
+	List *suspects;
+	List *same_keys; /* OIDs of the tables whose unique primary index it leaves alone */
 	MemoryContextCallback pop;
 } Statement;
 
@@ -85,39 +97,88 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 		running = running->outer;
 }
 
+static Suspects *
+find_suspects(Relation rel)
+{
+	for (int i = running ? list_length(running->suspects) - 1 : -1; i >= 0; i--)
+		if (((Suspects *) list_nth(running->suspects, i))->relid == RelationGetRelid(rel))
+			return list_nth(running->suspects, i);
+	return NULL;
+}
+
+static Suspects *
+suspects_of(Relation rel)
+{
+	Suspects *suspects = find_suspects(rel);
+	MemoryContext caller;
+	TdEntryList list;
+
+	if (suspects)
+		return suspects;
+	list = td_directory_list(rel, SnapshotSelf);
+	caller = MemoryContextSwitchTo(running->estate->es_query_cxt);
+	suspects = palloc(sizeof(Suspects));
+	*suspects = (Suspects){RelationGetRelid(rel), palloc(sizeof(ItemPointerData)), .capacity = 1};
+	for (int i = 0; i < list.count; i++)
+		suspects->budget += (int64) list.entries[i]->summary.rows * FINGERPRINT_COST;
+	running->suspects = lappend(running->suspects, suspects);
+	MemoryContextSwitchTo(caller);
+	return suspects;
+}
+
 bool
 td_unique_postpone(Relation rel, ItemPointerData tid)
 {
+	Suspects *suspects;
+
 	if (running == NULL)
 		return false;
-	if (running->suspects == NULL)
+	suspects = suspects_of(rel);
+	if (suspects->count == suspects->capacity)
 	{
-		running->capacity = 64;
-		running->suspects =
-			MemoryContextAlloc(running->estate->es_query_cxt, running->capacity * sizeof(Suspect));
+		suspects->capacity *= 2;
+		suspects->tids = repalloc_huge(suspects->tids, suspects->capacity * sizeof(tid));
 	}
-	else if (running->count == running->capacity)
-	{
-		running->capacity *= 2;
-		running->suspects = repalloc_huge(running->suspects, running->capacity * sizeof(Suspect));
-	}
-	running->suspects[running->count++] = (Suspect){RelationGetRelid(rel), tid};
+	suspects->tids[suspects->count++] = tid;
 	return true;
+}
+
+void
+td_unique_charge(Relation rel, uint64 rows)
+{
+	if (running && rows > FREE_COMPARISONS)
+		suspects_of(rel)->budget -= (int64) rows;
+}
+
+bool
+td_unique_is_overdrawn(Relation rel)
+{
+	const Suspects *suspects = find_suspects(rel);
+
+	return suspects && suspects->budget < 0;
 }
 
 static void
 recheck_suspects(Statement *statement)
 {
-	td_unique_row_release();
-	for (size_t i = 0; i < statement->count; i++)
-	{
-		Relation rel = table_open(statement->suspects[i].relid, NoLock);
+	ListCell *cell;
 
-		CHECK_FOR_INTERRUPTS();
-		td_unique_row_recheck(rel, statement->suspects[i].tid);
+	td_unique_row_release();
+	foreach(cell, statement->suspects)
+	{
+		const Suspects *suspects = lfirst(cell);
+		Relation rel = table_open(suspects->relid, NoLock);
+
+		if (suspects->budget < 0)
+			td_unique_rows_recheck(rel, suspects->tids, suspects->count);
+		for (size_t i = 0; suspects->budget >= 0 && i < suspects->count; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			td_unique_row_recheck(rel, suspects->tids[i]);
+		}
 		table_close(rel, NoLock);
 	}
-	statement->count = 0;
+	statement->suspects = NIL;
 }
 
 static Target *
@@ -316,6 +377,30 @@ skip_definition(ResultRelInfo *result)
 		*td_compat_prepared_checks(result) = palloc0(sizeof(ExprState *));
 }
 
+bool
+td_unique_keeps_key(Relation rel)
+{
+	return running && list_member_oid(running->same_keys, RelationGetRelid(rel));
+}
+
+static void
+watch_update(Statement *statement, ResultRelInfo *result)
+{
+	Relation rel = result->ri_RelationDesc;
+	const TdTable *table = td_catalog_is_tdext(rel) ? td_table_get(rel) : NULL;
+	const Bitmapset *assigned;
+
+	if (table == NULL || !table->unique || statement->estate->es_plannedstmt->hasModifyingCTE ||
+		(result->ri_TrigDesc && result->ri_TrigDesc->trig_update_before_row))
+		return;
+	assigned = ExecGetUpdatedCols(result, statement->estate);
+	for (int i = 0; i < table->nkeys; i++)
+		if (bms_is_member(table->keys[i] - FirstLowInvalidHeapAttributeNumber, assigned) ||
+			TupleDescAttr(RelationGetDescr(rel), table->keys[i] - 1)->attgenerated)
+			return;
+	statement->same_keys = lappend_oid(statement->same_keys, RelationGetRelid(rel));
+}
+
 static void
 watch_node(Statement *statement, PlanState *node)
 {
@@ -324,7 +409,11 @@ watch_node(Statement *statement, PlanState *node)
 	if (!IsA(node, ModifyTableState))
 		return;
 	for (int i = 0; i < writer->mt_nrels; i++)
+	{
 		skip_definition(&writer->resultRelInfo[i]);
+		if (writer->operation == CMD_UPDATE || writer->operation == CMD_MERGE)
+			watch_update(statement, &writer->resultRelInfo[i]);
+	}
 	if (writer->operation == CMD_INSERT)
 		watch_insert(statement, writer);
 }

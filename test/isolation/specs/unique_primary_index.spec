@@ -15,6 +15,7 @@ setup { BEGIN; SAVEPOINT s; }
 step insert1 { INSERT INTO u VALUES (5, 'first'); }
 step load1 { INSERT INTO u SELECT i, 'first' FROM generate_series(5, 20005) i; }
 step update1 { UPDATE u SET k = 5 WHERE k = 1; }
+step keep1 { UPDATE u SET v = 'kept' WHERE k = 1; }
 step delete1 { DELETE FROM u; }
 step pack1 { SELECT tdext.pack('u'); }
 step undo1 { ROLLBACK TO s; }
@@ -44,6 +45,10 @@ permutation load1 load2 commit1 show
 permutation load1 load2 undo1 commit1 show
 permutation update1 insert2 commit1 show
 permutation update1 packed2 commit1 show
+
+# An update that keeps the key goes on holding it.
+permutation keep1 packed2 keep1 commit1 show
+permutation keep1 reload2 commit1 show
 
 # A key whose row is being deleted is free only if that commits.
 permutation delete1 packed2 commit1 show
