@@ -98,6 +98,16 @@ EXEC shop.twice (:given) \gset
 CALL shop.tally(n) \gset
 \set checked 1 / (CASE WHEN :doubled = 42 AND :n > 0 THEN 1 ELSE 0 END)
 SCRIPT
+
+	teradata('postgres', 'REPLACE PROCEDURE shop.fail (OUT n INT) BEGIN INS later (7); SET n = 1 / 0; END'
+		  . '; CT shop.later (a INT)');
+	$node->pgbench(
+		'--no-vacuum --transactions=1 --protocol=prepared',
+		2, [qr{processed: 0/1}],
+		[qr/division by zero/],
+		'a prepared CALL fails',
+		{ 'failing' => 'CALL shop.fail(n)' });
+	is(teradata('postgres', 'SEL a FROM shop.later'), '7', 'and keeps its finished statement');
 }
 
 # Each way in, succeeding and failing.
