@@ -39,5 +39,6 @@ RESET timezone;
 -- The orders that prefixes of strings give, a word at a time.
 SELECT twin.ordered(format('SELECT i FROM r ORDER BY %s, i', key))
 FROM unnest(ARRAY['s', 'repeat(left(s, 1), 7) || s DESC', 'left(s, i % 11)::char(20)',
-                  '(''same start'' || left(s, 5))::tdext.varchar_ci', 'a / b', 'a * n DESC']) key;
+                  '(''same start'' || left(s, 5))::tdext.varchar_ci', 'a / b', 'a * n DESC',
+                  's COLLATE "und-x-icu"', 'repeat(''long'', 70) || left(s, 3) COLLATE "und-x-icu" DESC', 'tz - d']) key;
 CALL twin.reset();

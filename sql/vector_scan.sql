@@ -67,6 +67,17 @@ SELECT h.scan('SELECT * FROM clock WHERE tz::date = ''1867-10-18''');
 SELECT h.scan('SELECT * FROM clock WHERE tz::date >= ''1867-10-19''');
 RESET timezone;
 
+-- Conditions that can fail run in core's order, which is not the one written.
+SELECT twin.query('SELECT i FROM z WHERE ' || qual) FROM unnest(ARRAY[
+  '1000 / (n - 100) > 100 AND n - 100 <> 0', 'substr(s, 6)::int > 0 AND s ~ ''^apple''']) qual;
+
+-- An array of a subquery's rows is joined, not searched.
+SELECT twin.query(stmt), NOT EXISTS (SELECT FROM twin.plan(stmt) line WHERE line LIKE '%Fallback%') FROM unnest(ARRAY[
+  'i = ANY (ARRAY(SELECT n FROM z))', 'n <> ALL (ARRAY(SELECT i FROM z WHERE c = 1))',
+  'n > ALL (ARRAY(SELECT big FROM z WHERE c = 9))', 's = ANY (ARRAY(SELECT s FROM z y WHERE y.i = z.i + 1 AND c = 0))']) test,
+  format('SELECT c, i, %1$s FROM z WHERE (%1$s) IS NOT FALSE AND (%1$s OR i < 9)', test) stmt;
+SELECT twin.query('SELECT c, i FROM z WHERE i = ANY (ARRAY(SELECT ARRAY[n, c] FROM z))');
+
 -- A parameter that only a guard keeps from failing.
 SET plan_cache_mode = force_generic_plan;
 PREPARE guarded(int) AS SELECT count(*) FROM t.z WHERE $1 = 0 OR n < 100 / $1;

@@ -7,8 +7,10 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
 
 #include "src/planner/bind.h"
 #include "src/planner/eligible.h"
@@ -115,16 +117,49 @@ opposite(TdTruth truth)
 	return truth == TD_TRUTH_NULL_AS_FALSE ? TD_TRUTH_NULL_AS_TRUE : TD_TRUTH_NULL_AS_FALSE;
 }
 
+/* "x op ANY (ARRAY(s))" as "x op ANY (s)", and the same for ALL; NULL for any other node. */
+static SubLink *
+unwrap_array(Node *node)
+{
+	const ScalarArrayOpExpr *test = (const ScalarArrayOpExpr *) node;
+
+	if (!IsA(node, ScalarArrayOpExpr) || !IsA(lsecond(test->args), SubLink) ||
+		lsecond_node(SubLink, test->args)->subLinkType != ARRAY_SUBLINK ||
+		checkExprHasSubLink(linitial(test->args)))
+		return NULL;
+
+	SubLink *sublink = copyObject(lsecond_node(SubLink, test->args));
+	const Query *query = castNode(Query, sublink->subselect);
+	const Node *element = (Node *) linitial_node(TargetEntry, query->targetList)->expr;
+	Param *param = makeNode(Param);
+
+	/* Arrays of arrays are flattened. */
+	if (type_is_array_domain(exprType(element)))
+		return NULL;
+	param->paramkind = PARAM_SUBLINK;
+	param->paramid = 1;
+	param->paramtype = exprType(element);
+	param->paramtypmod = exprTypmod(element);
+	param->paramcollid = exprCollation(element);
+	param->location = -1;
+	sublink->subLinkType = test->useOr ? ANY_SUBLINK : ALL_SUBLINK;
+	sublink->testexpr = (Node *) make_opclause(test->opno, BOOLOID, false, linitial(test->args),
+											   (Expr *) param, InvalidOid, test->inputcollid);
+	set_opfuncid((OpExpr *) sublink->testexpr);
+	return sublink;
+}
+
 static Expr *
 bind_boolean(TdScope *scope, Node *node, TdTruth truth)
 {
 	check_stack_depth();
 	if (list_member(scope->computed, node))
 		return (Expr *) bind_mutator(node, scope);
-	if (IsA(node, SubLink))
-	{
-		SubLink *sublink = (SubLink *) node;
 
+	SubLink *sublink = IsA(node, SubLink) ? (SubLink *) node : unwrap_array(node);
+
+	if (sublink != NULL)
+	{
 		if (is_andclause(sublink->testexpr) && checkExprHasSubLink(sublink->testexpr))
 			return (Expr *) refuse(scope, node, "a row that holds a subquery is compared with one");
 		return td_bind_sublink(scope, sublink, (Expr *) bind_mutator(sublink->testexpr, scope),
@@ -262,6 +297,10 @@ bind_mutator(Node *node, void *context)
 		case T_SubLink:
 		case T_BoolExpr:
 			return (Node *) bind_boolean(scope, node, TD_TRUTH_EXACT);
+		case T_ScalarArrayOpExpr:
+			if (unwrap_array(node) != NULL)
+				return (Node *) bind_boolean(scope, node, TD_TRUTH_EXACT);
+			return expression_tree_mutator(node, bind_mutator, scope);
 		case T_CaseExpr:
 			return bind_case(scope, (CaseExpr *) node);
 		case T_CoalesceExpr:
@@ -289,6 +328,42 @@ td_bind_expr(TdScope *scope, Node *expr)
 	return bound;
 }
 
+typedef struct CostedQual
+{
+	Expr *qual;
+	Cost cost;
+	int position;
+} CostedQual;
+
+static int
+compare_costs(const void *a, const void *b)
+{
+	const CostedQual *left = a;
+	const CostedQual *right = b;
+
+	if (left->cost != right->cost)
+		return left->cost < right->cost ? -1 : 1;
+	return left->position - right->position;
+}
+
+/* Core tests the cheapest first, and queries rely on that to keep rows from one that would fail. */
+static void
+order_by_cost(List *quals)
+{
+	CostedQual *costed = palloc(list_length(quals) * sizeof(CostedQual));
+
+	for (int i = 0; i < list_length(quals); i++)
+	{
+		QualCost cost;
+
+		cost_qual_eval_node(&cost, list_nth(quals, i), NULL);
+		costed[i] = (CostedQual){list_nth(quals, i), cost.per_tuple, i};
+	}
+	qsort(costed, list_length(quals), sizeof(CostedQual), compare_costs);
+	for (int i = 0; i < list_length(quals); i++)
+		lfirst(list_nth_cell(quals, i)) = costed[i].qual;
+}
+
 List *
 td_bind_condition(TdScope *scope, Node *condition)
 {
@@ -299,6 +374,8 @@ td_bind_condition(TdScope *scope, Node *condition)
 
 	scope->in_condition = false;
 	check(scope, (Node *) quals);
+	if (scope->planning->refusal == NULL)
+		order_by_cost(quals);
 	return quals;
 }
 

@@ -86,10 +86,4 @@ extern void td_order_prefixes(const TdOrder *order, const void *cells, int count
 							  uint64 *prefixes);
 extern bool td_order_has_prefix(const TdOrder *order, int depth);
 
-/*
- * The same as a first word, from core's abbreviated key, for orders that have no prefix: ICU
- * collations and uuid have one, and the rest give zero.  It costs about as much as a comparison.
- */
-extern uint64 td_order_abbreviate(const TdOrder *order, const void *cell);
-
 #endif

@@ -35,9 +35,7 @@ typedef struct TdOrderMethod
 {
 	OrderForm form;
 	TdTextRule text;
-	SortSupportData support;  /* for opaque values and wide numerics; it knows the direction */
-	SortSupport abbreviation; /* made on first use */
-	Oid ordering;
+	SortSupportData support; /* for opaque values and wide numerics; it knows the direction */
 	MemoryContext scratch;
 } TdOrderMethod;
 
@@ -63,7 +61,6 @@ td_order_create(Oid ordering, Oid collation, const TdType *type)
 	TdOrderMethod *method = palloc0(sizeof(TdOrderMethod));
 
 	method->form = choose_form(type, ordering, collation, &method->text);
-	method->ordering = ordering;
 	method->support.ssup_cxt = CurrentMemoryContext;
 	method->support.ssup_collation = collation;
 	PrepareSortSupportFromOrderingOp(ordering, &method->support);
@@ -243,33 +240,4 @@ td_order_prefixes(const TdOrder *order, const void *cells, int count, int depth,
 	else
 		for (int i = 0; i < count; i++)
 			prefixes[i] = text_prefix(&method->text, (const TdText *) cells + i, depth * 8) ^ flip;
-}
-
-uint64
-td_order_abbreviate(const TdOrder *order, const void *cell)
-{
-	TdOrderMethod *method = order->method;
-	SortSupport support = method->abbreviation;
-
-	if (support == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(method->support.ssup_cxt);
-
-		support = palloc0(sizeof(SortSupportData));
-		support->ssup_cxt = CurrentMemoryContext;
-		support->ssup_collation = method->support.ssup_collation;
-		support->abbreviate = true;
-		PrepareSortSupportFromOrderingOp(method->ordering, support);
-		method->abbreviation = support;
-		MemoryContextSwitchTo(caller);
-	}
-	if (support->abbrev_converter == NULL || support->comparator != ssup_datum_unsigned_cmp)
-		return 0;
-
-	MemoryContext caller = MemoryContextSwitchTo(method->scratch);
-	uint64 word = support->abbrev_converter(td_cell_to_datum(&order->type, cell), support);
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(method->scratch);
-	return order->descending ? ~word : word;
 }

@@ -2,14 +2,15 @@
  * Sorting rows in memory, by radix on one word of the normalized key at a time.
  *
  * Rows that tie on a word go on to the key's next word, or to the next key.  Values that have no
- * normalized form, such as strings in a locale's collation, get their rank among the distinct
- * values as their word, so that the costly comparison runs only between distinct ones.
+ * normalized form, such as strings in a locale's collation, are first sorted by their bytes.  That
+ * brings equal ones together and most strings near their places, so the merge sort that follows
+ * needs few of the costly comparisons.
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
+#include "port/pg_bswap.h"
 
 #include "src/exec/sort/keys.h"
 
@@ -18,6 +19,7 @@
 #define MOST_RADIX_BITS 11
 #define PREFETCH_DISTANCE 16
 #define GATHERED_CELLS 256
+#define PRESORTED_BYTES 256
 
 TdRowKeys *
 td_keys_create(const TdLayout *layout, List *sort_keys)
@@ -141,64 +143,125 @@ fill_words(const TdRowKey *key, int depth, TdSortEntry *entries, size_t count)
 	}
 }
 
-/* Such an entry stands for a run of identical cells, and points at the run's first entry. */
-static inline TdSortEntry *
-run_of(const TdSortEntry *entry)
+static bool
+all_identical(const TdRowKey *key, const TdSortEntry *entries, size_t count)
 {
-	return (TdSortEntry *) entry->row;
+	for (size_t i = 1; i < count; i++)
+		if (!td_keys_identical(key, entries[0].row, entries[i].row))
+			return false;
+	return true;
 }
 
-static int
-compare_runs(const void *a, const void *b, void *argument)
+/* Eight bytes of a cell's value, from an offset on. */
+static inline uint64
+raw_word(const TdRowKey *key, const char *row, uint32 offset)
 {
-	const TdRowKey *key = argument;
-	const TdSortEntry *left = a;
-	const TdSortEntry *right = b;
+	const TdText *cell = (const TdText *) (row + key->offset);
+	uint64 word = 0;
 
-	CHECK_FOR_INTERRUPTS();
-	if (left->word != right->word)
-		return left->word < right->word ? -1 : 1;
-	return td_order_compare(key->order, run_of(left)->row + key->offset,
-							run_of(right)->row + key->offset);
+	if (key->order->type.cell_size != sizeof(TdText))
+		return *(const uint64 *) cell;
+	if (cell->length >= offset + 8)
+		memcpy(&word, td_text_data(cell) + offset, 8);
+	else if (cell->length > offset)
+		memcpy(&word, td_text_data(cell) + offset, cell->length - offset);
+	return pg_ntoh64(word);
 }
 
-/* Sets each word to the rank of its value.  The entries end up in no particular order. */
+/* Afterwards, entries that share a word are adjacent and have identical cells. */
 static void
-fill_ranks(const TdRowKey *key, TdSortEntry *entries, TdSortEntry *spare, size_t count)
+sort_by_bytes(const TdRowKey *key, uint32 offset, TdSortEntry *entries, TdSortEntry *spare,
+			  size_t count)
 {
-	size_t distinct = 0;
-	uint64 rank = 0;
+	bool identical = all_identical(key, entries, count);
 
-	for (size_t i = 0; i < count; i++)
+	if (identical || offset == PRESORTED_BYTES)
 	{
-		const TdText *cell = (const TdText *) (entries[i].row + key->offset);
-
-		entries[i].word = key->order->type.cell_size == sizeof(TdText)
-							  ? hash_bytes((const uint8 *) td_text_data(cell), (int) cell->length)
-							  : *(const uint64 *) cell;
+		for (size_t i = 0; i < count; i++)
+			entries[i].word = (uintptr_t) &entries[identical ? 0 : i];
+		return;
 	}
+	for (size_t i = 0; i < count; i++)
+		entries[i].word = raw_word(key, entries[i].row, offset);
 	sort_by_words(entries, spare, count);
-
-	/* Until a run has its rank, the word of its first entry is its length. */
 	for (size_t start = 0, end = 1; start < count; start = end++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		while (end < count && entries[end].word == entries[start].word &&
-			   td_keys_identical(key, entries[start].row, entries[end].row))
+		while (end < count && entries[end].word == entries[start].word)
 			end++;
-		entries[start].word = end - start;
-		spare[distinct++] =
-			(TdSortEntry){td_order_abbreviate(key->order, entries[start].row + key->offset),
-						  (char *) &entries[start]};
+		sort_by_bytes(key, offset + 8, entries + start, spare, end - start);
 	}
-	qsort_arg(spare, distinct, sizeof(TdSortEntry), compare_runs, unconstify(TdRowKey *, key));
-	for (size_t d = 0; d < distinct; d++)
-	{
-		TdSortEntry *run = run_of(&spare[d]);
+}
 
-		rank += d > 0 && compare_runs(&spare[d - 1], &spare[d], unconstify(TdRowKey *, key)) != 0;
-		for (size_t i = 0, length = run->word; i < length; i++)
-			run[i].word = rank;
+static inline int
+compare_entries(const TdRowKey *key, const TdSortEntry *a, const TdSortEntry *b)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (a->word == b->word)
+		return 0;
+	return td_order_compare(key->order, a->row + key->offset, b->row + key->offset);
+}
+
+/* How many of the sorted entries do not come after the bound.  Fewer take fewer comparisons. */
+static size_t
+count_up_to(const TdRowKey *key, const TdSortEntry *entries, size_t count, const TdSortEntry *bound)
+{
+	size_t low = 0;
+	size_t high = count;
+
+	while (low < high)
+	{
+		size_t probe = low + Min(low / 2, (high - low) / 2);
+
+		if (compare_entries(key, &entries[probe], bound) <= 0)
+			low = probe + 1;
+		else
+			high = probe;
+	}
+	return low;
+}
+
+static void
+merge_sort(const TdRowKey *key, TdSortEntry *entries, TdSortEntry *spare, size_t count)
+{
+	size_t half = count / 2;
+
+	if (entries[0].word == entries[count - 1].word)
+		return;
+	merge_sort(key, entries, spare, half);
+	merge_sort(key, entries + half, spare, count - half);
+	if (compare_entries(key, &entries[half - 1], &entries[half]) <= 0)
+		return;
+
+	const TdSortEntry *next[] = {memcpy(spare, entries, half * sizeof(TdSortEntry)),
+								 entries + half};
+	size_t left[] = {half, count - half};
+
+	/* The halves take turns.  After the first turn, the next entry is known to be due. */
+	for (size_t side = 0, due = 0; left[side] > 0; side = !side, due = 1)
+	{
+		size_t taken = left[!side] == 0 ? left[side]
+										: due + count_up_to(key, next[side] + due, left[side] - due,
+															next[!side]);
+
+		memmove(entries, next[side], taken * sizeof(TdSortEntry));
+		entries += taken;
+		next[side] += taken;
+		left[side] -= taken;
+	}
+}
+
+/* Sorts the entries by one key, and sets each word to the rank of its value. */
+static void
+rank_entries(const TdRowKey *key, TdSortEntry *entries, TdSortEntry *spare, size_t count)
+{
+	sort_by_bytes(key, 0, entries, spare, count);
+	merge_sort(key, entries, spare, count);
+	for (size_t i = 0, rank = 0; i < count; i++)
+	{
+		bool rises = i + 1 < count && compare_entries(key, &entries[i], &entries[i + 1]) != 0;
+
+		entries[i].word = rank;
+		rank += rises;
 	}
 }
 
@@ -234,15 +297,6 @@ insert_by_rows(const TdRowKeys *keys, int first, TdSortEntry *entries, size_t co
 	}
 }
 
-static bool
-all_identical(const TdRowKey *key, const TdSortEntry *entries, size_t count)
-{
-	for (size_t i = 1; i < count; i++)
-		if (!td_keys_identical(key, entries[0].row, entries[i].row))
-			return false;
-	return true;
-}
-
 /* The entries tie on the keys before number k, and on the words of that key before `depth`. */
 static void
 sort_range(const TdRowKeys *keys, int k, int depth, TdSortEntry *entries, TdSortEntry *spare,
@@ -274,7 +328,7 @@ sort_range(const TdRowKeys *keys, int k, int depth, TdSortEntry *entries, TdSort
 	if (has_prefix)
 		fill_words(key, depth, entries, count);
 	else
-		fill_ranks(key, entries, spare, count);
+		rank_entries(key, entries, spare, count);
 	sort_by_words(entries, spare, count);
 	if (exact && k + 1 == keys->count)
 		return;
