@@ -40,6 +40,10 @@ UPDATE t SET n = src.k * 3 WHERE t.k = src.k AND src.k = 2; SEL n FROM t WHERE k
 UPDATE a FROM t a JOIN src b ON a.k = b.k SET n = 9 WHERE b.k = 1; SEL k FROM t WHERE n = 9 => 1
 UPDATE t FROM src SET n = 0 WHERE t.k = src.k => ERROR 21000 7547
 UPDATE v FROM src SET s = 'v' WHERE v.k = src.k AND src.k = 1; SEL s FROM t WHERE k = 1 => v
+UPDATE v FROM src SET s = 'v' WHERE v.k = src.k => ERROR 21000 7547
+DELETE t FROM t a WHERE a.k = 1 => ERROR 42P10 3993
+UPDATE t a SET n = n + 1 WHERE t.k = 1 => ERROR 42P10 3993
+UPDATE a FROM t a, t b SET n = b.n WHERE a.k = b.k + 1 AND b.k = 1; SEL k FROM t WHERE n = 9 ORDER BY 1 => 1;2
 UPD t SET n = 1 WHERE k = 20 ELSE INS t (20, 'new', 0, NULL); SEL s, n FROM t WHERE k = 20 => new|0.0
 UPD t SET n = 1 WHERE k = 20 ELSE INS t (20, 'new', 0, NULL); SEL s, n FROM t WHERE k = 20 => new|1.0
 UPD t SET n = 1 WHERE k = 20 ELSE INS src (20, 'new') => ERROR 42601 5565
@@ -48,6 +52,7 @@ MERGE INTO t AS a USING (SEL k + 19 k FROM src WHERE k < 3) b ON a.k = b.k WHEN 
 MERGE INTO t USING src ON t.k = src.k WHEN MATCHED THEN UPDATE SET n = 0 => ERROR 21000 7547
 DEL t WHERE t.k = src.k AND src.s IS NULL; DELETE a FROM t a, src b WHERE a.k = b.k; DEL FROM t x WHERE x.k > 5; SEL k FROM t ORDER BY 1 => 3;5
 DEL src ALL; SEL COUNT(*) FROM src => 0
+CREATE MACRO who AS (INS src SEL 1, DATABASE WHERE CURRENT_USER = USER;); EXEC who; SEL s FROM src; DEL src => changes
 \.
 
 -- A request is atomic.

@@ -27,6 +27,10 @@ SEL * FROM nothing => ERROR 42P01 3807
 SEL * FROM nowhere.emp => ERROR 3F000 3802
 SEL queries.emp.id, EMP."NAME" FROM Queries.Emp WHERE id = 3 => 3|Cy
 SEL emp.name WHERE emp.dept = dept.dept AND dept.code = 'T' ORDER BY emp.id => Cy;ann_
+SEL name WHERE emp.id = 3 => Cy
+SEL (((id + 1) (NAMED x)) * 10) (NAMED z), x FROM emp WHERE x = 3 AND z > 0 => 30|3
+SEL SUM(id) AS n, SUM(n) FROM emp => ERROR 42803 3568
+SEL id FROM emp WHERE COUNT(*) > 1 => ERROR 42803 3569
 SEL id FROM emp t WHERE EXISTS (SEL 1 FROM dept t WHERE t.dept = id * 30) => 1
 SEL * FROM (SEL id, id FROM emp WHERE id = 2) t => 2|2
 SEL (SEL id FROM emp) => ERROR 21000 3669
@@ -84,6 +88,9 @@ SEL COUNT(*), COUNT(DISTINCT id) FROM (SEL * FROM emp SAMPLE 3) t => 3|3
 SEL COUNT(*) FROM (SEL * FROM emp SAMPLE RANDOMIZED ALLOCATION .4) t => 2
 SEL COUNT(*) FROM (SEL DISTINCT name FROM emp SAMPLE 100) t => 4
 SEL SAMPLEID FROM emp SAMPLE 1, 2, 9 ORDER BY SAMPLEID => 1;2;2;3;3
+SEL CASE SAMPLEID WHEN 1 THEN 'train' ELSE 'test' END AS part FROM emp SAMPLE .6, .4 ORDER BY part => test;test;train;train;train
+SEL SAMPLEID s, dept + 1 + s * 100, CASE WHEN s = 2 THEN COUNT(*) END FROM emp WHERE dept > 0 GROUP BY dept QUALIFY RANK() OVER (ORDER BY dept) < 9 SAMPLE WHEN dept = 10 THEN 1 ELSE 1 END ORDER BY -SAMPLEID => 2|221|2;1|111|
+SEL id FROM emp WHERE SAMPLEID = 1 SAMPLE 1 => ERROR 0A000
 SEL dept, SAMPLEID FROM emp WHERE dept > 0 SAMPLE WHEN dept = 20 THEN 0.5 ELSE 1, 1 END ORDER BY 2 => 20|1;10|2;10|3
 SEL COUNT(*) FROM (SEL id FROM emp SAMPLE WITH REPLACEMENT 12) t => 12
 \.

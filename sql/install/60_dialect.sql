@@ -30,3 +30,5 @@ CREATE FUNCTION tdext.abort_if(condition boolean, message text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'td_support_abort_if' LANGUAGE c STRICT;
 CREATE FUNCTION tdext.next_identity(regclass, attnum integer) RETURNS bigint
     AS 'MODULE_PATHNAME', 'td_support_next_identity' LANGUAGE c STRICT;
+CREATE FUNCTION tdext.one_source_each(pairs bigint, targets bigint) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'td_support_one_source_each' LANGUAGE c STABLE STRICT PARALLEL SAFE;

@@ -68,10 +68,12 @@ CREATE FUNCTION tdext.to_latin(string text, with_error boolean) RETURNS text
 
 -- Regular expressions: Perl's spelling of word boundaries, and Teradata's match arguments.
 
+-- In PostgreSQL the first quantifier decides where a match ends; in Perl a lazy last one does.
 CREATE FUNCTION tdext.regexp_pattern(pattern text) RETURNS text
     IMMUTABLE STRICT PARALLEL SAFE
-    RETURN replace(replace(replace(replace(replace(pattern, '\\', '\134'),
-        '\b', '\y'), '\B', '\Y'), '\z', '\Z'), '\134', '\\');
+    RETURN regexp_replace(replace(replace(replace(replace(replace(pattern, '\\', '\134'),
+            '\b', '\y'), '\B', '\Y'), '\z', '\Z'), '\134', '\\'),
+        '^(\(\?[a-z]+\))?(.*[^\\[][*+}]\?(?:\\.|\(\?|[^*+?{\\[\]])*)$', '\1(?:\2){1,1}?');
 CREATE FUNCTION tdext.regexp_flags(match text) RETURNS text
     IMMUTABLE PARALLEL SAFE
     RETURN translate(coalesce(match, ''), 'nml ', '')

@@ -140,5 +140,24 @@ COMMENT ON VIEW sys_calendar.calendar IS 'one row per day from 1900 to 2100';
 
 CREATE VIEW sys_calendar.caldates AS SELECT calendar_date AS cdate FROM sys_calendar.calendar;
 
+-- Every day is a business day, as in a calendar that has no pattern and no exceptions.
+CREATE VIEW sys_calendar.businesscalendar AS
+SELECT *, 1 AS isbusinessday,
+       weekbegin AS businessweekbegin, weekend AS businessweekend,
+       monthbegin AS businessmonthbegin, monthend AS businessmonthend,
+       quarterbegin AS businessquarterbegin, quarterend AS businessquarterend,
+       yearbegin AS businessyearbegin, yearend AS businessyearend
+FROM (SELECT *,
+             tdext.calendar_number(calendar_date, 'week_of_quarter', 't') AS week_of_quarter,
+             tdext.calendar_day(calendar_date, 'week_begin', 't') AS weekbegin,
+             tdext.calendar_day(calendar_date, 'week_end', 't') AS weekend,
+             tdext.calendar_day(calendar_date, 'month_begin', 't') AS monthbegin,
+             tdext.calendar_day(calendar_date, 'month_end', 't') AS monthend,
+             tdext.calendar_day(calendar_date, 'quarter_begin', 't') AS quarterbegin,
+             tdext.calendar_day(calendar_date, 'quarter_end', 't') AS quarterend,
+             tdext.calendar_day(calendar_date, 'year_begin', 't') AS yearbegin,
+             tdext.calendar_day(calendar_date, 'year_end', 't') AS yearend
+      FROM sys_calendar.calendar) AS days;
+
 GRANT USAGE ON SCHEMA sys_calendar TO PUBLIC;
-GRANT SELECT ON sys_calendar.calendar, sys_calendar.caldates TO PUBLIC;
+GRANT SELECT ON ALL TABLES IN SCHEMA sys_calendar TO PUBLIC;

@@ -58,6 +58,12 @@ td_dialect_error_number(int sqlstate)
 	return 0;
 }
 
+static bool
+raised_by(const ErrorData *error, const char *prefix)
+{
+	return error->funcname != NULL && strncmp(error->funcname, prefix, strlen(prefix)) == 0;
+}
+
 void
 td_dialect_number_errors(void *unused)
 {
@@ -72,12 +78,15 @@ td_dialect_number_errors(void *unused)
 	ErrorData *error = CopyErrorData();
 
 	MemoryContextSwitchTo(previous);
-	if (error->sqlerrcode == ERRCODE_CARDINALITY_VIOLATION && error->funcname != NULL &&
-		strncmp(error->funcname, "ExecMerge", strlen("ExecMerge")) == 0)
+	if (error->sqlerrcode == ERRCODE_CARDINALITY_VIOLATION && raised_by(error, "ExecMerge"))
 	{
 		number = 7547;
 		errmsg("target row is updated by more than one source row");
 	}
+	else if (error->sqlerrcode == ERRCODE_GROUPING_ERROR && raised_by(error, "check_agg_arguments"))
+		number = 3568;
+	else if (error->sqlerrcode == ERRCODE_GROUPING_ERROR && raised_by(error, "check_agglevels"))
+		number = 3569;
 	if (error->elevel >= ERROR && error->detail == NULL)
 		td_errnumber(number);
 	else if (error->elevel >= ERROR && strncmp(error->detail, prefix, strlen(prefix)) != 0)

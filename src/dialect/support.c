@@ -15,6 +15,7 @@
 
 PG_FUNCTION_INFO_V1(td_support_abort_if);
 PG_FUNCTION_INFO_V1(td_support_next_identity);
+PG_FUNCTION_INFO_V1(td_support_one_source_each);
 
 Datum
 td_support_abort_if(PG_FUNCTION_ARGS)
@@ -46,4 +47,14 @@ td_support_next_identity(PG_FUNCTION_ARGS)
 
 	relation_close(relation, NoLock);
 	PG_RETURN_INT64(nextval_internal(sequence, false));
+}
+
+Datum
+td_support_one_source_each(PG_FUNCTION_ARGS)
+{
+	if (PG_GETARG_INT64(0) > PG_GETARG_INT64(1))
+		ereport(ERROR,
+				(errcode(ERRCODE_CARDINALITY_VIOLATION),
+				 errmsg("target row is updated by more than one source row"), td_errnumber(7547)));
+	PG_RETURN_BOOL(true);
 }

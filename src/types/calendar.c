@@ -14,6 +14,7 @@
 
 #define FIRST_YEAR 1900
 #define WEEK_DAYS 7
+#define ISO_THURSDAY 4
 
 PG_FUNCTION_INFO_V1(td_calendar_number);
 PG_FUNCTION_INFO_V1(td_calendar_day);
@@ -21,9 +22,8 @@ PG_FUNCTION_INFO_V1(td_calendar_day);
 typedef struct Day
 {
 	DateADT date;
-	int year;
+	int year; /* in ISO, the year and month of the week's Thursday */
 	int month;
-	int day;
 	int weekday; /* from 1, by the calendar */
 	char calendar;
 	char field[32];
@@ -35,15 +35,25 @@ days_after_sunday(DateADT date)
 	return j2day(date + POSTGRES_EPOCH_JDATE);
 }
 
+static int
+days_after_monday(DateADT date)
+{
+	return (days_after_sunday(date) + WEEK_DAYS - 1) % WEEK_DAYS;
+}
+
 static Day
 read_arguments(FunctionCallInfo fcinfo)
 {
 	Day day = {.date = PG_GETARG_DATEADT(0), .calendar = PG_GETARG_CHAR(2)};
+	int day_of_month;
 
 	text_to_cstring_buffer(PG_GETARG_TEXT_PP(1), day.field, sizeof(day.field));
-	td_date_split(day.date, &day.year, &day.month, &day.day);
+	td_date_split(day.date, &day.year, &day.month, &day_of_month);
 	if (day.calendar == 'i')
-		day.weekday = (days_after_sunday(day.date) + WEEK_DAYS - 1) % WEEK_DAYS + 1;
+	{
+		day.weekday = days_after_monday(day.date) + 1;
+		td_date_split(day.date - day.weekday + ISO_THURSDAY, &day.year, &day.month, &day_of_month);
+	}
 	else if (day.calendar == 'c')
 		day.weekday = (day.date - td_date_make(day.year, 1, 1)) % WEEK_DAYS + 1;
 	else
@@ -60,35 +70,34 @@ asks(const Day *day, const char *field)
 static _Noreturn void
 no_such_field(const Day *day)
 {
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("%s is not supported in this calendar", day->field)));
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("\"%s\" is no day or field of the calendar", day->field)));
+}
+
+/* An ISO month is made of the weeks whose Thursday it has. */
+static DateADT
+month_begin(const Day *day, int year, int month)
+{
+	DateADT first = td_date_make(year, month, 1);
+	DateADT fourth = first + ISO_THURSDAY - 1;
+
+	return day->calendar == 'i' ? fourth - days_after_monday(fourth) : first;
 }
 
 static DateADT
-iso_year_begin(int year)
+month_end(const Day *day, int month)
 {
-	return isoweek2j(year, 1) - POSTGRES_EPOCH_JDATE;
-}
+	DateADT last = td_date_make(day->year, month, td_date_days_in_month(day->year, month));
+	DateADT next_fourth = last + ISO_THURSDAY;
 
-static int
-iso_number(const Day *day)
-{
-	int year = date2isoyear(day->year, day->month, day->day);
-
-	if (asks(day, "week_of_year"))
-		return date2isoweek(day->year, day->month, day->day);
-	if (asks(day, "year_of_calendar"))
-		return year;
-	if (asks(day, "day_of_year"))
-		return day->date - iso_year_begin(year) + 1;
-	no_such_field(day);
+	return day->calendar == 'i' ? next_fourth - days_after_monday(next_fourth) - 1 : last;
 }
 
 /* The week that the day is in, counted from the first day of a month, quarter or year. */
 static int
 week_since(const Day *day, DateADT first)
 {
-	if (day->calendar == 'c')
+	if (day->calendar != 't')
 		return (day->date - first) / WEEK_DAYS + 1;
 	return (day->date - first + 1 - day->weekday + WEEK_DAYS) / WEEK_DAYS;
 }
@@ -103,25 +112,25 @@ static int
 calendar_number(const Day *day)
 {
 	int quarter = (day->month - 1) / 3 + 1;
+	DateADT month_first = month_begin(day, day->year, day->month);
 
 	if (asks(day, "day_of_week"))
 		return day->weekday;
-	if (day->calendar == 'i')
-		return iso_number(day);
+
 	if (asks(day, "day_of_month"))
-		return day->day;
+		return day->date - month_first + 1;
 	if (asks(day, "day_of_year"))
-		return day->date - td_date_make(day->year, 1, 1) + 1;
+		return day->date - month_begin(day, day->year, 1) + 1;
 	if (asks(day, "day_of_calendar"))
 		return day->date - td_date_make(FIRST_YEAR, 1, 1) + 1;
 	if (asks(day, "weekday_of_month"))
-		return (day->day - 1) / WEEK_DAYS + 1;
+		return (day->date - month_first) / WEEK_DAYS + 1;
 	if (asks(day, "week_of_month"))
-		return week_since(day, day->date - day->day + 1);
+		return week_since(day, month_first);
 	if (asks(day, "week_of_quarter"))
-		return week_since(day, td_date_make(day->year, first_month_of_quarter(day), 1));
+		return week_since(day, month_begin(day, day->year, first_month_of_quarter(day)));
 	if (asks(day, "week_of_year"))
-		return week_since(day, td_date_make(day->year, 1, 1));
+		return week_since(day, month_begin(day, day->year, 1));
 	if (asks(day, "week_of_calendar"))
 		return week_since(day, td_date_make(FIRST_YEAR, 1, 1));
 	if (asks(day, "month_of_quarter"))
@@ -147,12 +156,6 @@ td_calendar_number(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(calendar_number(&day));
 }
 
-static DateADT
-month_end(int year, int month)
-{
-	return td_date_make(year, month, td_date_days_in_month(year, month));
-}
-
 /* A weekday's name gives the last such day on or before the date. */
 static DateADT
 calendar_day(const Day *day)
@@ -164,24 +167,19 @@ calendar_day(const Day *day)
 		return day->date;
 	if (asks(day, "week_begin") || asks(day, "week_end"))
 		return day->date - day->weekday + (asks(day, "week_end") ? WEEK_DAYS : 1);
-	if (day->calendar == 'i' && (asks(day, "year_begin") || asks(day, "year_end")))
-		return iso_year_begin(date2isoyear(day->year, day->month, day->day) +
-							  asks(day, "year_end")) -
-			   asks(day, "year_end");
-	if (day->calendar == 'i')
-		no_such_field(day);
+
 	if (asks(day, "month_begin"))
-		return day->date - day->day + 1;
+		return month_begin(day, day->year, day->month);
 	if (asks(day, "month_end"))
-		return month_end(day->year, day->month);
+		return month_end(day, day->month);
 	if (asks(day, "quarter_begin"))
-		return td_date_make(day->year, first_month_of_quarter(day), 1);
+		return month_begin(day, day->year, first_month_of_quarter(day));
 	if (asks(day, "quarter_end"))
-		return month_end(day->year, first_month_of_quarter(day) + 2);
+		return month_end(day, first_month_of_quarter(day) + 2);
 	if (asks(day, "year_begin"))
-		return td_date_make(day->year, 1, 1);
+		return month_begin(day, day->year, 1);
 	if (asks(day, "year_end"))
-		return month_end(day->year, MONTHS_PER_YEAR);
+		return month_end(day, MONTHS_PER_YEAR);
 	no_such_field(day);
 }
 

@@ -7,7 +7,8 @@
 #include "src/dialect/grammar/grammar.h"
 #include "src/dialect/names.h"
 
-static const char *const value_operators[] = {"||", "+", "-", "*", "/", "MOD", "**", NULL};
+static const char *const arithmetic_operators[] = {"+", "-", "*", "/", "MOD", "**", "AT", NULL};
+static const char *const concatenation_operators[] = {"||", NULL};
 
 TdExpr *
 td_parse_node(TdExprKind kind, int location)
@@ -116,6 +117,9 @@ formats_non_string(const TdType *type)
 static TdExpr *
 parse_conversions(TdParser *parser, TdExpr *operand)
 {
+	/* Parentheses around a concatenation end after its last operand. */
+	bool open =
+		operand->kind == TD_EXPR_CONCAT && operand->end == ((TdExpr *) llast(operand->args))->end;
 	bool last_operand = false;
 
 	while (td_parse_at_conversion(parser, 0))
@@ -127,7 +131,9 @@ parse_conversions(TdParser *parser, TdExpr *operand)
 		td_parser_expect(parser, ")");
 
 		/* In 'x' || d (FORMAT 'YYYY') (CHAR(4)), both can only be meant for d. */
-		last_operand |= operand->kind == TD_EXPR_CONCAT && formats_non_string(&cast->type);
+		last_operand = open && (formats_non_string(&cast->type) ||
+								(last_operand && cast->type.kind != TD_TYPE_UNKNOWN));
+		open = last_operand;
 		cast->args = list_make1(last_operand ? llast(operand->args) : operand);
 		td_parse_finish(parser, cast);
 		if (last_operand)
@@ -140,16 +146,18 @@ parse_conversions(TdParser *parser, TdExpr *operand)
 
 /*
  * A conversion applies to the whole value before it, as in a / b (FORMAT '9.9').  In the middle of
- * a value, where an operator follows, it applies to one operand.
+ * a value, it applies to one operand of the operator that follows.
  */
-static bool
-at_inner_conversion(const TdParser *parser)
+static TdExpr *
+parse_inner_conversions(TdParser *parser, TdExpr *operand, const char *const *operators)
 {
 	TdParser probe = *parser;
 
 	while (td_parse_at_conversion(&probe, 0))
 		probe.position = td_parser_after_parentheses(&probe, 0) - probe.tokens;
-	return probe.position > parser->position && td_parser_at_any(&probe, value_operators) >= 0;
+	if (probe.position == parser->position || td_parser_at_any(&probe, operators) < 0)
+		return operand;
+	return parse_conversions(parser, operand);
 }
 
 static TdExpr *
@@ -159,12 +167,13 @@ parse_operand(TdParser *parser)
 
 	for (;;)
 	{
+		expr = parse_inner_conversions(parser, expr, arithmetic_operators);
+
 		int location = td_parser_location(parser);
 
 		if (expr->kind != TD_EXPR_STAR && td_parser_accept(parser, "."))
 			expr = td_parse_method(parser, expr, td_parser_name(parser));
-		else if (at_inner_conversion(parser))
-			expr = parse_conversions(parser, expr);
+
 		else if (td_parser_accept(parser, "AT LOCAL") || td_parser_accept(parser, "AT SOURCE"))
 		{
 			td_parser_accept(parser, "TIME ZONE");
@@ -246,11 +255,17 @@ parse_arithmetic(TdParser *parser, int loosest)
 }
 
 static TdExpr *
+parse_concatenated(TdParser *parser)
+{
+	return parse_inner_conversions(parser, parse_arithmetic(parser, 1), concatenation_operators);
+}
+
+static TdExpr *
 parse_concatenation(TdParser *parser)
 {
 	static const char *const period_operators[] = {"P_INTERSECT", "LDIFF", "RDIFF", "P_NORMALIZE",
 												   NULL};
-	TdExpr *left = parse_arithmetic(parser, 1);
+	TdExpr *left = parse_concatenated(parser);
 	int location = td_parser_location(parser);
 
 	while (td_parser_at_any(parser, period_operators) >= 0)
@@ -265,7 +280,7 @@ parse_concatenation(TdParser *parser)
 	List *args = list_make1(left);
 
 	while (td_parser_accept(parser, "||"))
-		args = lappend(args, parse_arithmetic(parser, 1));
+		args = lappend(args, parse_concatenated(parser));
 	return make_operation(parser, TD_EXPR_CONCAT, NULL, location, args);
 }
 

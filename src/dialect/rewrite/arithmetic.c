@@ -293,7 +293,8 @@ td_arithmetic_apply(TdTranslator *translator, TdValue left, const char *symbol, 
 TdValue
 td_arithmetic(TdTranslator *translator, const TdExpr *expr)
 {
-	bool staging = translator->scope != NULL && translator->scope->staging;
+	const TdScope *scope = translator->scope;
+	bool staging = scope != NULL && (scope->staging || scope->sampled != NIL);
 	List *chain = NIL;
 
 	do

@@ -375,6 +375,33 @@ upsert(Target *target, const TdChange *update, const char *set, const char *wher
 		target->item, where, set, insert_source(target, insert));
 }
 
+/* In "DELETE t FROM t a WHERE a.k = 1", nothing limits t, and every row of it would go. */
+static void
+check_alias_use(const Target *target, int location)
+{
+	ListCell *cell;
+
+	foreach(cell, target->source->qualifies ? NIL : target->translator->scope->sources)
+	{
+		const TdSource *source = lfirst(cell);
+
+		if (source != target->source && source->relid == target->source->relid)
+			td_rewrite_error(target->translator, location, ERRCODE_INVALID_COLUMN_REFERENCE, 3993,
+							 "the table being changed is called both \"%s\" and \"%s\"",
+							 target->source->name, source->name);
+	}
+}
+
+/* MERGE takes no view.  A row of one has two sources if the join has more rows than it matches. */
+static const char *
+with_one_source(const Target *target, const char *others, const char *where)
+{
+	return psprintf(
+		"%s AND tdext.one_source_each((SELECT pg_catalog.count(*) FROM %s, %s WHERE %s), "
+		"(SELECT pg_catalog.count(*) FROM %s WHERE EXISTS (SELECT FROM %s WHERE %s)))",
+		where, target->item, others, where, target->item, others, where);
+}
+
 static char *
 update_or_delete(Target *target, const TdChange *change)
 {
@@ -387,11 +414,15 @@ update_or_delete(Target *target, const TdChange *change)
 	items = list_concat_copy(translator->scope->added, items);
 	if (change->actions != NIL)
 		return upsert(target, change, set, where);
-	if (change->kind == TD_CHANGE_UPDATE && items != NIL && target->can_merge &&
-		change->cursor == NULL)
-		return psprintf("MERGE INTO %s USING %s ON %s WHEN MATCHED THEN UPDATE SET %s",
-						target->item, td_rewrite_join(items, " CROSS JOIN "),
-						where != NULL ? where : "true", set);
+	check_alias_use(target, change->target->location);
+	if (change->kind == TD_CHANGE_UPDATE && items != NIL && change->cursor == NULL)
+	{
+		where = where != NULL ? where : "true";
+		if (target->can_merge)
+			return psprintf("MERGE INTO %s USING %s ON %s WHEN MATCHED THEN UPDATE SET %s",
+							target->item, td_rewrite_join(items, " CROSS JOIN "), where, set);
+		where = with_one_source(target, td_rewrite_join(items, ", "), where);
+	}
 
 	const char *rest = psprintf("%s%s%s", td_rewrite_join(items, ", "),
 								where != NULL ? " WHERE " : "", where != NULL ? where : "");

@@ -294,9 +294,13 @@ TdValue
 td_translate_expr(TdTranslator *translator, const TdExpr *expr)
 {
 	TdScope *scope = translator->scope;
-	bool input = scope != NULL && scope->staging && !td_window_within(scope, expr);
+	bool sampled = scope != NULL && scope->sampled != NIL;
+	bool input = scope != NULL && scope->staging && !sampled &&
+				 !td_scope_has(scope, expr, TD_FEATURE_WINDOW);
 
 	check_stack_depth();
+	if (sampled && !td_scope_has(scope, expr, TD_FEATURE_SAMPLE_ID))
+		return td_sample_input(translator, expr);
 	if (input)
 		scope->staging = false;
 

@@ -69,6 +69,9 @@ td_rewrite_datetime_literal(TdTranslator *translator, const char *text, const Td
 							 td_type_base_sql(&zoned));
 		if (!type->with_zone)
 			value.sql = psprintf("%s::%s", value.sql, td_type_base_sql(&value.type));
+		else if (type->kind == TD_TYPE_TIMESTAMP)
+			value.zone = psprintf("tdext.time_zone('%s'::pg_catalog.text)",
+								  td_format_datetime(&parsed, "Z"));
 		value.literal = NULL;
 	}
 	else

@@ -16,9 +16,18 @@ typedef struct TdSource
 	const char *schema; /* of a table or view */
 	const char *sql;	/* its alias in the text, quoted; NULL when columns come out bare */
 	Oid relid;
-	List *columns; /* TdColumn */
-	bool implicit; /* named in an expression, but not in FROM */
+	List *columns;	/* TdColumn */
+	bool implicit;	/* named in an expression, but not in FROM */
+	bool qualifies; /* some column has been named through it */
 } TdSource;
+
+/* What makes an expression wait for a later step of its SELECT. */
+typedef enum TdFeature
+{
+	TD_FEATURE_WINDOW = 1,
+	TD_FEATURE_RESET_WHEN = 2,
+	TD_FEATURE_SAMPLE_ID = 4
+} TdFeature;
 
 /* An item of the select list, after * has been expanded. */
 typedef struct TdItem
@@ -28,8 +37,8 @@ typedef struct TdItem
 	TdColumn column;
 	TdValue value; /* sql is NULL until it is first needed */
 	bool busy;	   /* being translated, so its alias cannot mean itself */
-	bool searched; /* has_window is known */
-	bool has_window;
+	int searched;  /* the TdFeature bits that have been looked for, and those that it has */
+	int features;
 } TdItem;
 
 /* The names that one SELECT, UPDATE, DELETE or MERGE brings into view. */
@@ -40,6 +49,7 @@ typedef struct TdScope
 	List *sources;	   /* TdSource */
 	List *joined;	   /* those of the ON being translated, which are tried first */
 	List *items;	   /* TdItem */
+	List *aliases;	   /* TdItem: the items with an alias, then their parts that have (NAMED n) */
 	bool may_add;	   /* a table that FROM does not list may be added to it */
 	List *added;	   /* char *: such tables, as FROM items */
 	bool old_olap;	   /* CSUM or the like has made GROUP BY the partitioning */
@@ -49,6 +59,9 @@ typedef struct TdScope
 	bool staging;
 	List *staged_inputs; /* char * */
 	List *staged_steps;	 /* char * */
+
+	/* While an expression with SAMPLEID is translated, the columns (TdValue *) that get sampled. */
+	List *sampled;
 } TdScope;
 
 #define TD_WHOLE_PARTITION "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
@@ -130,6 +143,9 @@ extern TdValue td_scope_item_value(TdTranslator *translator, TdScope *scope, TdI
 
 /* The select item that a bare name stands for, unless a column hides it; or NULL. */
 extern TdItem *td_scope_find_alias(const TdScope *scope, const TdExpr *expr);
+
+/* Whether the expression has the feature, in itself or through an alias, outside its subqueries. */
+extern bool td_scope_has(const TdScope *scope, const TdExpr *expr, TdFeature feature);
 extern TdValue td_scope_column(TdTranslator *translator, const TdExpr *expr);
 extern TdValue td_scope_variable(TdTranslator *translator, const TdExpr *expr);
 extern TdValue td_scope_default(TdTranslator *translator, const TdExpr *expr);
@@ -186,6 +202,9 @@ extern TdValue td_select_group_key(TdTranslator *translator, const TdExpr *expr)
 /* sample.c: the sampled rows of a FROM clause with a column "stratum", adding "sampleid". */
 extern char *td_sample_rows(TdTranslator *translator, const TdQuery *query, const char *rows);
 
+/* A part without SAMPLEID of an expression that has it, as a column of the sampled rows. */
+extern TdValue td_sample_input(TdTranslator *translator, const TdExpr *expr);
+
 /* report.c: the rows as Field Mode gives them, each column as text under its title. */
 extern char *td_report_sql(TdTranslator *translator, TdRows rows);
 
@@ -233,8 +252,8 @@ extern List *td_rewrite_values(TdTranslator *translator, List *exprs);
 extern TdValue td_rewrite_concat(TdTranslator *translator, List *values, int location);
 
 /* window.c */
-extern bool td_window_needs_stages(const TdQuery *query);
-extern bool td_window_within(const TdScope *scope, const TdExpr *expr);
+extern bool td_window_needs_stages(const TdScope *scope);
+
 extern TdValue td_window_stage_input(TdScope *scope, TdValue value);
 
 /* Wraps the SELECT of the staged inputs in its steps, giving a FROM item. */

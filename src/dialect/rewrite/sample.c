@@ -94,6 +94,24 @@ with_replacement(TdTranslator *translator, const TdQuery *query, const char *shu
 					shuffled, td_rewrite_join(draws, " UNION ALL "));
 }
 
+TdValue
+td_sample_input(TdTranslator *translator, const TdExpr *expr)
+{
+	TdScope *scope = translator->scope;
+	List *sampled = scope->sampled;
+
+	scope->sampled = NIL;
+
+	TdValue value = td_translate_expr(translator, expr);
+
+	scope->sampled = sampled;
+	if (value.literal != NULL || value.type.kind == TD_TYPE_UNKNOWN)
+		return value;
+	value = td_select_finish(value, TD_OUTPUT_NESTED);
+	scope->sampled = lappend(sampled, td_value_copy(value));
+	return td_value(value.type, "rows.c%d", list_length(scope->sampled));
+}
+
 char *
 td_sample_rows(TdTranslator *translator, const TdQuery *query, const char *rows)
 {

@@ -8,6 +8,7 @@
 #include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -144,7 +145,10 @@ find_listed_source(TdTranslator *translator, List *qualifier, int location)
 			found = source;
 		}
 		if (found != NULL)
+		{
+			found->qualifies = true;
 			return found;
+		}
 	}
 	return NULL;
 }
@@ -235,14 +239,63 @@ td_scope_find_alias(const TdScope *scope, const TdExpr *expr)
 	foreach(cell, scope->sources)
 		if (td_scope_source_column(lfirst(cell), linitial(expr->names)) != NULL)
 			return NULL;
-	foreach(cell, scope->items)
+	foreach(cell, scope->aliases)
 	{
 		TdItem *item = lfirst(cell);
 
-		if (item->alias != NULL && !item->busy && strcmp(item->alias, linitial(expr->names)) == 0)
+		if (!item->busy && strcmp(item->alias, linitial(expr->names)) == 0)
 			return item;
 	}
 	return NULL;
+}
+
+static bool
+is_sample_id(const TdExpr *expr)
+{
+	return expr->kind == TD_EXPR_COLUMN && list_length(expr->names) == 1 &&
+		   strcmp(linitial(expr->names), "sampleid") == 0;
+}
+
+static bool
+is_feature(const TdExpr *expr, TdFeature feature)
+{
+	if (feature == TD_FEATURE_SAMPLE_ID)
+		return is_sample_id(expr);
+	return expr->window != NULL &&
+		   (feature == TD_FEATURE_WINDOW || expr->window->reset_when != NULL);
+}
+
+static bool
+item_has(const TdScope *scope, TdItem *item, TdFeature feature)
+{
+	if ((item->searched & feature) == 0)
+	{
+		item->searched |= feature;
+		if (td_scope_has(scope, item->expr, feature))
+			item->features |= feature;
+	}
+	return (item->features & feature) != 0;
+}
+
+bool
+td_scope_has(const TdScope *scope, const TdExpr *expr, TdFeature feature)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (expr == NULL)
+		return false;
+	if (is_feature(expr, feature) || td_scope_has(scope, expr->operand, feature))
+		return true;
+	foreach(cell, expr->kind != TD_EXPR_RANGE_N ? expr->args : NIL)
+		if (td_scope_has(scope, lfirst(cell), feature))
+			return true;
+
+	/* RESET WHEN is sought in every item, so following aliases would only cost time. */
+	TdItem *item = feature != TD_FEATURE_RESET_WHEN ? td_scope_find_alias(scope, expr) : NULL;
+
+	return item != NULL && item_has(scope, item, feature);
 }
 
 TdValue
@@ -258,7 +311,7 @@ td_scope_item_value(TdTranslator *translator, TdScope *scope, TdItem *item)
 						 "a select item depends on itself");
 	item->busy = true;
 	translator->scope = scope;
-	scope->staging = staging && td_window_within(scope, item->expr);
+	scope->staging = staging && td_scope_has(scope, item->expr, TD_FEATURE_WINDOW);
 	item->value = td_translate_expr(translator, item->expr);
 	scope->staging = staging;
 	translator->scope = current;
@@ -363,7 +416,7 @@ no_such_column(TdTranslator *translator, const TdExpr *expr)
 		td_translate_unsupported(translator, expr->location, "ROWID");
 	if (strcmp(llast(expr->names), "sampleid") == 0)
 		td_translate_unsupported(translator, expr->location,
-								 "SAMPLEID without SAMPLE or inside an expression");
+								 "SAMPLEID without SAMPLE, or in a condition or window");
 	td_rewrite_error(translator, expr->location, ERRCODE_UNDEFINED_COLUMN, 5628,
 					 "column \"%s\" does not exist", td_rewrite_join(expr->names, "."));
 }
@@ -375,6 +428,8 @@ resolve_bare_name(TdTranslator *translator, const TdExpr *expr)
 	TdSource *table;
 	TdValue value;
 
+	if (translator->scope != NULL && translator->scope->sampled != NIL && is_sample_id(expr))
+		return td_value_of(TD_TYPE_INTEGER, "rows.sampleid");
 	for (TdScope *scope = translator->scope; scope != NULL; scope = scope->parent)
 	{
 		TdColumn *column = find_scope_column(translator, scope, expr);

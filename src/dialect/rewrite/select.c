@@ -6,10 +6,19 @@
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #include "src/dialect/rewrite/rewrite.h"
 
 #define MAX_SELECT_ITEMS 1664
+
+/* A value with SAMPLEID in it, whose column holds NULL until the rows are sampled. */
+typedef struct LateValue
+{
+	const TdExpr *expr;
+	TdValue *column;
+	TdValue value;
+} LateValue;
 
 typedef struct Select
 {
@@ -20,7 +29,7 @@ typedef struct Select
 	List *positions;  /* int: the value of each sort key, from 1 */
 	List *extras;	  /* char *: further columns that the outer SELECTs need */
 	const char *keep; /* QUALIFY, in terms of the extras */
-	List *sample_ids; /* int: the values that are SAMPLEID */
+	List *late;		  /* LateValue */
 } Select;
 
 const char *
@@ -58,10 +67,9 @@ td_select_finish(TdValue value, TdOutput output)
 }
 
 static bool
-is_sample_id(const Select *select, const TdExpr *expr)
+is_late(const Select *select, const TdExpr *expr)
 {
-	return select->query->sample != NIL && expr != NULL && expr->kind == TD_EXPR_COLUMN &&
-		   list_length(expr->names) == 1 && strcmp(linitial(expr->names), "sampleid") == 0;
+	return select->query->sample != NIL && td_scope_has(select->scope, expr, TD_FEATURE_SAMPLE_ID);
 }
 
 /* A column keeps its name through conversions; any other expression is named by its text. */
@@ -128,6 +136,23 @@ expand_star(TdTranslator *translator, const TdExpr *star)
 }
 
 static void
+list_named_parts(TdScope *scope, const TdExpr *expr)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (expr->kind == TD_EXPR_CAST && expr->text != NULL)
+	{
+		TdItem *part = palloc(sizeof(TdItem));
+
+		*part = (TdItem){.expr = expr, .alias = td_name_fold(expr->text)};
+		scope->aliases = lappend(scope->aliases, part);
+	}
+	foreach(cell, expr->kind != TD_EXPR_RANGE_N ? expr->args : NIL)
+		list_named_parts(scope, lfirst(cell));
+}
+
+static void
 list_items(TdTranslator *translator, const TdQuery *query)
 {
 	TdScope *scope = translator->scope;
@@ -147,11 +172,15 @@ list_items(TdTranslator *translator, const TdQuery *query)
 			item->alias = source->alias;
 			name_item(translator, item, source);
 			scope->items = lappend(scope->items, item);
+			if (item->alias != NULL)
+				scope->aliases = lappend(scope->aliases, item);
 		}
 		if (list_length(scope->items) > MAX_SELECT_ITEMS)
 			td_rewrite_error(translator, source->expr->location, ERRCODE_TOO_MANY_COLUMNS, 3919,
 							 "a select list has at most %d columns", MAX_SELECT_ITEMS);
 	}
+	foreach(cell, query->items)
+		list_named_parts(scope, ((TdSelectItem *) lfirst(cell))->expr);
 	if (scope->items == NIL)
 		td_rewrite_error(translator, query->location, ERRCODE_SYNTAX_ERROR, 3706,
 						 "query has no columns");
@@ -179,7 +208,7 @@ item_value(TdTranslator *translator, TdItem *item)
 	TdScope *scope = translator->scope;
 	TdValue value = td_scope_item_value(translator, scope, item);
 
-	if (scope->staging && (item->expr == NULL || !td_window_within(scope, item->expr)))
+	if (scope->staging && !td_scope_has(scope, item->expr, TD_FEATURE_WINDOW))
 		return td_window_stage_input(scope, value);
 	return value;
 }
@@ -220,17 +249,19 @@ grouping_elements(TdTranslator *translator, List *exprs)
 static void
 add_value(Select *select, const TdExpr *expr, TdItem *item)
 {
-	TdValue value;
+	TdValue *value = td_value_copy(td_value_of(TD_TYPE_INTEGER, "NULL::integer"));
 
-	if (is_sample_id(select, expr))
+	if (is_late(select, expr))
 	{
-		value = td_value_of(TD_TYPE_INTEGER, "NULL::integer");
-		select->sample_ids = lappend_int(select->sample_ids, list_length(select->values) + 1);
+		LateValue *late = palloc(sizeof(LateValue));
+
+		*late = (LateValue){.expr = expr, .column = value};
+		select->late = lappend(select->late, late);
 	}
 	else
-		value = item != NULL ? item_value(select->translator, item)
-							 : td_translate_expr(select->translator, expr);
-	select->values = lappend(select->values, td_value_copy(value));
+		*value = item != NULL ? item_value(select->translator, item)
+							  : td_translate_expr(select->translator, expr);
+	select->values = lappend(select->values, value);
 }
 
 /* A conversion of a column has the column's name, but ORDER BY still means the column by it. */
@@ -257,8 +288,7 @@ sort_position(Select *select, const TdExpr *expr)
 			return foreach_current_index(cell) + 1;
 
 	add_value(select, expr, NULL);
-	for (position = 1; position < list_length(select->values) && !is_sample_id(select, expr);
-		 position++)
+	for (position = 1; position < list_length(select->values) && !is_late(select, expr); position++)
 		if (td_rewrite_same(((TdValue *) list_nth(select->values, position - 1))->sql,
 							((TdValue *) llast(select->values))->sql))
 		{
@@ -316,13 +346,29 @@ add_strata(Select *select)
 	select->extras = lappend(select->extras, psprintf("CASE%s END AS stratum", sql.data));
 }
 
+static void
+translate_late_values(Select *select)
+{
+	ListCell *cell;
+
+	select->scope->sampled = select->values;
+	foreach(cell, select->late)
+	{
+		LateValue *late = lfirst(cell);
+
+		late->value = td_translate_expr(select->translator, late->expr);
+	}
+	select->values = select->scope->sampled;
+	select->scope->sampled = NIL;
+}
+
 /* Everything that is computed together with the windows. */
 static void
 translate_outputs(Select *select)
 {
 	ListCell *cell;
 
-	select->scope->staging = td_window_needs_stages(select->query);
+	select->scope->staging = td_window_needs_stages(select->scope);
 	foreach(cell, select->scope->items)
 		add_value(select, ((TdItem *) lfirst(cell))->expr, lfirst(cell));
 	foreach(cell, select->query->order)
@@ -331,20 +377,20 @@ translate_outputs(Select *select)
 	if (select->query->qualify != NULL)
 		add_qualify(select);
 	if (select->query->sample != NIL)
+	{
 		add_strata(select);
+		translate_late_values(select);
+	}
 	select->scope->staging = false;
 }
 
 /* From FROM to HAVING.  The FROM items come last, since any clause may add a table. */
 static char *
-translate_input(Select *select, List *sources, const char *expansion)
+translate_input(Select *select, List *sources, const char *expansion, const char *where)
 {
 	TdTranslator *translator = select->translator;
 	const TdQuery *query = select->query;
-	const char *where =
-		query->where != NULL
-			? psprintf(" WHERE %s", td_translate_condition(translator, query->where))
-			: "";
+
 	const char *group = query->group != NIL && !select->scope->old_olap
 							? psprintf(" GROUP BY %s", grouping_elements(translator, query->group))
 							: "";
@@ -418,8 +464,8 @@ apply_sample(Select *select, const char *input)
 
 	char *rows = wrap(select, select->query->distinct ? "DISTINCT " : "", input);
 
-	foreach(cell, select->sample_ids)
-		((TdValue *) list_nth(select->values, lfirst_int(cell) - 1))->sql = "rows.sampleid";
+	foreach(cell, select->late)
+		*((LateValue *) lfirst(cell))->column = ((LateValue *) lfirst(cell))->value;
 	return psprintf(" FROM (%s) AS rows", td_sample_rows(select->translator, select->query, rows));
 }
 
@@ -544,14 +590,19 @@ td_select_rows(TdTranslator *translator, const TdQuery *query, TdOutput output)
 		.translator = translator, .query = query, .scope = td_scope_enter(translator, query)};
 	List *sources = td_from_add_sources(translator, query->from);
 	const char *expansion = NULL;
+	const char *where = "";
 	bool distinct = query->distinct;
 
 	list_items(translator, query);
 	if (query->expand != NULL)
 		expansion = td_table_expand(translator, query->expand, query->location);
+
+	/* WHERE comes first, since the select list may use a table that only it names. */
+	if (query->where != NULL)
+		where = psprintf(" WHERE %s", td_translate_condition(translator, query->where));
 	translate_outputs(&select);
 
-	char *input = translate_input(&select, sources, expansion);
+	char *input = translate_input(&select, sources, expansion, where);
 
 	if (query->qualify != NULL)
 		input = psprintf("%s WHERE %s", wrap(&select, "", input), select.keep);

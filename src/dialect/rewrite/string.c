@@ -115,6 +115,20 @@ change_case(TdCall *call)
 	return td_value_from_text(type, td_call_expand(call, call->builtin->template));
 }
 
+/* A number is padded without the blanks of its FORMAT. */
+static TdValue
+pad(TdCall *call)
+{
+	TdValue *value = linitial(call->args);
+
+	if (td_type_is_number(&value->type))
+		*value = td_cast(call->translator, *value, string_arg(call, 0).type, TD_CAST_EXPLICIT,
+						 call->location);
+	*value = string_arg(call, 0);
+	value->sql = td_value_text(*value);
+	return td_call_apply(call);
+}
+
 static TdValue
 concatenate(TdCall *call)
 {
@@ -209,8 +223,8 @@ const TdBuiltin td_string_builtins[] = {
 	{"td_right", "si", 'S', "pg_catalog.right(%1, %2)"},
 	{"reverse", "s", 'S', "pg_catalog.reverse(%1)"},
 	{"initcap", "s", 'S', "pg_catalog.initcap(%1)"},
-	{"lpad", "si/s", 's', "pg_catalog.lpad(%*)"},
-	{"rpad", "si/s", 's', "pg_catalog.rpad(%*)"},
+	{"lpad", "ai/s", 's', "pg_catalog.lpad(%*)", pad},
+	{"rpad", "ai/s", 's', "pg_catalog.rpad(%*)", pad},
 	{"oreplace", "ss", 's', "pg_catalog.replace(%1, COALESCE(%2, ''), '')"},
 	{"oreplace", "sss", 's', "pg_catalog.replace(%1, COALESCE(%2, ''), COALESCE(%3, ''))"},
 	{"otranslate", "sss", 'S', "pg_catalog.translate(%1, COALESCE(%2, ''), COALESCE(%3, ''))"},

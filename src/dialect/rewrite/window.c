@@ -8,66 +8,19 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "src/dialect/rewrite/rewrite.h"
 
-/* Whether any node of the expression, outside its subqueries, passes the test. */
-static bool
-any_node(const TdExpr *expr, bool (*test)(const TdScope *, const TdExpr *), const TdScope *scope)
-{
-	ListCell *cell;
-
-	check_stack_depth();
-	CHECK_FOR_INTERRUPTS();
-	if (expr == NULL)
-		return false;
-	if (test(scope, expr) || any_node(expr->operand, test, scope))
-		return true;
-	foreach(cell, expr->kind != TD_EXPR_RANGE_N ? expr->args : NIL)
-		if (any_node(lfirst(cell), test, scope))
-			return true;
-	return false;
-}
-
-static bool
-resets(const TdScope *scope, const TdExpr *expr)
-{
-	return expr->window != NULL && expr->window->reset_when != NULL;
-}
-
 bool
-td_window_needs_stages(const TdQuery *query)
+td_window_needs_stages(const TdScope *scope)
 {
-	bool needed = any_node(query->qualify, resets, NULL);
+	bool needed = td_scope_has(scope, scope->query->qualify, TD_FEATURE_RESET_WHEN);
 	ListCell *cell;
 
-	foreach(cell, query->items)
-		needed |= any_node(((TdSelectItem *) lfirst(cell))->expr, resets, NULL);
-	foreach(cell, query->order)
-		needed |= any_node(((TdSortKey *) lfirst(cell))->expr, resets, NULL);
+	foreach(cell, scope->query->items)
+		needed |= td_scope_has(scope, ((TdSelectItem *) lfirst(cell))->expr, TD_FEATURE_RESET_WHEN);
+	foreach(cell, scope->query->order)
+		needed |= td_scope_has(scope, ((TdSortKey *) lfirst(cell))->expr, TD_FEATURE_RESET_WHEN);
 	return needed;
-}
-
-static bool
-is_window(const TdScope *scope, const TdExpr *expr)
-{
-	TdItem *item = td_scope_find_alias(scope, expr);
-
-	if (item == NULL)
-		return expr->window != NULL;
-	if (!item->searched)
-	{
-		item->searched = true;
-		item->has_window = td_window_within(scope, item->expr);
-	}
-	return item->has_window;
-}
-
-bool
-td_window_within(const TdScope *scope, const TdExpr *expr)
-{
-	return any_node(expr, is_window, scope);
 }
 
 TdValue
