@@ -63,14 +63,28 @@ SELECT t.check_change($$UPDATE items i SET kind = total FROM (SELECT item, sum(q
                         WHERE s.item = i.item$$);
 SELECT t.check_change($$UPDATE items i SET (name, kind) = (SELECT max(day)::text, count(*) FROM sales s WHERE s.item = i.item)
                         WHERE item < 5$$);
+SELECT count(*) FROM twin.plan($$UPDATE items i SET kind = (SELECT count(*) FROM sales s WHERE s.item = i.item)$$) line
+WHERE line ~ 'CTE subquery values';
+SELECT t.check_change($$UPDATE sales s SET price = price + coalesce((SELECT max(kind) FROM items i WHERE i.item = s.item), 7),
+                          shop = (SELECT count(*) FROM shops p WHERE p.shop < s.qty OR s.item IS NULL) WHERE id % 3 = 0$$);
+SELECT t.check_change($$UPDATE items i SET kind = (SELECT id FROM sales s WHERE s.item = i.item) WHERE item % 20 > 11$$);
+SELECT t.check_change($$UPDATE items i SET kind = (SELECT id FROM sales s WHERE s.item = i.item)$$);
 SELECT t.check_change($$DELETE FROM shops p USING sales s, items i WHERE s.item = i.item AND s.shop = p.shop AND id < 4$$);
 SELECT t.check_change($$DELETE FROM items i WHERE NOT EXISTS (SELECT FROM sales s WHERE s.item = i.item AND qty > 1)$$);
 SELECT t.check_change($$MERGE INTO items i USING (SELECT item, count(*) FROM sales GROUP BY item) s ON s.item = i.item
                         WHEN MATCHED THEN UPDATE SET kind = count WHEN NOT MATCHED THEN INSERT VALUES (s.item)$$);
+SELECT line FROM twin.plan($$MERGE INTO sales s USING items i ON s.item = i.item AND kind = 1 WHEN MATCHED THEN DELETE$$) line
+WHERE line ~ 'Target';
+SELECT t.check_change($$MERGE INTO sales s USING items i ON s.item = i.item AND qty = kind
+                        WHEN MATCHED AND price > 20 THEN DELETE WHEN MATCHED THEN UPDATE SET price = price + shop
+                        WHEN NOT MATCHED THEN INSERT VALUES (-i.item, i.item, 1, '2024-01-01')$$);
+SELECT t.check_change($$MERGE INTO items i USING sales s ON s.item = i.item WHEN MATCHED THEN UPDATE SET kind = qty$$);
 SELECT t.check($$WITH gone AS (DELETE FROM shops WHERE shop = 5 RETURNING shop)
                  SELECT count(*) FROM sales JOIN gone USING (shop)$$);
 SELECT t.check_change($$CREATE TABLE totals AS SELECT item, sum(price) FROM sales GROUP BY item$$);
 SELECT twin.query('TABLE sales'), twin.query('TABLE items'), twin.query('TABLE shops'), twin.query('TABLE totals');
+
+SELECT line FROM twin.plan($$SELECT * FROM sales WHERE ctid = '(0,1)' AND qty > 0$$) line WHERE line ~ 'Scan';
 
 -- Nothing changes for heap tables, or with the engine off.
 SELECT t.runner('SELECT count(*) FROM h.sales JOIN h.items USING (item)');

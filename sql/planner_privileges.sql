@@ -55,6 +55,14 @@ EXECUTE visible;
 SELECT t.check('SELECT id FROM sales WHERE t.spy(id)');
 SELECT t.check('SELECT id FROM invoker WHERE t.spy(id) AND random() < 2');
 SELECT t.check('SELECT count(*) FROM items JOIN sales TABLESAMPLE SYSTEM (100) USING (item) WHERE t.spy(id)');
+SELECT t.check('SELECT (SELECT max(id * 500000000) FROM sales s WHERE s.item = i.item) FROM items i');
+SELECT t.check('SELECT count(*) FROM sales s, items i WHERE (t.spy(id) AND kind = 1) OR (id * 500000000 > 0 AND kind = 2)');
+RESET ROLE;
+SELECT twin.exec('GRANT UPDATE ON sales TO regress_planner_user');
+SET ROLE regress_planner_user;
+SELECT t.check_change('MERGE INTO sales s USING items i ON id = i.item AND t.spy(id) WHEN MATCHED THEN UPDATE SET qty = 1');
+SELECT t.check_change('UPDATE sales s SET qty = (SELECT count(*) FROM items WHERE item > id AND t.spy(id))');
+SELECT twin.exec('UPDATE sales s SET qty = (SELECT count(name) FROM items WHERE item = id)');
 RESET ROLE;
 
 DROP OWNED BY regress_planner_user;

@@ -51,6 +51,23 @@ SELECT t.check($$SELECT (SELECT id FROM sales) FROM items WHERE item > 99$$);
 SELECT t.check($$SELECT (SELECT sum(1 / item) FROM sales s WHERE s.item = i.item) FROM items i$$);
 SELECT t.check($$SELECT CASE WHEN kind > 0 THEN (SELECT sum(id / i.kind) FROM sales) END FROM items i$$);
 SELECT t.check($$SELECT CASE WHEN item > 99 THEN (SELECT sum(1 / item) FROM sales) END FROM items$$);
+SELECT t.check($$SELECT (SELECT sum(1 / item) FROM sales) FROM items WHERE item > 99$$);
+SELECT t.check($$SELECT (SELECT sum(1 / item) FROM sales) FROM items$$);
+SELECT t.check($$SELECT * FROM items WHERE item > 99 AND kind < (SELECT 1 / count(*) FROM sales WHERE id < 0)$$);
+SELECT t.check($$SELECT * FROM items WHERE item > 99 AND kind < (SELECT max(region::int) FROM sales JOIN shops USING (shop))$$);
+SELECT t.check($$SELECT * FROM items WHERE kind < (SELECT sum(qty) / count(*) FROM sales)$$);
+SELECT t.check($$SELECT EXISTS (SELECT FROM sales WHERE 1 / item = 9) FROM items WHERE item > 99$$);
+SELECT t.check($$SELECT * FROM items WHERE item > 99 AND kind = (SELECT id FROM sales)$$);
+SELECT t.check($$SELECT * FROM sales WHERE qty > 99 AND day = (SELECT day FROM sales)$$);
+SELECT t.check($$SELECT * FROM sales WHERE price = (SELECT price FROM sales)$$);
+SELECT t.check($$SELECT * FROM items WHERE item > 99 AND kind NOT IN (SELECT 1 / item FROM sales)$$);
+SELECT t.check($$SELECT CASE WHEN 0 = 0 THEN 0 ELSE (SELECT max(item) + 1 / 0 FROM items) END FROM sales$$);
+SELECT t.check($$SELECT * FROM (SELECT item, (SELECT sum(1 / (item - 2)) FROM sales s WHERE s.item = i.item) FROM items i) q
+                 WHERE item > 2$$);
+SELECT t.check($$SELECT * FROM items LEFT JOIN (SELECT 1 / item, item FROM sales) s USING (item)$$);
+SELECT t.check_order($$SELECT item, (SELECT id FROM sales s WHERE s.item = i.item) FROM items i ORDER BY item DESC LIMIT 3$$);
+SELECT t.check_order($$SELECT item, (SELECT count(*) FROM sales s WHERE s.item = i.item AND qty > kind)
+                       FROM items i ORDER BY kind, item DESC LIMIT 9 OFFSET 1$$);
 
 -- A CTE or a repeated subquery is computed once.
 SELECT twin.plan($$WITH total AS (SELECT item, sum(qty) FROM sales GROUP BY item)

@@ -8,6 +8,7 @@
 #include "commands/explain.h"
 #include "commands/vacuum.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/parsenodes.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
@@ -104,12 +105,38 @@ td_compat_flatten_grouping(Query *query)
 #endif
 }
 
+/* What a row of a MERGE's target meets if an action applies to it; NULL if unmatched rows count. */
+static inline Node *
+td_compat_merge_condition(const Query *query)
+{
+#if PG_VERSION_NUM >= 170000
+	foreach_node(MergeAction, action, query->mergeActionList)
+	{
+		if (action->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
+			return NULL;
+	}
+	if (query->mergeTargetRelation != query->resultRelation)
+		return NULL;
+	return make_and_qual(query->jointree->quals, query->mergeJoinCondition);
+#else
+	return query->jointree->quals;
+#endif
+}
+
 /* From 16 on, a Var lists the outer joins that can null it. */
 static inline void
 td_compat_forget_nulling(Var *var, const Bitmapset *joins)
 {
 #if PG_VERSION_NUM >= 160000
 	var->varnullingrels = bms_difference(var->varnullingrels, joins);
+#endif
+}
+
+static inline void
+td_compat_add_nulling(Var *var, int join)
+{
+#if PG_VERSION_NUM >= 160000
+	var->varnullingrels = bms_add_member(var->varnullingrels, join);
 #endif
 }
 

@@ -26,5 +26,6 @@ extern const TdSpoolMethods *td_methods_of_spool(const TdSpool *spool);
 
 /* The value of a complete scalar spool; it lasts as long as the run. */
 extern Datum td_scalar_spool_value(const TdSite *site, bool *is_null);
+extern bool td_scalar_spool_overflowed(const TdSite *site);
 
 #endif

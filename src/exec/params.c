@@ -3,8 +3,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "fmgr.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_func.h"
 #include "utils/lsyscache.h"
 
 #include "src/exec/methods.h"
@@ -68,16 +71,39 @@ td_params_spools(const TdNode *node)
 	return spools;
 }
 
+PG_FUNCTION_INFO_V1(td_params_too_many_rows);
+
+Datum
+td_params_too_many_rows(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, (errcode(ERRCODE_CARDINALITY_VIOLATION),
+					errmsg("more than one row returned by a subquery used as an expression")));
+}
+
+/* Stands for a subquery with several rows, which is an error only if a row asks for its value. */
+static Node *
+make_violation(const Param *param)
+{
+	Oid argument = ANYELEMENTOID;
+	Oid function = LookupFuncName(list_make2(makeString("tdext"), makeString("too_many_rows")), 1,
+								  &argument, false);
+
+	return (Node *) makeFuncExpr(function, param->paramtype, list_make1(make_value(param, 0, true)),
+								 param->paramcollid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
 static Node *
 bind_spool(Node *node, void *run)
 {
 	if (!is_param(node, PARAM_EXEC))
 		return expression_tree_mutator(node, bind_spool, run);
 
+	const TdSite *site = td_run_spool_site(run, ((Param *) node)->paramid);
 	bool is_null;
-	Datum value =
-		td_scalar_spool_value(td_run_spool_site(run, ((Param *) node)->paramid), &is_null);
+	Datum value = td_scalar_spool_value(site, &is_null);
 
+	if (td_scalar_spool_overflowed(site))
+		return make_violation((Param *) node);
 	return make_value((Param *) node, value, is_null);
 }
 

@@ -216,8 +216,7 @@ put_scalar(void *local, const TdBatch *batch, int64 position)
 	ScalarSpool *spool = site->shared;
 
 	if (pg_atomic_add_fetch_u64(&spool->rows, batch->count) > 1)
-		ereport(ERROR, (errcode(ERRCODE_CARDINALITY_VIOLATION),
-						errmsg("more than one row returned by a subquery used as an expression")));
+		return false;
 	spool->is_null = td_vector_is_null(batch->columns[0], 0);
 	if (spool->is_null)
 		return true;
@@ -238,6 +237,12 @@ put_scalar(void *local, const TdBatch *batch, int64 position)
 static void
 close_scalar(void *local)
 {
+}
+
+bool
+td_scalar_spool_overflowed(const TdSite *site)
+{
+	return pg_atomic_read_u64(&((ScalarSpool *) site->shared)->rows) > 1;
 }
 
 Datum

@@ -59,7 +59,7 @@ extern TdRel *td_bind_where(TdScope *scope, TdRel *input, Node *condition);
 
 /* bind_source.c.  A subquery that the engine cannot take is fed to it, if it can be. */
 extern TdBound td_bind_entry(TdScope *scope, int index);
-extern TdBound td_bind_subquery(TdScope *scope, Query *query);
+extern TdBound td_bind_subquery(TdScope *scope, Query *query, bool may_share);
 
 /* bind_expr.c.  The results are folded and checked against the allow-list. */
 extern Expr *td_bind_expr(TdScope *scope, Node *expr);

@@ -70,6 +70,17 @@ td_bind_where(TdScope *scope, TdRel *input, Node *condition)
 	return td_rel_filter(input, correlated);
 }
 
+/* What may fail is better computed for the joined rows alone, and a strict expression can be. */
+static bool
+is_nulled_with(Expr *expr, const Bitmapset *columns)
+{
+	Node *node = (Node *) expr;
+
+	return td_expr_within(node, columns) &&
+		   (IsA(node, Var) || (contain_var_clause(node) && td_expr_may_fail(node) &&
+							   !contain_nonstrict_functions(node)));
+}
+
 /* An outer join nulls columns, so what its nullable side gives must be computed below it. */
 static void
 compute_entries(TdScope *scope, Node *item, TdRel **rel)
@@ -100,7 +111,7 @@ compute_entries(TdScope *scope, Node *item, TdRel **rel)
 	{
 		Expr *expr = lfirst(cell);
 
-		if (expr != NULL && !(IsA(expr, Var) && td_expr_within((Node *) expr, columns)))
+		if (expr != NULL && !is_nulled_with(expr, columns))
 			lfirst(cell) = td_tree_var(scope->planning, td_rel_compute(scope->planning, rel, expr));
 	}
 }

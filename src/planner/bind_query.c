@@ -5,6 +5,7 @@
 
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
 
 #include "src/compat/planner.h"
 #include "src/planner/bind.h"
@@ -149,6 +150,30 @@ bind_sort(TdScope *scope, const List *targets)
 		*scope->input = sort;
 }
 
+static Expr *
+bind_target(TdScope *scope, const TargetEntry *entry)
+{
+	Expr *expr = td_bind_expr(scope, (Node *) entry->expr);
+
+	if (IsA(expr, Var) && entry->resname != NULL)
+	{
+		TdTreeColumn *column = td_tree_column(scope->planning, ((Var *) expr)->varno);
+
+		if (column->origin == NULL && column->definition == NULL)
+			column->name = entry->resname;
+	}
+	return expr;
+}
+
+/* A subquery that is no sort key is computed only for the rows within the limit, as in core. */
+static bool
+waits_for_limit(const Query *query, const TargetEntry *entry)
+{
+	return query->limitCount != NULL && query->distinctClause == NIL &&
+		   entry->ressortgroupref == 0 && checkExprHasSubLink((Node *) entry->expr);
+}
+
+/* Those that wait for the limit are NULL. */
 static List *
 bind_targets(TdScope *scope)
 {
@@ -156,20 +181,28 @@ bind_targets(TdScope *scope)
 	ListCell *cell;
 
 	foreach(cell, scope->query->targetList)
-	{
-		TargetEntry *entry = lfirst(cell);
-		Expr *expr = td_bind_expr(scope, (Node *) entry->expr);
-
-		if (IsA(expr, Var) && entry->resname != NULL)
-		{
-			TdTreeColumn *column = td_tree_column(scope->planning, ((Var *) expr)->varno);
-
-			if (column->origin == NULL && column->definition == NULL)
-				column->name = entry->resname;
-		}
-		targets = lappend(targets, expr);
-	}
+		targets = lappend(targets, waits_for_limit(scope->query, lfirst(cell))
+									   ? NULL
+									   : bind_target(scope, lfirst(cell)));
 	return targets;
+}
+
+/* Their joins lose the order, so the rows are sorted again. */
+static void
+bind_waiting_targets(TdScope *scope, List *targets)
+{
+	const TdRel *limited = *scope->input;
+	ListCell *target, *entry;
+
+	forboth(target, targets, entry, scope->query->targetList)
+	{
+		if (lfirst(target) == NULL)
+			lfirst(target) = bind_target(scope, lfirst(entry));
+	}
+	if (*scope->input == limited || scope->query->sortClause == NIL)
+		return;
+	*scope->input = td_rel_make(TD_REL_SORT, *scope->input);
+	(*scope->input)->order = copyObject(limited->order);
 }
 
 static TdBound
@@ -205,6 +238,7 @@ bind_select(TdScope *scope)
 	else if (query->distinctClause != NIL)
 		bind_distinct(scope, targets);
 	bind_sort(scope, targets);
+	bind_waiting_targets(scope, targets);
 	if (query->limitOption == LIMIT_OPTION_WITH_TIES)
 		td_refuse(planning, "FETCH FIRST has WITH TIES");
 	if (query->rowMarks != NIL)

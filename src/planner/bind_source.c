@@ -398,10 +398,10 @@ bind_or_feed(TdScope *scope, RangeTblEntry *rte, TdScope *parent, Query *query, 
 }
 
 TdBound
-td_bind_subquery(TdScope *scope, Query *query)
+td_bind_subquery(TdScope *scope, Query *query, bool may_share)
 {
 	return bind_or_feed(scope, td_fragment_subquery_entry(query, "subquery"), scope, query,
-						condenses(query));
+						may_share && condenses(query));
 }
 
 /* Whether running it again is as cheap as reading a spool of it. */

@@ -6,6 +6,7 @@
 
 #include "access/stratnum.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -69,11 +70,68 @@ make_scalar(TdPlanning *planning, TdRel *rel, Expr *value)
 }
 
 static Expr *
+make_existence(TdPlanning *planning, TdRel *rel)
+{
+	rel = td_rel_make(TD_REL_SORT, rel);
+	rel->count = td_make_bigint(1);
+	return td_make_null_test(make_scalar(planning, rel, (Expr *) makeBoolConst(true, false)),
+							 IS_NOT_NULL);
+}
+
+/* Puts a condition on each node that makes rows out of none, where pushdown leaves it. */
+static TdRel *
+gate_sources(TdRel *rel, Expr *gate)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (rel->left != NULL)
+		rel->left = gate_sources(rel->left, gate);
+	if (rel->right != NULL)
+		rel->right = gate_sources(rel->right, gate);
+	foreach(cell, rel->branches)
+		lfirst(cell) = gate_sources(lfirst(cell), gate);
+	if (rel->kind == TD_REL_SCAN)
+		rel->quals = lcons(gate, rel->quals);
+	else if (td_rel_inputs(rel) == NIL ||
+			 (rel->kind == TD_REL_GROUP && (rel->keys == NIL || rel->sets != NIL)))
+		rel = td_rel_make(TD_REL_BARRIER, td_rel_filter(rel, list_make1(gate)));
+	return rel;
+}
+
+/*
+ * An uncorrelated subquery runs before the step that uses it.  This makes it see no rows unless one
+ * of that step's will ask for it, at the price of spooling those.
+ */
+static TdRel *
+run_on_demand(TdScope *scope, TdRel *rel)
+{
+	TdPlanning *planning = scope->planning;
+	List *guards = bind_guards(scope);
+	TdRel **input = choose_input(scope, td_expr_columns((Node *) guards));
+
+	if (input == NULL)
+		return rel;
+	if (td_rel_is_correlated(*input) || !td_expr_within((Node *) guards, td_rel_outputs(*input)))
+	{
+		td_refuse(planning, "a subquery that may fail must run only if a row needs it");
+		return rel;
+	}
+
+	return gate_sources(rel,
+						make_existence(planning, td_decorrelate_askers(planning, input, guards)));
+}
+
+static Expr *
 bind_scalar(TdScope *scope, const SubLink *sublink)
 {
 	TdPlanning *planning = scope->planning;
-	TdBound bound = td_bind_subquery(scope, (Query *) sublink->subselect);
+	bool hazardous = td_expr_is_hazardous(sublink->subselect);
+	TdBound bound = td_bind_subquery(scope, (Query *) sublink->subselect, !hazardous);
 	Expr *value = linitial(bound.exprs);
+
+	if (hazardous && bms_is_empty(columns_needed(bound.rel, list_make1(value))))
+		return make_scalar(planning, run_on_demand(scope, bound.rel), value);
 	bool one_row = td_rel_at_most_one_row(bound.rel);
 	bool always_a_row = one_row && bound.rel->kind == TD_REL_GROUP;
 	List *guards = NIL;
@@ -142,14 +200,15 @@ join_mark(TdScope *scope, TdRel *rel, List *quals, bool null_aware)
 static Expr *
 bind_exists(TdScope *scope, const SubLink *sublink)
 {
-	TdRel *rel = simplify_existence(td_bind_subquery(scope, (Query *) sublink->subselect).rel);
+	bool hazardous = td_expr_is_hazardous(sublink->subselect);
+	TdRel *rel =
+		simplify_existence(td_bind_subquery(scope, (Query *) sublink->subselect, !hazardous).rel);
 
 	if (td_rel_is_correlated(rel) || (scope->guards != NIL && td_decorrelate_may_fail(rel)))
 		return join_mark(scope, rel, NIL, false);
-	rel = td_rel_make(TD_REL_SORT, rel);
-	rel->count = td_make_bigint(1);
-	return td_make_null_test(make_scalar(scope->planning, rel, (Expr *) makeBoolConst(true, false)),
-							 IS_NOT_NULL);
+	if (hazardous)
+		rel = run_on_demand(scope, rel);
+	return make_existence(scope->planning, rel);
 }
 
 static bool
@@ -212,12 +271,15 @@ bind_any(TdScope *scope, Query *query, Expr *template, TdTruth truth)
 {
 	TdPlanning *planning = scope->planning;
 	int first_column = list_length(planning->columns);
-	TdBound bound = td_bind_subquery(scope, query);
+	bool hazardous = truth != TD_TRUTH_NULL_AS_FALSE && td_expr_is_hazardous((Node *) query);
+	TdBound bound = td_bind_subquery(scope, query, !hazardous);
 	Expr *test = td_expr_fold(planning, (Expr *) output_mutator((Node *) template, bound.exprs));
 	TdEquality equality;
 
 	if (planning->refusal != NULL)
 		return (Expr *) makeBoolConst(false, true);
+	if (hazardous && !td_rel_is_correlated(bound.rel))
+		bound.rel = run_on_demand(scope, bound.rel);
 	test = keep_extreme(planning, &bound.rel, test);
 	if (truth == TD_TRUTH_NULL_AS_FALSE || never_null(scope, bound.rel, test))
 		return join_mark(scope, bound.rel, td_expr_conjuncts(planning, test), false);
@@ -258,7 +320,8 @@ bind_all(TdScope *scope, Query *query, Expr *test, TdTruth truth)
 Expr *
 td_bind_sublink(TdScope *scope, const SubLink *sublink, Expr *test, TdTruth truth)
 {
-	if (scope->planning->refusal != NULL)
+	/* Core drops a subquery that no row can reach before it folds the constants in it. */
+	if (scope->planning->refusal != NULL || td_expr_rejects_all(bind_guards(scope)))
 		return td_make_null((Expr *) sublink);
 	switch (sublink->subLinkType)
 	{

@@ -376,6 +376,18 @@ identifying_columns(TdPlanning *planning, TdRel **left, const Bitmapset *used)
 	return columns;
 }
 
+TdRel *
+td_decorrelate_askers(TdPlanning *planning, TdRel **outer, List *guards)
+{
+	TdShared *shared = td_rel_share(planning, outer);
+	TdRel *reader = td_shared_read(planning, shared);
+	List *vars = td_tree_vars(planning, reader->columns);
+
+	reader->follows = true;
+	return td_rel_filter(reader,
+						 (List *) td_expr_substitute((Node *) guards, shared->columns, vars));
+}
+
 static TdRel *
 join_by_domain(TdPlanning *planning, TdJoinKind kind, TdRel *left, TdRel *right, List *quals,
 			   List *guards)
@@ -389,19 +401,15 @@ join_by_domain(TdPlanning *planning, TdJoinKind kind, TdRel *left, TdRel *right,
 		return td_rel_join(kind, left, right, quals);
 	}
 
-	TdShared *outer = td_rel_share(planning, &left);
-	TdRel *reader = td_shared_read(planning, outer);
-	List *vars = td_tree_vars(planning, reader->columns);
-	TdRel *distinct = td_rel_make(
-		TD_REL_GROUP,
-		td_rel_filter(reader, (List *) td_expr_substitute((Node *) guards, outer->columns, vars)));
+	TdRel *distinct = td_rel_make(TD_REL_GROUP, td_decorrelate_askers(planning, &left, guards));
+	const TdRel *reader = guards ? distinct->left->left : distinct->left;
 	List *columns = NIL;
 	ListCell *cell;
 
 	foreach(cell, domain.columns)
 		columns = lappend_int(
 			columns,
-			list_nth_int(reader->columns, td_columns_position(outer->columns, lfirst_int(cell))));
+			list_nth_int(reader->columns, td_columns_position(left->columns, lfirst_int(cell))));
 	distinct->keys = domain_keys(&domain, columns);
 	domain.values = td_shared_add(planning, distinct, columns);
 	columns = push_domain(&domain, &right);

@@ -16,4 +16,7 @@ extern TdRel *td_decorrelate(TdPlanning *planning, TdJoinKind kind, TdRel *left,
 /* Whether the tree may raise an error that depends on which rows it is run for. */
 extern bool td_decorrelate_may_fail(const TdRel *rel);
 
+/* Shares *outer, and reads again the rows that ask for a subquery: those that pass the guards. */
+extern TdRel *td_decorrelate_askers(TdPlanning *planning, TdRel **outer, List *guards);
+
 #endif

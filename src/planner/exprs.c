@@ -120,6 +120,21 @@ td_expr_conjuncts(TdPlanning *planning, Expr *condition)
 	return make_ands_implicit(canonicalize_qual(td_expr_fold(planning, condition), false));
 }
 
+bool
+td_expr_rejects_all(const List *quals)
+{
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		const Const *value = lfirst(cell);
+
+		if (IsA(value, Const) && (value->constisnull || !DatumGetBool(value->constvalue)))
+			return true;
+	}
+	return false;
+}
+
 Expr *
 td_expr_strip(Expr *expr)
 {
@@ -235,6 +250,31 @@ bool
 td_expr_may_fail(Node *expr)
 {
 	return may_fail_walker(expr, NULL);
+}
+
+static bool
+hazard_walker(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, hazard_walker, context, 0);
+	if (IsA(node, CoerceViaIO) && exprType(node) != TEXTOID)
+		return true;
+	if (IsA(node, OpExpr) && strpbrk(get_opname(((OpExpr *) node)->opno), "/%") != NULL)
+	{
+		Node *divisor = strip_implicit_coercions(llast(((OpExpr *) node)->args));
+
+		if (!is_nonzero_number(divisor) && !IsA(divisor, NullIfExpr))
+			return true;
+	}
+	return expression_tree_walker(node, hazard_walker, context);
+}
+
+bool
+td_expr_is_hazardous(Node *expr)
+{
+	return hazard_walker(expr, NULL);
 }
 
 bool

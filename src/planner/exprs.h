@@ -32,6 +32,9 @@ extern Expr *td_expr_fold(TdPlanning *planning, Expr *expr);
 /* Folds a condition, factors its ORs and splits it at its ANDs. */
 extern List *td_expr_conjuncts(TdPlanning *planning, Expr *condition);
 
+/* Whether one of the conditions is the constant false or NULL. */
+extern bool td_expr_rejects_all(const List *quals);
+
 /* What is under any relabelling. */
 extern Expr *td_expr_strip(Expr *expr);
 
@@ -43,6 +46,9 @@ extern bool td_expr_is_total(Node *expr);
 
 /* Whether it may raise an error other than the overflow of a sum or product. */
 extern bool td_expr_may_fail(Node *expr);
+
+/* Whether an expression or Query divides by what may be zero, or reads a value from text. */
+extern bool td_expr_is_hazardous(Node *expr);
 
 extern bool td_type_is_integer(Oid type);
 

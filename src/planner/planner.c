@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_operator.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -196,6 +197,24 @@ reads_all_rows(const Query *query)
 	return query->hasAggs || query->groupClause || query->sortClause || query->distinctClause;
 }
 
+/* Whether a condition names rows by their ctid, from which core fetches them without a scan. */
+static bool
+names_rows(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, make_ands_implicit((Expr *) query->jointree->quals))
+	{
+		const OpExpr *single = lfirst(cell);
+		const ScalarArrayOpExpr *array = lfirst(cell);
+
+		if ((IsA(single, OpExpr) && single->opno == TIDEqualOperator) ||
+			(IsA(array, ScalarArrayOpExpr) && array->opno == TIDEqualOperator))
+			return true;
+	}
+	return false;
+}
+
 /* Returns false if all that is left of the query is better run by core. */
 static bool
 replace_select(TdStatement *statement, TdScope *scope, Usage usage)
@@ -205,9 +224,9 @@ replace_select(TdStatement *statement, TdScope *scope, Usage usage)
 	bool partial = usage != USAGE_ALL_ROWS && !joinable;
 	TdVerdict verdict = TD_VERDICT_REFUSED;
 
-	if (query->rowMarks != NIL)
+	if (query->rowMarks != NIL || names_rows(query))
 	{
-		td_statement_note(statement, "rows are locked");
+		td_statement_note(statement, query->rowMarks ? "rows are locked" : "a ctid finds the rows");
 		return true;
 	}
 	/* A change that gets this far has many rows, for each of which the outer columns are no key. */
@@ -223,14 +242,15 @@ replace_select(TdStatement *statement, TdScope *scope, Usage usage)
 	return verdict != TD_VERDICT_CORE_FASTER;
 }
 
-/* The same for an UPDATE or DELETE. */
+/* The same for an UPDATE, DELETE or MERGE. */
 static bool
 replace_in_change(TdStatement *statement, TdScope *scope)
 {
 	Query *query = scope->query;
 	int ctes = list_length(query->cteList);
 
-	if (td_fragment_core_is_faster(statement, query, scope->parent))
+	if (query->commandType != CMD_MERGE &&
+		td_fragment_core_is_faster(statement, query, scope->parent))
 		return false;
 	td_target_plan(statement, scope);
 	if (list_length(query->cteList) > ctes)
@@ -238,6 +258,8 @@ replace_in_change(TdStatement *statement, TdScope *scope)
 				  USAGE_ALL_ROWS);
 	if (list_length(query->jointree->fromlist) > 1)
 		td_carve_from(statement, scope, false, false);
+	else
+		td_target_plan_values(statement, scope, ctes);
 	return true;
 }
 
@@ -259,7 +281,7 @@ transform(TdStatement *statement, Query *query, TdScope *outside, Usage usage)
 
 	if (query->commandType == CMD_SELECT && !replace_select(statement, scope, usage))
 		return;
-	if ((query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE) &&
+	if (query->resultRelation != 0 && query->commandType != CMD_INSERT &&
 		!replace_in_change(statement, scope))
 		return;
 	if (is_shell(query))
@@ -281,12 +303,35 @@ is_updatable_cursor(const Query *query, int options)
 		   !reads_all_rows(query) && !query->hasWindowFuncs && !query->hasSubLinks;
 }
 
-/* Core lets a sorted cursor go backward without SCROLL, unless told NO SCROLL. */
+/* Whether core's plan could run backward: one that ends in a sort, or neither joins nor groups. */
+static bool
+is_reversible(const Query *query)
+{
+	const List *from = query->jointree->fromlist;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (query->sortClause != NIL)
+		return true;
+	if (reads_all_rows(query) || query->hasWindowFuncs || list_length(from) > 1 ||
+		(from != NIL && !IsA(linitial(from), RangeTblRef)))
+		return false;
+	foreach(cell, query->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+
+		if (rte->rtekind == RTE_SUBQUERY && !is_reversible(rte->subquery))
+			return false;
+	}
+	return true;
+}
+
+/* Core lets a cursor with such a plan go backward without SCROLL, unless told NO SCROLL. */
 static bool
 scrolls_by_default(const Query *query, int options)
 {
 	return (options & CURSOR_OPT_FAST_PLAN) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0 &&
-		   query->sortClause != NIL && query->rowMarks == NIL;
+		   query->commandType == CMD_SELECT && query->rowMarks == NIL && is_reversible(query);
 }
 
 /* The commonest lookup is recognised before any planning, to keep its latency that of core's. */

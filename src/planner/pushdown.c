@@ -278,6 +278,8 @@ push_into_shared(TdPlanning *planning, TdRel *reader, List *quals, const Bitmaps
 			bms_equal(columns, alike_when_equal(planning, columns)))
 			asked = lappend(asked, td_expr_substitute(lfirst(cell), reader->columns, vars));
 	}
+	if (reader->follows)
+		asked = list_make1(makeBoolConst(false, false));
 	shared->unfiltered |= asked == NIL;
 	shared->conditions = lappend(shared->conditions, make_ands_explicit(asked));
 	return td_rel_filter(reader, quals);
@@ -327,27 +329,12 @@ take_passing(const TdPlanning *planning, const TdRel *rel, List **quals)
 	}
 }
 
-static bool
-rejects_all(const List *quals)
-{
-	ListCell *cell;
-
-	foreach(cell, quals)
-	{
-		const Const *value = lfirst(cell);
-
-		if (IsA(value, Const) && (value->constisnull || !DatumGetBool(value->constvalue)))
-			return true;
-	}
-	return false;
-}
-
 static TdRel *
 push(TdPlanning *planning, TdRel *rel, List *quals, const Bitmapset *strict)
 {
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (rejects_all(quals))
+	if (td_expr_rejects_all(quals))
 	{
 		TdRel *empty = td_rel_make(TD_REL_VALUES, NULL);
 

@@ -1,5 +1,5 @@
 /*
- * Finding the rows of a set-based UPDATE or DELETE with steps.
+ * Finding the rows of a set-based UPDATE, DELETE or MERGE with steps.
  *
  * The steps only take the place of the scan of the target table.  Core still joins the rows that
  * they find, and tests their conditions again after a concurrent update, so isolation is core's.
@@ -24,10 +24,10 @@
 
 /* The columns that core's plan needs of the table; false if it needs more than columns. */
 static bool
-find_attributes(Query *query, List **attributes)
+find_attributes(Query *query, FromExpr *from, List **attributes)
 {
 	RangeTblEntry *rte = rt_fetch(query->resultRelation, query->rtable);
-	List *exprs = list_make3(query->targetList, query->jointree, rte->securityQuals);
+	List *exprs = list_make3(query->targetList, from, rte->securityQuals);
 	ListCell *cell;
 
 	foreach(cell, pull_vars_of_level((Node *) exprs, 0))
@@ -60,22 +60,15 @@ select_attribute(Query *rows, const Query *query, AttrNumber attno)
 		lappend(rows->targetList, makeTargetEntry((Expr *) var, position, NULL, false));
 }
 
-/* A join may find a row many times. */
-static void
-make_distinct(Query *rows)
+SortGroupClause *
+td_target_group_clause(TargetEntry *entry)
 {
-	ListCell *cell;
+	SortGroupClause *clause = makeNode(SortGroupClause);
 
-	foreach(cell, rows->targetList)
-	{
-		TargetEntry *entry = lfirst(cell);
-		SortGroupClause *clause = makeNode(SortGroupClause);
-
-		get_sort_group_operators(((Var *) entry->expr)->vartype, false, false, false,
-								 &clause->sortop, &clause->eqop, NULL, &clause->hashable);
-		clause->tleSortGroupRef = entry->ressortgroupref = entry->resno;
-		rows->distinctClause = lappend(rows->distinctClause, clause);
-	}
+	get_sort_group_operators(((Var *) entry->expr)->vartype, false, false, false, &clause->sortop,
+							 &clause->eqop, NULL, &clause->hashable);
+	clause->tleSortGroupRef = entry->ressortgroupref = entry->resno;
+	return clause;
 }
 
 static bool
@@ -93,8 +86,11 @@ try_rows(TdStatement *statement, TdScope *scope, FromExpr *from, const TdTarget 
 	select_attribute(rows, query, SelfItemPointerAttributeNumber);
 	foreach(cell, target->attributes)
 		select_attribute(rows, query, (AttrNumber) lfirst_int(cell));
-	if (list_length(from->fromlist) > 1)
-		make_distinct(rows);
+	/* A join may find a row many times. */
+	foreach(cell, list_length(from->fromlist) > 1 ? rows->targetList : NIL)
+		rows->distinctClause = lappend(rows->distinctClause, td_target_group_clause(lfirst(cell)));
+	/* Rows that lie together are changed much faster together. */
+	rows->sortClause = list_truncate(list_copy(rows->distinctClause), 1);
 	td_carve_move_down(rows);
 	if (td_fragment_replace(statement, rows, scope, false) != TD_VERDICT_REPLACED)
 		return false;
@@ -108,15 +104,37 @@ try_rows(TdStatement *statement, TdScope *scope, FromExpr *from, const TdTarget 
 	return true;
 }
 
-/* The table alone, with the conditions on it that the engine can test. */
-static FromExpr *
-own_conditions(const Query *query)
+static RangeTblRef *
+target_item(const Query *query)
 {
 	RangeTblRef *table = makeNode(RangeTblRef);
+
+	table->rtindex = query->resultRelation;
+	return table;
+}
+
+/* The join that gives the rows to change; NULL if any row of the table may be one. */
+static FromExpr *
+changed_rows(const Query *query)
+{
+	if (query->commandType != CMD_MERGE)
+		return query->jointree->quals ? query->jointree : NULL;
+
+	Node *condition = td_compat_merge_condition(query);
+
+	if (condition == NULL)
+		return NULL;
+	return makeFromExpr(lcons(target_item(query), list_copy(query->jointree->fromlist)), condition);
+}
+
+/* The table alone, with the conditions on it that the engine can test. */
+static FromExpr *
+own_conditions(const Query *query, Node *condition)
+{
 	List *quals = NIL;
 	ListCell *cell, *var;
 
-	foreach(cell, make_ands_implicit((Expr *) query->jointree->quals))
+	foreach(cell, make_ands_implicit((Expr *) condition))
 	{
 		bool own = td_eligible_obstacle(lfirst(cell)) == NULL && !checkExprHasSubLink(lfirst(cell));
 
@@ -125,8 +143,8 @@ own_conditions(const Query *query)
 		if (own)
 			quals = lappend(quals, lfirst(cell));
 	}
-	table->rtindex = query->resultRelation;
-	return quals ? makeFromExpr(list_make1(table), (Node *) make_ands_explicit(quals)) : NULL;
+	return quals ? makeFromExpr(list_make1(target_item(query)), (Node *) make_ands_explicit(quals))
+				 : NULL;
 }
 
 void
@@ -135,19 +153,18 @@ td_target_plan(TdStatement *statement, TdScope *scope)
 	Query *query = scope->query;
 	RangeTblEntry *rte = rt_fetch(query->resultRelation, query->rtable);
 	TdTarget target = {.exact = true};
+	FromExpr *from = changed_rows(query);
 
-	if (query->jointree->quals == NULL || !td_catalog_is_tdext_oid(rte->relid) ||
-		(rte->inh && has_subclass(rte->relid)) || !find_attributes(query, &target.attributes))
+	if (from == NULL || !td_catalog_is_tdext_oid(rte->relid) ||
+		(rte->inh && has_subclass(rte->relid)) || !find_attributes(query, from, &target.attributes))
 		return;
 
 	/* What is volatile must not be evaluated a second time. */
-	if (td_eligible_obstacle(query->jointree->quals) == NULL &&
-		!contain_volatile_functions((Node *) query) && !query->hasModifyingCTE &&
-		try_rows(statement, scope, query->jointree, &target))
+	if (td_eligible_obstacle(from->quals) == NULL && !contain_volatile_functions((Node *) query) &&
+		!query->hasModifyingCTE && try_rows(statement, scope, from, &target))
 		return;
 
-	FromExpr *from = own_conditions(query);
-
+	from = own_conditions(query, from->quals);
 	target.exact = false;
 	if (from != NULL && !contain_volatile_functions((Node *) rte->securityQuals))
 		try_rows(statement, scope, from, &target);

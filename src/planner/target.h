@@ -24,4 +24,10 @@ typedef struct TdTarget
 extern void td_target_add_path(PlannerInfo *root, RelOptInfo *rel);
 extern void td_target_init(void);
 
+/* Makes a column of a select list a key of grouping. */
+extern SortGroupClause *td_target_group_clause(TargetEntry *entry);
+
+/* target_values.c, for a change of one table that was written with `ctes` CTEs. */
+extern void td_target_plan_values(TdStatement *statement, TdScope *scope, int ctes);
+
 #endif

@@ -91,6 +91,7 @@ typedef struct TdRel
 
 	TdOrigin *origin;
 	TdShared *shared;
+	bool follows; /* it wants only the rows that the tree's other reader does */
 
 	TdJoinKind join; /* never one of the RIGHT kinds: those are build_left */
 	bool null_aware; /* the one qual is "left = right", with the NULL rules of IN */

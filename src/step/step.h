@@ -212,7 +212,7 @@ typedef struct TdRowSpool
 	TdSpool spool;
 } TdRowSpool;
 
-/* One column.  Its value is NULL without rows; a second row raises a cardinality violation. */
+/* One column.  Its value is NULL without rows; with several, using it is an error. */
 typedef struct TdScalarSpool
 {
 	TdSpool spool;

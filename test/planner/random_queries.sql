@@ -145,11 +145,20 @@ BEGIN
   clauses := format('FROM %s WHERE %s', source.clause, array_to_string(conditions, ' AND '));
 END $$;
 
+-- A subquery that gives one row at most, though the planner cannot know it, or one that divides.
+CREATE FUNCTION rq.looked_up(kind text, scope text[]) RETURNS text LANGUAGE sql
+  RETURN format(rq.pick('(SELECT %s FROM %s one WHERE id = %s)', '(SELECT %s FROM %s one WHERE id = 3)',
+                        '(SELECT %s FROM %s one WHERE 60 / id = 20)', '(SELECT max(%s) FROM %s one WHERE 9 / id > 1)'),
+                rq.alike(kind, 'one.' || kind), rq.pick('delta', 'packed', 'mixed', 'guarded'), rq.col('k', scope));
+
 CREATE FUNCTION rq.scalar(kind text, scope text[], depth int) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   sub record := rq.inner_source(scope, depth);
   own text := rq.alike(kind, rq.col(kind, sub.scope));
 BEGIN
+  IF rq.chance(0.25) THEN
+    RETURN rq.looked_up(kind, scope);
+  END IF;
   RETURN CASE rq.below(6)
     WHEN 0 THEN format('(SELECT %s %s ORDER BY 1 %s LIMIT 1 %s)', own, sub.clauses, rq.pick('', 'DESC'),
                        rq.pick('', '', 'OFFSET 1'))
@@ -167,7 +176,13 @@ DECLARE
   x text := rq.expr(kind, scope, 0);
   y text := rq.expr(kind, sub.scope, 0);
 BEGIN
-  RETURN CASE rq.below(CASE WHEN rq.large() THEN 6 ELSE 8 END)
+  RETURN CASE rq.below(CASE WHEN rq.large() THEN 6 ELSE 11 END)
+    WHEN 8 THEN format('%s %s (SELECT %s %s %s SELECT %s FROM delta)', x, rq.pick('IN', 'NOT IN'), y, sub.clauses,
+                       rq.pick('UNION', 'UNION ALL', 'INTERSECT', 'EXCEPT'), kind)
+    WHEN 9 THEN format('EXISTS (SELECT count(*) %s %s)', sub.clauses,
+                       rq.pick('HAVING count(*) > 1', 'OFFSET 1', 'GROUP BY ' || sub.scope[1] || '.i OFFSET 1'))
+    WHEN 10 THEN format('%s IN (WITH own AS (SELECT %s AS y %s) SELECT y FROM own WHERE y >= (SELECT min(y) FROM own))',
+                        x, y, sub.clauses)
     WHEN 0 THEN format('EXISTS (SELECT %s)', sub.clauses)
     WHEN 1 THEN format('NOT EXISTS (SELECT %s)', sub.clauses)
     WHEN 2 THEN format('%s IN (SELECT %s %s)', x, y, sub.clauses)
@@ -186,7 +201,10 @@ CREATE FUNCTION rq.table_condition(a text, b text) RETURNS text LANGUAGE sql
   RETURN format(rq.pick('%s.c %3$s %2$s.c', '%s.c %3$s ''a''', '%s.u %3$s %2$s.u', '%s.u %3$s ''ab ''',
     '%s.u LIKE ''a%%''', '%s.u IN (''A'', ''b'')', '%s.z %3$s %2$s.d', '%s.z %3$s ''2024-01-04''', '%s.o',
     'NOT %s.o', '%s.o %3$s %2$s.o', '%s.r %3$s %2$s.f', '%s.b %3$s %2$s.v', '%s.w %3$s %2$s.n',
-    '%s.s %3$s %2$s.s COLLATE "C"', '%s.s %3$s %2$s.s COLLATE rq.loose', '%s.c LIKE ''a %%'''),
+    '%s.s %3$s %2$s.s COLLATE "C"', '%s.s %3$s %2$s.s COLLATE rq.loose', '%s.c LIKE ''a %%''',
+    '(%s.k, %1$s.s) %3$s (%2$s.i, %2$s.s)', '%s.k = ANY (ARRAY[%2$s.i, %2$s.w, 3])', '%s.k %3$s ALL (''{}''::int[])',
+    'CASE %s.i WHEN %2$s.k THEN %1$s.o WHEN 1 THEN true END', '%s.k %3$s %2$s.f', '%s.u %3$s %2$s.s',
+    '%s.k BETWEEN %2$s.k - 2 AND %2$s.k + 1', '%s.d %3$s %2$s.z::timestamptz', '(%s.k, %2$s.i) IS NOT NULL'),
     a, b, rq.comparison());
 
 CREATE FUNCTION rq.condition(scope text[], depth int) RETURNS text LANGUAGE plpgsql AS $$
@@ -227,12 +245,19 @@ BEGIN
     scope := ARRAY[rq.alias('q')];
     clause := format('(%s a %s JOIN (SELECT %s AS k, i AS other FROM delta) b USING (k)) %s', rq.pick('packed', 'mixed'),
                      rq.pick('', 'LEFT', 'RIGHT', 'FULL'), rq.obscured(rq.pick('k', 'k::bigint'), 0.2), scope[1]);
+  ELSIF rq.chance(0.03) THEN
+    scope := ARRAY[rq.alias('q')];
+    clause := format('(%s) %s (k, i, n, f, s, d)', CASE WHEN rq.splitting(0.5)
+      THEN 'WITH RECURSIVE r AS (SELECT k, i, n, f, s, d FROM delta WHERE id < 3 UNION ALL
+            SELECT k + 7, i, n, f, s, d FROM r WHERE k < 15) TABLE r'
+      ELSE format('VALUES (1, 2, 1.5, 2::float8, ''a'', NULL::date), (%s, %s, %s, %s, %s, %s)', VARIADIC
+                  ARRAY(SELECT rq.literal(kind) FROM unnest('{k,i,n,f,s,d}'::text[]) kind)) END, scope[1]);
   ELSIF current_setting('rq.cte', true) = 'on' AND rq.chance(0.4) THEN
     scope := ARRAY[rq.alias('q')];
     clause := 'shared ' || scope[1];
   ELSE
     scope := ARRAY[rq.alias('t')];
-    clause := CASE WHEN rq.chance(0.03) THEN 'empty'
+    clause := CASE WHEN rq.chance(0.03) THEN 'empty' WHEN rq.chance(0.12) THEN rq.pick('guarded', 'parted')
               ELSE rq.pick('delta', 'delta', 'packed', 'packed', 'mixed', 'mixed', 'plain') END || ' ' || scope[1];
   END IF;
 END $$;
@@ -311,7 +336,8 @@ BEGIN
   IF rq.chance(0.25) THEN
     kind := rq.kind();
     grouping_clause := grouping_clause || format(' HAVING %s %s %s', rq.total(kind, scope, least(depth, 0)),
-                                                 rq.comparison(), rq.literal(kind));
+      rq.comparison(), CASE WHEN rq.chance(0.7) THEN rq.literal(kind)
+                       ELSE format('(SELECT min(%s) FROM packed WHERE 9 / id > 1)', kind) END);
   END IF;
   RETURN format('SELECT %s %s %s', array_to_string(outputs, ', '), clauses, grouping_clause);
 END $$;
@@ -327,6 +353,12 @@ CREATE FUNCTION rq.total_order() RETURNS text LANGUAGE sql
 CREATE FUNCTION rq.limited(query text) RETURNS text LANGUAGE sql
   RETURN format('%s ORDER BY %s LIMIT %s %s', rq.made_alike(query), rq.total_order(),
                 rq.pick('0', '1', '3', '3', '10', '10', '10', '2000'), rq.pick('', '', 'OFFSET 2'));
+
+-- Subqueries in the select list of a query with a limit.
+CREATE FUNCTION rq.first_rows(depth int) RETURNS text LANGUAGE sql
+  RETURN format('SELECT k, %s AS i, n, f, %s AS s, d FROM %s top ORDER BY %s id LIMIT 7 %s',
+                rq.scalar('i', '{top}', depth - 1), rq.expr('s', '{top}', 2), rq.pick('packed', 'mixed', 'guarded'),
+                rq.pick('', 'k DESC,', '2,'), rq.pick('', 'OFFSET 2'));
 
 -- Rows that tie in a total order are alike, so functions of position have one answer too.
 CREATE FUNCTION rq.windowed(query text) RETURNS text LANGUAGE plpgsql AS $$
@@ -366,7 +398,7 @@ BEGIN
            ELSE rq.grouped(clauses, source.scope, depth) END;
   END IF;
   RETURN CASE choice
-    WHEN 13 THEN rq.limited(rq.query(depth - 1))
+    WHEN 13 THEN CASE WHEN rq.chance(0.3) THEN rq.first_rows(depth) ELSE rq.limited(rq.query(depth - 1)) END
     WHEN 14 THEN rq.made_alike(format('SELECT DISTINCT k %% 3 AS k, i, n, f, s, NULL::date AS d FROM (%s) q', rq.query(depth - 1)))
     WHEN 15 THEN format('SELECT DISTINCT ON (%s) * FROM (%s) q ORDER BY %1$s, %3$s', rq.pick('k', 's', 'i, d'),
                         rq.made_alike(rq.query(depth - 1)), rq.total_order())
@@ -390,6 +422,7 @@ BEGIN
     PERFORM set_config('rq.cte', 'on', true);
   END IF;
   RETURN prefix || CASE WHEN rq.chance(0.02) AND NOT rq.large() THEN rq.change()
+                   WHEN rq.chance(0.02) AND NOT rq.large() THEN rq.merge()
                    ELSE rq.query(rq.pick('0', '1', '1', '2', '2', '2')::int) END;
 END $$;
 
@@ -400,13 +433,26 @@ DECLARE
   test text := format('target.k = %s AND %s', rq.col('k', source.scope), rq.condition(source.scope || 'target'::text, 1));
 BEGIN
   RETURN format(rq.pick('DELETE FROM delta target USING %s WHERE %s', 'UPDATE mixed target SET i = 0 FROM %s WHERE %s',
+                        'UPDATE mixed target SET i = (SELECT count(*) FROM %s WHERE %s) WHERE w > 0',
                         'DELETE FROM mixed target WHERE EXISTS (SELECT FROM %s WHERE %s)'),
-                source.clause, test) || ' RETURNING target.id';
+                source.clause, test) || ' RETURNING target.id, target.i';
 END $$;
+
+-- Each key comes once, so that no row is changed twice.
+CREATE FUNCTION rq.merge() RETURNS text LANGUAGE sql
+  RETURN format('MERGE INTO mixed target USING (SELECT k, max(i) AS i, count(*) AS n, 1::float8 AS f, min(s) AS s, min(d) AS d
+                 FROM (%s) q GROUP BY k) q ON target.k = q.k AND %s WHEN MATCHED AND %s THEN DELETE
+                 WHEN MATCHED THEN UPDATE SET s = target.s || q.s WHEN NOT MATCHED THEN %s', rq.query(rq.below(2)),
+                rq.condition('{target,q}', rq.below(2)), rq.condition('{target,q}', 0),
+                rq.pick('DO NOTHING', 'INSERT (id, k, s) VALUES (0, q.k, q.s)'));
 
 CREATE FUNCTION rq.compare(stmt text, OUT outcome text) LANGUAGE plpgsql AS $$
 BEGIN
-  outcome := twin.query(stmt);
+  IF stmt LIKE '%MERGE INTO%' THEN
+    outcome := twin.exec(stmt);
+    stmt := CASE WHEN outcome ~ '^same: \d+ rows' THEN 'TABLE mixed' END;
+  END IF;
+  outcome := CASE WHEN stmt IS NULL THEN outcome ELSE twin.query(stmt) END;
   RAISE SQLSTATE 'RQ000';
 EXCEPTION WHEN SQLSTATE 'RQ000' THEN
 END $$;

@@ -75,9 +75,19 @@ INSERT INTO t.mixed SELECT * FROM h.mixed WHERE id % 5 = 0;
 DELETE FROM h.mixed WHERE id % 11 = 0;
 DELETE FROM t.mixed WHERE id % 11 = 0;
 
+-- A barrier view, and a table of PostgreSQL's own partitioning.
+CREATE TABLE h.parted AS TABLE h.packed;
+CREATE TABLE t.parted (LIKE h.delta) PARTITION BY RANGE (k);
+CREATE TABLE t.parted_low PARTITION OF t.parted FOR VALUES FROM (0) TO (8) USING tdext;
+CREATE TABLE t.parted_rest PARTITION OF t.parted DEFAULT USING tdext;
+INSERT INTO t.parted TABLE h.parted;
+CREATE VIEW h.guarded WITH (security_barrier) AS SELECT * FROM h.mixed WHERE id % 3 <> 1;
+CREATE VIEW t.guarded WITH (security_barrier) AS SELECT * FROM t.mixed WHERE id % 3 <> 1;
+
 -- The indexes keep heap's correlated subqueries fast.  One tdext table stays unanalyzed.
 CREATE INDEX ON h.delta (k);
 CREATE INDEX ON h.packed (k);
 CREATE INDEX ON h.mixed (k);
 CREATE INDEX ON h.plain (k);
-ANALYZE h.delta, h.packed, h.mixed, h.empty, h.plain, t.delta, t.mixed, t.empty, t.plain;
+CREATE INDEX ON h.parted (k);
+ANALYZE h.parted, h.delta, h.packed, h.mixed, h.empty, h.plain, t.delta, t.mixed, t.empty, t.plain;

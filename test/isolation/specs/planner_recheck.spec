@@ -1,5 +1,5 @@
-# Steps find the rows of an UPDATE or DELETE under its snapshot.  When another session has changed
-# one meanwhile, the conditions are tested again on the new version, as on heap.
+# Steps find the rows of an UPDATE, DELETE or MERGE under its snapshot.  When another session has
+# changed one meanwhile, the conditions are tested again on the new version, as on heap.
 setup
 {
   CREATE TABLE stock (id int, kind int, qty int) USING tdext;
@@ -19,8 +19,13 @@ session main
 step by_filter { UPDATE stock SET qty = qty + 1 WHERE kind = 1 AND qty > 5; }
 step by_join { UPDATE stock s SET qty = qty + 1 FROM kinds k WHERE k.kind = s.kind AND qty > least_qty; }
 step by_subquery { DELETE FROM stock s WHERE qty > (SELECT max(least_qty) FROM kinds k WHERE k.kind = s.kind); }
+step by_merge { MERGE INTO stock s USING (SELECT kind, max(least_qty) FROM kinds GROUP BY kind) k
+                ON k.kind = s.kind AND qty > max WHEN MATCHED THEN UPDATE SET qty = qty + 1; }
+step set_subquery { UPDATE stock s SET qty = qty + (SELECT count(*) FROM kinds k WHERE k.kind = s.kind); }
 step show { SELECT * FROM stock WHERE id % 2 = 1 ORDER BY id; }
 
 permutation change by_filter commit show
 permutation change by_join commit show
 permutation change by_subquery commit show
+permutation change by_merge commit show
+permutation change set_subquery commit show
