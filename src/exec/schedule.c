@@ -452,4 +452,5 @@ td_schedule_work(TdRun *run)
 		if (to_plan)
 			td_schedule_advance(run, job);
 	}
+	td_pool_tidy(run->pool);
 }
