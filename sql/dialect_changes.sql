@@ -66,6 +66,16 @@ BT => ERROR 0A000
 COMMIT; SEL 1 => ERROR 0A000
 \.
 
+-- A schema that anyone may create cannot stand in for tdext's own functions.
+BEGIN;
+SET LOCAL client_min_messages = warning;
+CREATE SCHEMA IF NOT EXISTS syslib;
+CREATE FUNCTION syslib.getqueryband() RETURNS text RETURN 'forged';
+:examples;
+SEL 1 WHERE GetQueryBand() = 'forged' =>
+\.
+ROLLBACK;
+
 BEGIN;
 DO LANGUAGE teradata $$ LOCKING TABLE t FOR WRITE; LOCK ROW EXCLUSIVE SEL * FROM ids $$;
 SELECT relation::regclass, mode FROM pg_locks

@@ -88,7 +88,7 @@ candidates(List *names, int count)
 static List *
 find_name(TdTranslator *translator, const TdExpr *expr)
 {
-	const char *schemas[] = {translator->default_schema, NULL, "syslib", "tdext"};
+	const char *schemas[] = {translator->default_schema, NULL, "tdext", "syslib"};
 	int count = list_length(expr->args);
 
 	if (expr->names != NIL)
