@@ -10,11 +10,7 @@
 #define SMALLEST_SET 64
 #define PARTS_PER_SPLIT 16
 
-typedef enum Way
-{
-	BY_COPY,
-	BY_SETS
-} Way;
+typedef bool (*Way)(TdApply *apply, const TdRecord *records, int count);
 
 TdApply
 td_apply_begin(TdJob *job, const TdImport *import)
@@ -38,6 +34,7 @@ td_apply_end(TdApply *apply)
 		td_apply_end_sets();
 	td_text_free(&apply->decoder.room);
 	td_text_free(&apply->rejects);
+	td_text_free(&apply->unsure);
 	td_text_free(&apply->rows);
 }
 
@@ -89,17 +86,36 @@ td_apply_survived(PGresult *result)
 	return survived;
 }
 
+static void apply_range(TdApply *apply, const TdRecord *records, int count);
+
+/*
+ * The records that COPY is unsure of go in after it, and so out of order.  That is wrong if one of
+ * them then repeats a unique key, since it may have been the first to have it.
+ */
+static bool
+apply_by_copy(TdApply *apply, const TdRecord *records, int count)
+{
+	bool done = td_apply_copy(apply, records, count);
+	size_t checked = apply->rejects.length;
+
+	if (done)
+		apply_range(apply, (const TdRecord *) apply->unsure.data,
+					(int) (apply->unsure.length / sizeof(TdRecord)));
+	for (; done && checked < apply->rejects.length; checked += sizeof(TdReject))
+		done = !((const TdReject *) (apply->rejects.data + checked))->repeats_key;
+	return done;
+}
+
 /* Tries one way on all of the records, and leaves no trace if that fails. */
 static bool
-attempt(TdApply *apply, Way way, const TdRecord *records, int count, TdText *left)
+attempt(TdApply *apply, Way way, const TdRecord *records, int count)
 {
 	TdCounts counts = apply->job->counts;
 	size_t rejected = apply->rejects.length;
 
 	td_server_run("SAVEPOINT tdext_attempt");
 
-	bool done = way == BY_COPY ? td_apply_copy(apply, records, count, left)
-							   : td_apply_sets(apply, records, count);
+	bool done = way(apply, records, count);
 
 	if (!done)
 	{
@@ -116,7 +132,7 @@ apply_range(TdApply *apply, const TdRecord *records, int count)
 {
 	if (apply->sets == NULL || count < SMALLEST_SET)
 		td_apply_singles(apply, records, count);
-	else if (!attempt(apply, BY_SETS, records, count, NULL))
+	else if (!attempt(apply, td_apply_sets, records, count))
 	{
 		int part = (count + PARTS_PER_SPLIT - 1) / PARTS_PER_SPLIT;
 
@@ -129,13 +145,9 @@ void
 td_apply_batch(TdApply *apply, const TdRecord *records, int count)
 {
 	const void *mark = td_pool_mark();
-	TdText left = {0};
 
-	if (apply->copy != NULL && attempt(apply, BY_COPY, records, count, &left))
-		apply_range(apply, (const TdRecord *) left.data, (int) (left.length / sizeof(TdRecord)));
-	else
+	if (apply->copy == NULL || !attempt(apply, apply_by_copy, records, count))
 		apply_range(apply, records, count);
 	td_rejects_write(apply);
-	td_text_free(&left);
 	td_pool_release(mark);
 }

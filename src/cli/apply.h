@@ -18,6 +18,7 @@ typedef struct TdReject
 	const TdAction *action; /* NULL if it could not be decoded */
 	const TdDml *dml;		/* set if the values were fine but the row was not */
 	TdProblem problem;
+	bool repeats_key; /* of a unique index */
 } TdReject;
 
 /* The state of one import. */
@@ -27,6 +28,7 @@ typedef struct TdApply
 	const TdImport *import;
 	TdDecoder decoder;
 	TdText rejects;			 /* TdReject */
+	TdText unsure;			 /* TdRecord: those that COPY left out; rejects point here */
 	TdText rows;			 /* for COPY */
 	struct TdCopyPlan *copy; /* NULL if the way does not suit the import */
 	struct TdSetPlan *sets;
@@ -55,10 +57,10 @@ extern bool td_apply_survived(PGresult *result);
 
 /*
  * The three ways.  The first two return false if some record is in their way, and the caller then
- * undoes what they did.  COPY leaves the records that it is unsure of in `left`, as TdRecord.
+ * undoes what they did.
  */
 extern struct TdCopyPlan *td_apply_plan_copy(const TdApply *apply);
-extern bool td_apply_copy(TdApply *apply, const TdRecord *records, int count, TdText *left);
+extern bool td_apply_copy(TdApply *apply, const TdRecord *records, int count);
 
 extern struct TdSetPlan *td_apply_plan_sets(const TdApply *apply);
 extern bool td_apply_sets(TdApply *apply, const TdRecord *records, int count);

@@ -113,10 +113,11 @@ append_row(TdApply *apply, TdProblem *problem)
 }
 
 bool
-td_apply_copy(TdApply *apply, const TdRecord *records, int count, TdText *left)
+td_apply_copy(TdApply *apply, const TdRecord *records, int count)
 {
 	const TdAction *action = &apply->import->actions[0];
 
+	td_text_clear(&apply->unsure);
 	td_server_run(apply->copy->sql);
 	for (const TdRecord *record = records; record < records + count; record++)
 	{
@@ -128,7 +129,7 @@ td_apply_copy(TdApply *apply, const TdRecord *records, int count, TdText *left)
 		TdVerdict verdict = append_row(apply, &problem);
 
 		if (verdict == TD_VALUE_UNSURE)
-			td_text_append(left, record, sizeof(*record));
+			td_text_append(&apply->unsure, record, sizeof(*record));
 		else if (verdict == TD_VALUE_BAD)
 			td_apply_reject(apply, (TdReject){record, action, NULL, problem});
 		else

@@ -78,6 +78,8 @@ plan_key(const TdApply *apply, int target, const char **key)
 
 			own = own ? td_dml_bind(own, import->layout, TD_BIND_STAGE) : NULL;
 			keyed &= dmls[i]->is_simple && own != NULL && (*key == NULL || strcmp(*key, own) == 0);
+			/* A set's count does not say which record changed more than one row. */
+			keyed &= action->marks.extra == 0;
 			only_inserts &= dmls[i]->kind == TD_DML_INSERT;
 			statements++;
 			*key = own;
@@ -192,6 +194,15 @@ bound(const Run *run, const char *sql)
 	return td_dml_bind(sql, run->apply->import->layout, TD_BIND_STAGE);
 }
 
+/* To MultiLoad a repeated unique key is a violation, even if the rest of the row repeats too. */
+static bool
+logs_duplicates(const TdJob *job, const TdAction *action)
+{
+	return (action->marks.duplicate & (1U << TD_DML_INSERT)) ||
+		   (job->utility != TD_FASTLOAD &&
+			job->targets[action->target].table->has_unique_primary_index);
+}
+
 /* `expected` is the number of records that the filter picks. */
 static void
 insert(Run *run, const TdAction *action, const TdDml *dml, const char *filter, int64_t expected)
@@ -203,7 +214,7 @@ insert(Run *run, const TdAction *action, const TdDml *dml, const char *filter, i
 								   bound(run, td_dml_values(dml)), run->source, filter));
 
 	/* A SET table has dropped some duplicates, without saying which. */
-	if (stored < expected && (action->marks.duplicate & (1U << TD_DML_INSERT)))
+	if (stored < expected && logs_duplicates(run->apply->job, action))
 		run->failed = true;
 	counts[TD_INSERTED] += stored;
 	counts[TD_DUPLICATES] += expected - stored;

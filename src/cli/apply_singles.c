@@ -92,9 +92,10 @@ reject(TdApply *apply, const TdRecord *record, const TdAction *action, const TdD
 	const char *column = PQresultErrorField(error, PG_DIAG_COLUMN_NAME);
 	TdProblem problem = {td_server_error_number(error), NULL, td_server_error_text(error)};
 	bool is_conversion = strncmp(state, "22", 2) == 0;
+	bool repeats_key = strcmp(state, "23505") == 0;
 	/* FastLoad's second error table is for the unique primary index alone. */
-	bool is_violation = apply->job->utility == TD_FASTLOAD ? strcmp(state, "23505") == 0
-														   : !is_conversion && column == NULL;
+	bool is_violation =
+		apply->job->utility == TD_FASTLOAD ? repeats_key : !is_conversion && column == NULL;
 
 	if (problem.number == TD_ERROR_DUPLICATE_ROW && dml != NULL)
 	{
@@ -105,7 +106,8 @@ reject(TdApply *apply, const TdRecord *record, const TdAction *action, const TdD
 		problem.field = td_pool_copy(column, strlen(column));
 	else if (is_conversion)
 		problem.field = find_culprit(apply, statement, error);
-	td_apply_reject(apply, (TdReject){record, action, is_violation ? dml : NULL, problem});
+	td_apply_reject(apply,
+					(TdReject){record, action, is_violation ? dml : NULL, problem, repeats_key});
 }
 
 /* Returns the activity count, or -1 having rejected the record.  `dml` is NULL for a condition. */

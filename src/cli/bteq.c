@@ -305,7 +305,8 @@ run_command(Run *run, const char *command)
 {
 	TdWords words = td_words_open(command);
 	/* These are commands even without a dot, as no SQL starts so. */
-	bool is_command = td_words_accept(&words, ".") || td_words_at(&words, "LOGOFF|QUIT|EXIT|GOTO");
+	bool is_command =
+		td_words_accept(&words, ".") || td_words_at(&words, "LOGON|LOGOFF|QUIT|EXIT|GOTO");
 
 	if ((is_command && follow_branch(run, &words)) || !td_branches_active(&run->branches))
 		return;
@@ -315,6 +316,12 @@ run_command(Run *run, const char *command)
 	{
 		command_repeat(run, &words);
 		td_bteq_request(&run->bteq, run->last_request.data);
+	}
+	else if (td_server != NULL && td_script_releases_load(command))
+	{
+		printf("\n *** Mload has been released.\n\n");
+		run->bteq.error_code = 0;
+		run->bteq.activity_count = 0;
 	}
 	else
 	{

@@ -120,7 +120,10 @@ td_bteq_set(TdBteq *bteq, TdWords *words)
 	else if (td_words_accept(words, "DEFAULTS"))
 		td_report_defaults(&bteq->style);
 	else if (td_words_accept(words, "RETLIMIT"))
+	{
 		bteq->row_limit = td_words_accept(words, "*") ? 0 : td_words_number(words);
+		td_words_accept(words, "*"); /* every column */
+	}
 	else if (td_words_accept(words, "ERROROUT"))
 	{
 		bteq->errors_to_stdout = td_words_at(words, "STDOUT");

@@ -283,6 +283,18 @@ take(TdScript *script, Source *source, const char *end)
 	td_text_append(&script->command, start, end - start);
 }
 
+/* A semicolon and a blank end a command within its line, unless it ends in free text. */
+static const char *
+end_of_command(const Source *source)
+{
+	for (TdWords words = td_words_open(source->line.data + source->consumed);
+		 words.kind != TD_WORD_END && !td_words_token_is(&words, "OS|REMARK|THEN");
+		 td_words_next(&words))
+		if (*words.text == ';' && isspace((unsigned char) words.text[1]))
+			return words.text + 1;
+	return source->line.data + source->line.length;
+}
+
 /* A line goes on in the next if it ends in a blank and a dash, or within a list of severities. */
 static void
 take_line(TdScript *script, Source *source)
@@ -291,7 +303,7 @@ take_line(TdScript *script, Source *source)
 
 	do
 	{
-		take(script, source, source->line.data + source->line.length);
+		take(script, source, end_of_command(source));
 		while (command->length > 0 && isspace((unsigned char) command->data[command->length - 1]))
 			command->data[--command->length] = '\0';
 		if (command->length >= 2 && strcmp(command->data + command->length - 2, " -") == 0)
@@ -363,6 +375,18 @@ td_script_next(TdScript *script)
 	if (td_script_is_interactive(script))
 		add_history(td_script_without_password(command));
 	return command;
+}
+
+bool
+td_script_releases_load(const char *request)
+{
+	TdWords words = td_words_open(request);
+
+	if (!td_words_accept(&words, "RELEASE MLOAD"))
+		return false;
+	td_words_until(&words, "");
+	td_words_accept(&words, ";");
+	return words.kind == TD_WORD_END;
 }
 
 char *

@@ -41,4 +41,7 @@ extern char *td_script_next_statement(const char **request);
 /* The command as it may be shown: without any password. */
 extern const char *td_script_without_password(const char *command);
 
+/* Is the request a lone RELEASE MLOAD?  It has nothing to do, as a failed load leaves no lock. */
+extern bool td_script_releases_load(const char *request);
+
 #endif

@@ -124,15 +124,30 @@ next_part(const char **logon, char separator)
 	return end > start ? td_pool_copy(start, end - start) : NULL;
 }
 
+/* Without a closing semicolon or comment.  A password may have either mark within it. */
+static size_t
+logon_length(const char *text)
+{
+	bool quoted = false;
+	const char *at = text;
+
+	for (; *at != '\0'; at++)
+	{
+		quoted ^= *at == '"';
+		if (!quoted && *at == ';' && (at[1] == '\0' || isspace((unsigned char) at[1])))
+			break;
+		if (!quoted && isspace((unsigned char) *at) && strncmp(at + 1, "/*", 2) == 0)
+			break;
+	}
+	return at - text;
+}
+
 void
 td_server_logon(const char *text)
 {
-	size_t length = strlen(text);
 	Logon logon = {0};
 
-	while (length > 0 && strchr("; \t\n", text[length - 1]) != NULL)
-		length--;
-	text = td_pool_copy(text, length);
+	text = td_pool_copy(text, logon_length(text));
 	if (text[strcspn(text, "/,")] == '/')
 		logon.service = next_part(&text, '/');
 	if (td_server_options.host != NULL || getenv("PGHOST") != NULL)

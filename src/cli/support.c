@@ -31,6 +31,8 @@ int
 td_support_statement(const char *statement)
 {
 	td_server_require_session();
+	if (td_script_releases_load(statement))
+		return 0;
 
 	PGresult *result = PQexec(td_server, statement);
 	int number = td_server_succeeded(result) ? 0 : td_server_error_number(result);
@@ -98,7 +100,7 @@ run_statement(TdSupport *support, const char *statement)
 	int64_t number;
 
 	if (support->log_table == NULL || td_words_at(&words, "DATABASE|SET|SS|RELEASE"))
-		number = td_words_at(&words, "RELEASE MLOAD") ? 0 : td_support_statement(statement);
+		number = td_support_statement(statement);
 	else if (td_restart_read(support->log_table, key, &number, 1))
 		printf("**** Skipped: an earlier run of this job did it\n");
 	else

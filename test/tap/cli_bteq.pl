@@ -33,6 +33,11 @@ subtest 'exit codes' => sub {
 	is(exit_code("DROP TABLE nope;\n.QUIT ERRORCODE\n"), 3807 % 256, 'QUIT ERRORCODE');
 	is(exit_code(".SET MAXERROR 4\nDROP TABLE nope;\n.QUIT 0\n"), 8, 'MAXERROR ends the job');
 
+	is((utility('bteq', "$_\nSEL 1;\n"))[0], 0, $_) for 'LOGON tdp/etl,secret;', '.LOGON tdp/etl; -- nightly', '.LOGON tdp/etl /* nightly */';
+
+	is(exit_code(".SET RETLIMIT * *; .QUIT 5\n"), 5, 'a command after a semicolon runs');
+	is(exit_code("RELEASE MLOAD t IN APPLY;\n"), 0, 'RELEASE MLOAD');
+
 	my ($code, $output) = bteq("SEL 1;\n.FROBNICATE\n");
 	is($code, 8, 'an unknown command');
 	like($output, qr/line 3: unknown or unsupported command "FROBNICATE"/, '... names its line');

@@ -57,6 +57,8 @@ subtest 'FastLoad' => sub {
 	is(fastload("SET TABLE t $columns PRIMARY INDEX (id)", q{(DATE, FORMAT 'DD/MM/YYYY')}), '100 0 0 100 0', 'a FORMAT');
 	is(sql('SELECT d FROM t WHERE id = 2'), '2024-02-03', '... is applied');
 
+	run_ok('fastload', "SHOW VERSIONS;\nRELEASE MLOAD t;\nHELP TABLE t;\nSHOW;\n");
+
 	my $part = "SET RECORD VARTEXT ',';\nBEGIN LOADING t ERRORFILES e1, e2;\nDEFINE FILE=%s;\nINSERT t.*;\n";
 	write_file($_, "$_,a,2024-01-01\n") for 1, 2;
 	is((utility('fastload', "${LOGON}DELETE FROM t;\n" . sprintf $part, 1))[0], 4, 'a load without END LOADING pauses');
@@ -165,6 +167,36 @@ INSERT totals.*;
 SCRIPT
 		is(sql('SELECT sourceseq FROM uv_totals ORDER BY 1'), "2\n3", "with a unique index, $mark logs every duplicate");
 	}
+};
+
+subtest 'the faster ways agree with the slowest' => sub {
+	my $job = <<'SCRIPT';
+.LOGTABLE job_log;
+DROP TABLE k; DROP TABLE et_k; DROP TABLE uv_k;
+CREATE SET TABLE k (id INTEGER, s VARCHAR(5)) %s PRIMARY INDEX (id);
+.BEGIN MLOAD TABLES k;
+.LAYOUT l; .FIELD id * VARCHAR(9); .FIELD s * VARCHAR(9);
+.DML LABEL i IGNORE DUPLICATE INSERT ROWS;
+INSERT k.*;
+.DML LABEL u MARK EXTRA ROWS;
+UPDATE k SET s = s || 'x' WHERE id = :id;
+.IMPORT INFILE keys FORMAT VARTEXT LAYOUT l APPLY i;
+%s
+.END MLOAD;
+SCRIPT
+	my @others = map { "$_|a\n" } 2 .. 70;
+
+	write_file('keys', "1|first one\n1|later\n", @others);
+	run_ok('mload', sprintf $job, 'UNIQUE', q{});
+	is(sql('SELECT s FROM k WHERE id = 1'), 'first', 'the first record of a key wins, though COPY cannot take it');
+	write_file('update', "1|a\n", @others);
+	run_ok('mload', sprintf $job, q{}, '.IMPORT INFILE update FORMAT VARTEXT LAYOUT l APPLY u;');
+	is(sql('SELECT sourceseq, dbcerrorcode FROM uv_k'), '1|2806', 'MARK EXTRA ROWS');
+
+	write_file('keys', @others, "2|a\n");
+	run_ok('mload', sprintf $job, 'UNIQUE', q{});
+	is(sql('SELECT sourceseq FROM uv_k'), 70, 'a set logs a repeated unique key');
+	like(run_ok('mload', sprintf $job, q{}, q{}), qr/Inserts: 69\n.*Duplicates ignored: 1\n/s, '... and counts a duplicate row');
 };
 
 subtest 'every record format loads back through MLSCRIPT' => sub {
