@@ -86,6 +86,15 @@ SELECT twin.query('TABLE sales'), twin.query('TABLE items'), twin.query('TABLE s
 
 SELECT line FROM twin.plan($$SELECT * FROM sales WHERE ctid = '(0,1)' AND qty > 0$$) line WHERE line ~ 'Scan';
 
+
+-- A few keys are probed for, and many are found by steps.
+CREATE TABLE t.stock USING tdext WITH (primary_index = 'id') AS SELECT g AS id, g % 9 AS qty FROM generate_series(1, 100000) g;
+ANALYZE t.stock;
+SELECT substring(line FROM 'Tdext\w+')
+FROM unnest('{2,5000}'::int[]) keys,
+     twin.plan(format('MERGE INTO stock USING generate_series(1, %s) key ON id = key WHEN MATCHED THEN DELETE', keys)) line
+WHERE line ~ 'Tdext';
+
 -- Nothing changes for heap tables, or with the engine off.
 SELECT t.runner('SELECT count(*) FROM h.sales JOIN h.items USING (item)');
 SET tdext.vectorize = off;

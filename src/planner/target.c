@@ -71,7 +71,7 @@ td_target_group_clause(TargetEntry *entry)
 	return clause;
 }
 
-static bool
+static TdVerdict
 try_rows(TdStatement *statement, TdScope *scope, FromExpr *from, const TdTarget *target)
 {
 	Query *query = scope->query;
@@ -92,8 +92,11 @@ try_rows(TdStatement *statement, TdScope *scope, FromExpr *from, const TdTarget 
 	/* Rows that lie together are changed much faster together. */
 	rows->sortClause = list_truncate(list_copy(rows->distinctClause), 1);
 	td_carve_move_down(rows);
-	if (td_fragment_replace(statement, rows, scope, false) != TD_VERDICT_REPLACED)
-		return false;
+
+	TdVerdict verdict = td_fragment_replace(statement, rows, scope, false);
+
+	if (verdict != TD_VERDICT_REPLACED)
+		return verdict;
 
 	TdFragment *fragment = llast(statement->fragments);
 
@@ -101,7 +104,7 @@ try_rows(TdStatement *statement, TdScope *scope, FromExpr *from, const TdTarget 
 	*fragment->target = *target;
 
 	query->cteList = lappend(query->cteList, td_fragment_subplan(rows, pstrdup("target rows")));
-	return true;
+	return verdict;
 }
 
 static RangeTblRef *
@@ -161,7 +164,7 @@ td_target_plan(TdStatement *statement, TdScope *scope)
 
 	/* What is volatile must not be evaluated a second time. */
 	if (td_eligible_obstacle(from->quals) == NULL && !contain_volatile_functions((Node *) query) &&
-		!query->hasModifyingCTE && try_rows(statement, scope, from, &target))
+		!query->hasModifyingCTE && try_rows(statement, scope, from, &target) != TD_VERDICT_REFUSED)
 		return;
 
 	from = own_conditions(query, from->quals);

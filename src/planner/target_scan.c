@@ -166,6 +166,21 @@ has_all_columns(const TdTarget *target, const RelOptInfo *rel)
 	return true;
 }
 
+/* These stay, since a change that joins few rows to a key is faster without any scan. */
+static List *
+probing_paths(const RelOptInfo *rel)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			paths = lappend(paths, lfirst(cell));
+	}
+	return paths;
+}
+
 void
 td_target_add_path(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -194,7 +209,8 @@ td_target_add_path(PlannerInfo *root, RelOptInfo *rel)
 	path->custom_private = list_make3(makeInteger(subplan), fragment->target->attributes,
 									  makeBoolean(fragment->target->exact));
 	path->methods = &path_methods;
-	rel->pathlist = rel->partial_pathlist = NIL;
+	rel->pathlist = probing_paths(rel);
+	rel->partial_pathlist = NIL;
 	add_path(rel, &path->path);
 }
 
