@@ -310,7 +310,7 @@ td_annex_check_index(Relation rel, Snapshot snapshot)
 
 		if (key < TD_KEY_END && !is_indexed(&annex, key, &tuple->t_self))
 			td_annex_corrupt(rel, 0,
-							 psprintf("the index of %s lacks an item, which REINDEX restores",
+							 psprintf("the index of %s lacks an item; reindex that, then the table",
 									  RelationGetRelationName(annex.toast)));
 	}
 	table_endscan(scan);

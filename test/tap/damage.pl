@@ -121,7 +121,7 @@ my $index = $node->data_dir . '/' . $node->safe_psql('postgres', "SELECT pg_rela
 
 damage($index, $block_size + 20 + 4 * 3 + 2, 0x01);
 like($node->safe_psql('postgres', q{SELECT * FROM tdext.check_table('t')}), qr/lacks an item/, 'check_table finds a lost index entry');
-$node->safe_psql('postgres', 'REINDEX TABLE t');
+$node->safe_psql('postgres', "REINDEX TABLE $toast; REINDEX TABLE t");
 is_sound($node, 5999, 'with the bytes restored and the index rebuilt');
 
 done_testing();
