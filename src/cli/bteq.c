@@ -36,6 +36,7 @@ cancel_request(int signal_number)
 	char message[256];
 
 	if (canceller != NULL)
+		/* NOLINTNEXTLINE(bugprone-signal-handler): libpq documents it as safe in a handler */
 		PQcancel(canceller, message, sizeof(message));
 }
 

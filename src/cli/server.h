@@ -26,8 +26,8 @@ extern PGconn *td_server; /* NULL until logged on */
 /* Connects as psql does, in PostgreSQL's dialect. */
 extern void td_server_connect(void);
 
-/* Connects in the Teradata dialect; `logon` is "[host/]user[,password[,account]]". */
-extern void td_server_logon(const char *logon);
+/* Connects in the Teradata dialect; `text` is "[host/]user[,password[,account]]". */
+extern void td_server_logon(const char *text);
 extern void td_server_logoff(void);
 extern void td_server_require_session(void);
 

@@ -12,6 +12,7 @@
 #include "src/base/errors.h"
 #include "src/dialect/dialect.h"
 #include "src/session/transaction.h"
+#include "src/session/wrapper.h"
 
 /* Nesting is counted when these run, not when they arrive: a client may prepare them. */
 #define BT_TEXT "BEGIN /* BT */ WORK"
@@ -113,8 +114,22 @@ follow(const TransactionStmt *statement, bool is_bt, bool is_et)
 		if (--depth > 0)
 			return false;
 	}
-	ends_on_error = false;
+	ends_on_error = statement->chain && td_dialect_session_mode == TD_MODE_ANSI;
+	/* In a pipeline, the next statement opens another transaction before any Sync. */
+	request_prepared = false;
+	request_parsed = false;
 	return true;
+}
+
+/* In ANSI mode, work that follows a COMMIT or ROLLBACK in its request is in a new transaction. */
+static bool
+needs_chain(const PlannedStmt *plan, const char *text)
+{
+	TransactionStmtKind kind = castNode(TransactionStmt, plan->utilityStmt)->kind;
+
+	return td_dialect_session_mode == TD_MODE_ANSI &&
+		   (kind == TRANS_STMT_COMMIT || kind == TRANS_STMT_ROLLBACK) && ends_on_error &&
+		   plan->stmt_len > 0 && td_wrapper_occurs_in(text + plan->stmt_location + plan->stmt_len);
 }
 
 static void
@@ -122,10 +137,17 @@ run_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUti
 			ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *receiver,
 			QueryCompletion *completion)
 {
-	if (IsA(plan->utilityStmt, TransactionStmt) &&
-		!follow((TransactionStmt *) plan->utilityStmt, has_text(plan, text, BT_TEXT),
-				has_text(plan, text, ET_TEXT)))
-		return;
+	if (IsA(plan->utilityStmt, TransactionStmt))
+	{
+		if (needs_chain(plan, text))
+		{
+			plan = copyObjectImpl(plan);
+			castNode(TransactionStmt, plan->utilityStmt)->chain = true;
+		}
+		if (!follow((TransactionStmt *) plan->utilityStmt, has_text(plan, text, BT_TEXT),
+					has_text(plan, text, ET_TEXT)))
+			return;
+	}
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		plan, text, read_only_tree, context, parameters, environment, receiver, completion);
 }

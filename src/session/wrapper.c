@@ -65,6 +65,12 @@ td_wrapper_append(StringInfo sql, const char *tag, int offset, const char *text,
 	appendStringInfoString(sql, quote);
 }
 
+bool
+td_wrapper_occurs_in(const char *sql)
+{
+	return strstr(sql, AFTER_TAG) != NULL;
+}
+
 static bool
 unpack(const char *sql, Wrapper *wrapper)
 {

@@ -17,4 +17,7 @@ extern void td_wrapper_append(StringInfo sql, const char *tag, int offset, const
 /* Core's next message has this request as its text (NULL if none); it must outlive the message. */
 extern void td_wrapper_begin_message(const char *request);
 
+/* Has this part of a rewritten request a wrapper? */
+extern bool td_wrapper_occurs_in(const char *sql);
+
 #endif

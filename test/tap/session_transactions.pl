@@ -49,6 +49,13 @@ is(outcomes('INS t (1)', 'INS t (2); INS t (1)', 'SEL FROM', 'INS t (3)', 'COMMI
 	'T 23505T 42601T T I', 'ANSI mode opens a transaction, and an error leaves it open');
 is(take_rows(), '1,3', '... having undone only its request');
 is(outcomes('INS t (1)', 'ROLLBACK'), 'T I', 'ROLLBACK ends it');
+is(outcomes('INS t (1); COMMIT; INS t (2); COMMIT WORK; INS t (3)', 'ROLLBACK; INS t (4)', 'COMMIT; INS t (5); INS t (5)'),
+	'T T 23505I', 'work after COMMIT in a request opens a transaction');
+is(take_rows(), '1,2,4', '... which can be undone');
+like($client->exchange((map { (parse(q{}, $_), bind_values(q{}), execute()) } 'INS t (1)', 'COMMIT', 'INS t (2)'), sync()),
+	qr/Z:T\z/, '... also in a pipeline');
+$client->ask('ROLLBACK');
+is(take_rows(), '1', '... with the same result');
 
 $client->exchange(parse(q{}, 'INS t (?)'), sync());
 is( join(q{ }, map { $client->exchange(bind_values(q{}, $_), execute(), sync()) } 4, 4, 5),
