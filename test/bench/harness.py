@@ -88,7 +88,9 @@ def teradata_session(schema: str) -> Session:
 
 
 def open_duckdb(path: Path) -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(str(path), config={"threads": CORES})
+    connection = duckdb.connect(str(path), config={"threads": CORES})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
 
 
 def duckdb_runner(connection: duckdb.DuckDBPyConnection) -> Callable[[str], Rows]:
