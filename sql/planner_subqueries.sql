@@ -76,6 +76,8 @@ SELECT count(*) FROM twin.plan($$SELECT * FROM items WHERE item < (SELECT avg(qt
                                  OR kind > (SELECT avg(qty) FROM sales)$$) line WHERE line LIKE '%Scan sales%';
 SELECT t.check($$WITH total AS (SELECT item, shop, sum(qty) FROM sales GROUP BY 1, 2)
                  SELECT * FROM total a JOIN total b USING (item) WHERE a.shop = 1 AND b.shop = 2$$);
+SELECT t.check($$WITH most AS (SELECT item, shop, max(qty) FROM sales GROUP BY 1, 2) SELECT item
+                 FROM (SELECT item, (SELECT count(*) FROM most WHERE max > 1) FROM most WHERE shop = 1) unused$$);
 SELECT t.check($$WITH positive AS MATERIALIZED (SELECT * FROM sales JOIN items USING (item))
                  SELECT * FROM positive WHERE 10 / item > 1$$);
 

@@ -377,7 +377,8 @@ td_pushdown(TdPlanning *planning)
 		TdShared *shared = list_nth(planning->shared, i);
 		List *quals = NIL;
 
-		if (shared->rel == NULL || (!shared->scalar && shared->conditions == NIL))
+		/* An unused tree may ask about columns that have been pruned from the trees it reads. */
+		if (!shared->used || shared->rel == NULL || (!shared->scalar && shared->conditions == NIL))
 			continue;
 		if (!shared->scalar && !shared->unfiltered)
 			quals = td_expr_conjuncts(planning, make_orclause(shared->conditions));
