@@ -69,7 +69,7 @@ run_property() {
 	[ -f "$repo/test/property/Makefile" ] || return 0
 	mkdir -p "$work/property"
 	env -u MAKEFLAGS -u MAKELEVEL make -s -C "$work/property" -f "$repo/test/property/Makefile" \
-		REPO="$repo" PG_CONFIG="$bindir/pg_config" ${TDEXT_CC:+CC="$TDEXT_CC"} check
+		REPO="$repo" PG_CONFIG="$bindir/pg_config" CC="${TDEXT_CC:-gcc}" check
 }
 
 run_long() {

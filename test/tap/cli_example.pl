@@ -24,7 +24,7 @@ for my $saved ('clean', 'Windows')
 
 		$text = "\xEF\xBB\xBF" . $text =~ s/\n\z//r =~ s/\n/\r\n/gr if $saved eq 'Windows';
 		write_file(basename($path), $text);
-		push @scripts, basename($path) if $path =~ m{/\d};
+		push @scripts, basename($path) if basename($path) =~ /^\d/;
 	}
 
 	my $log = q{};
