@@ -39,6 +39,7 @@ check ruff on_files '*.py' "$tools/ruff" check --quiet --no-cache
 check 'ruff format' on_files '*.py' "$tools/ruff" format --quiet --no-cache --diff
 check mypy "$tools/mypy" --cache-dir "$work/mypy" --no-error-summary test/bench
 check clang-tidy on_files '*.c' -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- -D_GNU_SOURCE -I. \
-	-isystem "$(pg_config --includedir-server)" -idirafter src/compat/stub -fno-caret-diagnostics
+	-isystem "$(pg_config --includedir-server)" -isystem "$(pg_config --includedir)" \
+	-idirafter src/compat/stub -fno-caret-diagnostics
 
 [ ${#failed[@]} -eq 0 ] || die "these checks failed: ${failed[*]}"

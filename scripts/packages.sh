@@ -116,7 +116,7 @@ need_conda() {
 	shift
 	[ ! -e "$prefix/.ready" ] || return 0
 	local conda
-	conda=$(command -v micromamba mamba conda | head -n 1)
+	conda=$(command -v micromamba mamba conda | head -n 1 || true)
 	[ -n "$conda" ] || die "$* come from conda-forge: install micromamba, mamba or conda first"
 	echo "Fetching $* from conda-forge"
 	rm -rf "$prefix"

@@ -46,7 +46,7 @@ typedef struct TdBteq
 } TdBteq;
 
 /* Sends a request `repeat` times, and shows or exports its results. */
-extern void td_bteq_request(TdBteq *bteq, const char *request);
+extern void td_bteq_request(TdBteq *bteq, const char *text);
 
 /* Prints a message of the given severity, and raises the error level to it. */
 extern void td_bteq_complain(TdBteq *bteq, int severity, const char *format, ...) TD_PRINTF(3);

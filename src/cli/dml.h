@@ -41,7 +41,7 @@ typedef struct TdDml
 extern TdDml *td_dml_parse(const char *text);
 
 /* A copy with its parts, and with `text` in a form that the server takes. */
-extern TdDml *td_dml_analyze(const TdDml *dml, const TdTable *table, const TdLayout *layout);
+extern TdDml *td_dml_analyze(const TdDml *parsed, const TdTable *table, const TdLayout *layout);
 
 /* "a, b" from the columns, and from the values. */
 extern char *td_dml_columns(const TdDml *dml);

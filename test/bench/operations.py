@@ -64,7 +64,7 @@ def partitions() -> Report:
 def pgbench(schema: str, script: str, *options: str) -> float:
     """Transactions per second.  Commits do not wait for the disk, which would hide the table."""
     with tempfile.NamedTemporaryFile("w") as file:
-        file.write(script)
+        file.write(f"{script};\n")
         file.flush()
         target = f"options='-c search_path={schema} -c synchronous_commit=off'"
         output = output_of("pgbench", "-n", "-Mprepared", "-f", file.name, *options, target)
