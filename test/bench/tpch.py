@@ -92,20 +92,25 @@ def scale_1() -> Report:
 def scale_10() -> Report:
     tdext, _ = loaded_tdext(10)
     tdext.run("CHECKPOINT")
-    report = compare(queries(10), {"tdext": tdext.run, "DuckDB": loaded_duckdb(10)}, runs=3)
+    duck = loaded_duckdb(10)
+    report = compare(queries(10), {"tdext": tdext.run, "DuckDB": duck}, runs=3)
 
     alone = Session("tpch10", **{"tdext.amp_workers": "1"})
-    speedups, answers = [], {}
+    duck("SET threads = 1")
+    speedups, peer_speedups, answers = [], [], {}
     for label, text in queries(10).items():
         times, found = race({"alone": alone.run, "all": tdext.run}, text, runs=2)
         speedups.append(times["alone"] / times["all"])
         answers[label] = found["alone"]
+        times, _ = race({"alone": duck}, text, runs=1)
+        peer_speedups.append(times["alone"] / report.series["DuckDB"][label])
 
     peaks = peaks_in_small_budget(answers)
     hungriest = max(peaks, key=lambda label: peaks[label])
     report.say(
         f"{CORES} AMP workers are {statistics.geometric_mean(speedups):.2f} times as fast as one "
-        f"(geometric mean). With a budget of {SMALL_BUDGET_MB} MB and 64 MB of `/dev/shm` the "
+        f"(geometric mean); DuckDB's threads gain {statistics.geometric_mean(peer_speedups):.2f}. "
+        f"With a budget of {SMALL_BUDGET_MB} MB and 64 MB of `/dev/shm` the "
         f"answers are the same, and the highest peak is {peaks[hungriest]:.0f} MB, in {hungriest}."
     )
     return report
