@@ -27,7 +27,8 @@ $primary->safe_psql('postgres', 'DELETE FROM t WHERE id < 50');
 $primary->wait_for_catchup($standby);
 is($reader->query_safe($count), 99, 'its snapshot does not see the marks');
 
-$primary->safe_psql('postgres', 'VACUUM t');
+# VACUUM commits nothing, so its records may still be in the WAL buffers.
+$primary->safe_psql('postgres', 'VACUUM t; SELECT pg_switch_wal()');
 $primary->wait_for_catchup($standby);
 like(slurp_file($standby->logfile), qr/conflict with recovery/, 'it is ended before the index entries go');
 is($standby->safe_psql('postgres', $count), 50, 'a new snapshot sees the deletion');
