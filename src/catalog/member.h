@@ -1,0 +1,41 @@
+/*
+ * The nodes of the cluster, as the PE's database lists them.
+ */
+#ifndef TD_CATALOG_MEMBER_H
+#define TD_CATALOG_MEMBER_H
+
+#include "nodes/pg_list.h"
+
+/* Node ids run from 1 to this, and fit in seven bits.  The id of a dropped node is used again. */
+#define TD_MAX_NODES 120
+
+typedef enum TdMemberState
+{
+	TD_MEMBER_UP,
+	TD_MEMBER_DOWN,
+	TD_MEMBER_CATCHING_UP
+} TdMemberState;
+
+typedef struct TdMember
+{
+	int id;
+	char *name;
+	char *conninfo; /* may hold a password: never show it */
+	char *clique;	/* or NULL */
+	TdMemberState state;
+} TdMember;
+
+/*
+ * The TdMembers of the current database in the order of their ids; NIL on one instance, on a node,
+ * and without the extension.  Cached, read-only, and valid until the transaction ends.
+ */
+extern List *td_member_list(void);
+
+/* Both raise an error if there is no such node. */
+extern const TdMember *td_member_get(int id);
+extern const TdMember *td_member_named(const char *name);
+
+/* What nodes know this PE's database by. */
+extern uint64 td_member_cluster_id(void);
+
+#endif
