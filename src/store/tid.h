@@ -4,6 +4,9 @@
  * Packed rows lie in pseudo-blocks of 256 rows, numbered from a counter that never goes back.  A
  * container's id is the number of its first pseudo-block.  The high bit of the block number tells
  * a packed TID from one in the delta.
+ *
+ * The PE knows a row of a distributed table by its global TID: the TID in the shard, with the
+ * number of the slice in the upper seven bits of the offset.
  */
 #ifndef TD_STORE_TID_H
 #define TD_STORE_TID_H
@@ -59,6 +62,34 @@ static inline uint32
 td_tid_blocks_for(uint32 rows)
 {
 	return (rows + TD_BLOCK_ROWS - 1) / TD_BLOCK_ROWS;
+}
+
+/* Enough for heap's pages of up to 8 kB.  No slice reaches heap's special offsets. */
+#define TD_TID_OFFSET_BITS 9
+#define TD_TID_OFFSET_MASK ((1 << TD_TID_OFFSET_BITS) - 1)
+
+static inline ItemPointerData
+td_tid_global(int slice, ItemPointerData local)
+{
+	if (unlikely(local.ip_posid > TD_TID_OFFSET_MASK))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("a node of a cluster must have a block size of at most 8 kB")));
+	local.ip_posid |= slice << TD_TID_OFFSET_BITS;
+	return local;
+}
+
+/* 0 for a TID that is not global. */
+static inline int
+td_tid_slice(const ItemPointerData *global)
+{
+	return global->ip_posid >> TD_TID_OFFSET_BITS;
+}
+
+static inline ItemPointerData
+td_tid_local(ItemPointerData global)
+{
+	global.ip_posid &= TD_TID_OFFSET_MASK;
+	return global;
 }
 
 #endif
