@@ -1,0 +1,52 @@
+/*
+ * Where the rows of a distributed table lie.  On the PE such a table is an empty shell, and its
+ * rows are in one shard for each slice of its layout.  shard.h has the node's side.
+ */
+#ifndef TD_CATALOG_PLACEMENT_H
+#define TD_CATALOG_PLACEMENT_H
+
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "src/catalog/layout.h"
+
+/* Owns no memory, and may be copied within a process. */
+typedef struct TdPlacement
+{
+	int64 storage;			/* names the shards; never used again */
+	const TdLayout *layout; /* NULL if the rows lie in the relation itself */
+} TdPlacement;
+
+/*
+ * Is this locked relation, of any kind, a shell?  Costs a few instructions, and is always false on
+ * one instance and on a node.  True also for the transient relation of a shell's rewrite.
+ */
+extern bool td_placement_is_shell(Relation rel);
+
+/* The same without opening or locking it; false if it does not exist. */
+extern bool td_placement_is_shell_oid(Oid relid);
+
+/*
+ * The placement of a locked relation, for rows that are read under the snapshot.  That costs a
+ * buffer access, so ask once for each scan.  With NULL or a snapshot that is not MVCC it is the
+ * newest one, which writers use, and costs no more than td_placement_is_shell().
+ *
+ * In the middle of DDL this first makes the shards, or the columns that they still lack, so no call
+ * of the caller's may be half written.  While ALTER TABLE rewrites a table its shards keep the old
+ * column types: decode by the descriptor of the slot, as heap does.
+ */
+extern TdPlacement td_placement_get(Relation rel, Snapshot snapshot);
+
+/* The node that serves a slice for that snapshot, which may be NULL as above. */
+extern int td_placement_server(const TdPlacement *placement, int slice, Snapshot snapshot);
+
+/* The name of the map of a tdext relation. */
+extern const char *td_placement_map(Relation rel);
+
+/*
+ * Do rows with equal keys in this unique or exclusion index of a shell always lie in one slice?
+ * Then the shards' own indexes enforce it.
+ */
+extern bool td_placement_index_fixes_slice(Relation rel, Relation index);
+
+#endif
