@@ -242,6 +242,7 @@ td_run_stats(TdRun *run)
 	stats->steps = palloc(steps * sizeof(TdStepStats));
 	for (int i = 0; i < steps; i++)
 		stats->steps[i] = step_stats(run, td_schedule_step_job(run, i + 1));
+	stats->exchanges = palloc0(spools * sizeof(TdExchangeStats));
 	stats->spilled_bytes = palloc(spools * sizeof(int64));
 	for (int i = 0; i < spools; i++)
 		stats->spilled_bytes[i] = td_pool_spilled(td_pool_account(run->pool, i + 1));

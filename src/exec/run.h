@@ -8,6 +8,7 @@
 #include "utils/snapshot.h"
 
 #include "src/step/step.h"
+#include "src/vector/vector.h"
 
 typedef struct TdRun TdRun;
 
@@ -41,7 +42,17 @@ typedef struct TdStepStats
 	int64 busiest_rows; /* the most source rows that one process took: skew */
 	int64 *rows;		/* rows out of the source, then out of each operator */
 	TdScanStats scan;
+	int64 busiest_node_rows; /* of a step on the nodes: the most source rows that one took */
 } TdStepStats;
+
+typedef struct TdExchangeStats
+{
+	int64 rows;			/* that crossed a link */
+	int64 bytes;		/* the same */
+	int64 received;		/* rows, with those that a node kept for itself */
+	int64 busiest_node; /* the most of those that one node received */
+	int64 hot_keys;
+} TdExchangeStats;
 
 typedef struct TdRunStats
 {
@@ -51,6 +62,9 @@ typedef struct TdRunStats
 	int64 memory_peak;
 	TdStepStats *steps;	  /* by step number - 1 */
 	int64 *spilled_bytes; /* by spool number - 1 */
+
+	/* The same.  A join spool has what its global filters and hot keys have moved. */
+	TdExchangeStats *exchanges;
 } TdRunStats;
 
 /*
@@ -65,6 +79,9 @@ extern TdRun *td_run_start(const TdPlan *plan, const TdRunInput *input);
  */
 extern bool td_run_next(TdRun *run, TupleTableSlot *slot);
 
+/* Instead of that: the next batch, never empty and valid until the next call; NULL at the end. */
+extern const TdBatch *td_run_next_batch(TdRun *run);
+
 /* The figures so far, allocated in the current memory context. */
 extern TdRunStats *td_run_stats(TdRun *run);
 
@@ -75,5 +92,13 @@ extern void td_run_end(TdRun *run);
  * FILTER is accepted; DISTINCT and ORDER BY are not.
  */
 extern bool td_aggregate_supported(const Aggref *aggref);
+
+/*
+ * The halves of a supported aggregate, for two group spools with an exchange between them.  The
+ * first is NULL if it cannot be split.  The second takes the first's result, of type aggtype, in
+ * `partial`, which it keeps as its one direct argument; its other arguments only stand for types.
+ */
+extern Aggref *td_aggregate_partial(const Aggref *whole);
+extern Aggref *td_aggregate_final(const Aggref *whole, Expr *partial);
 
 #endif

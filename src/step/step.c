@@ -9,13 +9,14 @@
 
 #include "src/step/step.h"
 
-#define MAX_FIELDS 8
+#define MAX_FIELDS 12
 
 typedef enum FieldType
 {
 	FIELD_END,
 	FIELD_BOOL,
-	FIELD_INT,		/* also enums and OIDs */
+	FIELD_INT, /* also enums and OIDs */
+	FIELD_BIGINT,
 	FIELD_ESTIMATE, /* a double, which does not count in comparisons */
 	FIELD_NODE		/* any node or list */
 } FieldType;
@@ -36,6 +37,7 @@ typedef struct NodeLayout
 /* clang-format off */
 #define BOOL(type, field) {FIELD_BOOL, offsetof(type, field)}
 #define INT(type, field) {FIELD_INT, offsetof(type, field)}
+#define BIGINT(type, field) {FIELD_BIGINT, offsetof(type, field)}
 #define ESTIMATE(type, field) {FIELD_ESTIMATE, offsetof(type, field)}
 #define NODE(type, field) {FIELD_NODE, offsetof(type, field)}
 #define INPUTS NODE(TdSpool, inputs)
@@ -46,17 +48,19 @@ typedef struct NodeLayout
 
 static const NodeLayout layouts[TD_NODE_KINDS] = {
 	LAYOUT(TdPlan, NODE(TdPlan, steps), NODE(TdPlan, spools), INT(TdPlan, result),
-		   BOOL(TdPlan, serial), BOOL(TdPlan, partial)),
-	LAYOUT(TdStep, NODE(TdStep, source), NODE(TdStep, operators), INT(TdStep, spool)),
+		   BOOL(TdPlan, serial), BOOL(TdPlan, partial), NODE(TdPlan, nodes)),
+	LAYOUT(TdStep, NODE(TdStep, source), NODE(TdStep, operators), INT(TdStep, spool),
+		   BOOL(TdStep, on_nodes)),
 	LAYOUT(TdHashKey, NODE(TdHashKey, expr), INT(TdHashKey, equality), INT(TdHashKey, collation),
 		   BOOL(TdHashKey, nulls_equal)),
 	LAYOUT(TdSortKey, INT(TdSortKey, column), INT(TdSortKey, sort_operator),
 		   INT(TdSortKey, equality), INT(TdSortKey, collation), BOOL(TdSortKey, nulls_first)),
-	LAYOUT(TdJoinFilter, INT(TdJoinFilter, spool), INT(TdJoinFilter, key),
-		   NODE(TdJoinFilter, expr)),
+	LAYOUT(TdJoinFilter, INT(TdJoinFilter, spool), INT(TdJoinFilter, key), NODE(TdJoinFilter, expr),
+		   BOOL(TdJoinFilter, global)),
 	LAYOUT(TdTableScan, INT(TdTableScan, relid), ESTIMATE(TdTableScan, table_rows),
 		   NODE(TdTableScan, columns), NODE(TdTableScan, quals), NODE(TdTableScan, join_filters),
-		   NODE(TdTableScan, outputs)),
+		   NODE(TdTableScan, outputs), BIGINT(TdTableScan, storage), NODE(TdTableScan, slices),
+		   NODE(TdTableScan, servers), NODE(TdTableScan, shards)),
 	LAYOUT(TdSpoolScan, INT(TdSpoolScan, spool)),
 	LAYOUT(TdValues, NODE(TdValues, rows)),
 	LAYOUT(TdFeed, INT(TdFeed, feed), NODE(TdFeed, columns)),
@@ -75,6 +79,14 @@ static const NodeLayout layouts[TD_NODE_KINDS] = {
 	LAYOUT(TdWindowSpool, INPUTS, NODE(TdWindowSpool, partition_keys),
 		   NODE(TdWindowSpool, order_keys), NODE(TdWindowSpool, clause),
 		   NODE(TdWindowSpool, functions)),
+	LAYOUT(TdExchangeSpool, INPUTS, INT(TdExchangeSpool, movement), NODE(TdExchangeSpool, keys),
+		   INT(TdExchangeSpool, layout), NODE(TdExchangeSpool, servers),
+		   NODE(TdExchangeSpool, order), INT(TdExchangeSpool, hot_join),
+		   NODE(TdExchangeSpool, hot_keys), NODE(TdExchangeSpool, owners),
+		   INT(TdExchangeSpool, hot_from)),
+	LAYOUT(TdInboxSpool, INPUTS, INT(TdInboxSpool, exchange), BOOL(TdInboxSpool, from_pe),
+		   INT(TdInboxSpool, phase), NODE(TdInboxSpool, after)),
+	LAYOUT(TdSieveSpool, INPUTS, INT(TdSieveSpool, equality), INT(TdSieveSpool, collation)),
 };
 
 static ExtensibleNodeMethods methods[TD_NODE_KINDS];
@@ -112,6 +124,8 @@ equal_field(const void *a, const void *b, const Field *field)
 		return FIELD_OF(bool, a, field) == FIELD_OF(bool, b, field);
 	if (field->type == FIELD_INT)
 		return FIELD_OF(int, a, field) == FIELD_OF(int, b, field);
+	if (field->type == FIELD_BIGINT)
+		return FIELD_OF(int64, a, field) == FIELD_OF(int64, b, field);
 	return field->type == FIELD_ESTIMATE ||
 		   equal(FIELD_OF(void *, a, field), FIELD_OF(void *, b, field));
 }
@@ -137,6 +151,8 @@ write_node(StringInfo out, const ExtensibleNode *node)
 			appendStringInfo(out, "%d", FIELD_OF(bool, node, field));
 		else if (field->type == FIELD_INT)
 			appendStringInfo(out, "%d", FIELD_OF(int, node, field));
+		else if (field->type == FIELD_BIGINT)
+			appendStringInfo(out, INT64_FORMAT, FIELD_OF(int64, node, field));
 		else if (field->type == FIELD_ESTIMATE)
 			appendStringInfo(out, "%.17g", FIELD_OF(double, node, field));
 		else
@@ -163,6 +179,8 @@ read_node(ExtensibleNode *node)
 			FIELD_OF(bool, node, field) = read_number() != 0;
 		else if (field->type == FIELD_INT)
 			FIELD_OF(int, node, field) = (int) read_number();
+		else if (field->type == FIELD_BIGINT)
+			FIELD_OF(int64, node, field) = strtoi64(pg_strtok(&(int){0}), NULL, 10);
 		else if (field->type == FIELD_ESTIMATE)
 			FIELD_OF(double, node, field) = read_number();
 		else
@@ -173,7 +191,7 @@ read_node(ExtensibleNode *node)
 static Node *
 mutate_field(Node *value, Node *(*mutator)(Node *, void *), void *context)
 {
-	if (value == NULL || IsA(value, IntList))
+	if (value == NULL || IsA(value, IntList) || IsA(value, OidList))
 		return value;
 	if (IsA(value, ExtensibleNode))
 		return (Node *) td_step_mutate((TdNode *) value, mutator, context);

@@ -13,6 +13,10 @@
  *	Param, PARAM_EXTERN	the paramid-th value given when the run starts
  *	Param, PARAM_EXEC	the value of spool paramid, a TdScalarSpool
  *
+ * In a distributed plan each step runs either on the PE or on every node of the plan.  A spool is
+ * filled and used at one of these two sites, and each node has an instance of its own; only a
+ * TdExchangeSpool joins them.  src/dispatch/run.h runs such a plan.
+ *
  * Every struct here is an ExtensibleNode, so copyObject, equal and nodeToString work on plans.
  * Running a plan never changes it.
  */
@@ -50,10 +54,13 @@ typedef enum TdNodeKind
 	TD_TdJoinSpool,
 	TD_TdGroupSpool,
 	TD_TdSortSpool,
-	TD_TdWindowSpool
+	TD_TdWindowSpool,
+	TD_TdExchangeSpool,
+	TD_TdInboxSpool,
+	TD_TdSieveSpool
 } TdNodeKind;
 
-#define TD_NODE_KINDS (TD_TdWindowSpool + 1)
+#define TD_NODE_KINDS (TD_TdSieveSpool + 1)
 
 typedef struct TdNode
 {
@@ -92,6 +99,12 @@ typedef struct TdJoinFilter
 	int spool;
 	int key;
 	Expr *expr; /* over the scan's columns; it must not be able to raise an error */
+
+	/*
+	 * The scan is on the nodes, and needs the keys of all instances of the spool, or of the PE's.
+	 * That costs as much as duplicating the key's column.
+	 */
+	bool global;
 } TdJoinFilter;
 
 /* Reads a tdext or heap table.  The caller holds the lock and has checked privileges. */
@@ -104,12 +117,21 @@ typedef struct TdTableScan
 	List *quals;		/* implicitly ANDed, over positions in columns */
 	List *join_filters; /* TdJoinFilter */
 	List *outputs;		/* integers: the positions in columns that leave the scan */
+
+	/*
+	 * On the nodes, relid is the shell, and only gives the value of tableoid; ctids are global.  A
+	 * node reads the slices that it serves, which may be none.
+	 */
+	int64 storage;
+	List *slices;  /* integers */
+	List *servers; /* integers: the node that serves each */
+	List *shards;  /* in a node's own part: the relation of each slice */
 } TdTableScan;
 
 /*
- * Reads a row, group, sort or window spool.  Only a row spool may be read by several steps.  Rows
- * keep the order of a sort spool through filters, projections and row spools, but not through
- * joins.
+ * Reads a row, group, sort, window or exchange spool.  Only a row spool, or an exchange that is no
+ * gather, may be read by several steps.  Rows keep the order of a sort spool through filters,
+ * projections and row spools, but not through joins.
  */
 typedef struct TdSpoolScan
 {
@@ -251,12 +273,77 @@ typedef struct TdWindowSpool
 	List *functions;	  /* WindowFunc */
 } TdWindowSpool;
 
+typedef enum TdMovement
+{
+	TD_MOVE_REDISTRIBUTE, /* each row to one node, by the row hash of its keys */
+	TD_MOVE_BY_SLICE,	  /* each row to the server of the slice in its one key, a global TID */
+	TD_MOVE_DUPLICATE,	  /* each row to every node */
+	TD_MOVE_GATHER,		  /* from the nodes to the PE, as that asks for rows */
+	TD_MOVE_HOT			  /* see part.h */
+} TdMovement;
+
+/*
+ * Moves rows.  The steps that fill it are all on the PE or all on the nodes; those that read it are
+ * on the nodes, unless it gathers.  The types of its columns must be portable.
+ */
+typedef struct TdExchangeSpool
+{
+	TdSpool spool;
+	TdMovement movement;
+
+	/*
+	 * Integers: columns, each hashed under the collation of its Expr in inputs.  Without any, a
+	 * redistribution deals batches out in turn.
+	 */
+	List *keys;
+	int layout;	   /* its id */
+	List *servers; /* integers: the node for each of the layout's slices, in their order */
+
+	/* TdSortKey: a gather merges.  One step fills it, and keeps that order from a sort spool. */
+	List *order;
+
+	/*
+	 * For a redistribution between nodes whose rows only go on to probe the join spool hot_join,
+	 * in a join that marks no right rows (INNER, LEFT, SEMI, ANTI, MARK, SINGLE).  The spool's rows
+	 * must lie where this exchange would send them by their columns hot_keys.  A node that meets a
+	 * key very often then keeps those rows, and is sent the spool's rows for the key, so the join's
+	 * result is not placed by any key.  It costs a copy of the spool's rows unless they come
+	 * straight from an exchange.  The spool then depends on this exchange, so only global filters
+	 * may name it in the steps that lead here.
+	 */
+	int hot_join;
+	List *hot_keys;
+
+	/* Set by part.h. */
+	List *owners; /* integers in pairs: the end of a run of cells or slices, and its node */
+	int hot_from; /* of TD_MOVE_HOT: the inbox that learns the hot keys */
+} TdExchangeSpool;
+
+/* Made by part.h: the receiving half of an exchange, which no step fills. */
+typedef struct TdInboxSpool
+{
+	TdSpool spool;
+	int exchange;
+	bool from_pe;
+	int phase;
+	List *after; /* on the PE, integers: the exchanges that must have been sent first */
+} TdInboxSpool;
+
+/* Made by part.h: its one column as a sieve, for a global TdJoinFilter. */
+typedef struct TdSieveSpool
+{
+	TdSpool spool;
+	Oid equality;
+	Oid collation;
+} TdSieveSpool;
+
 typedef struct TdStep
 {
 	TdNode base;
 	TdNode *source;
 	List *operators;
 	int spool; /* the spool that it fills */
+	bool on_nodes;
 } TdStep;
 
 typedef struct TdPlan
@@ -267,6 +354,7 @@ typedef struct TdPlan
 	int result;	  /* a row spool that no step reads; it is bypassed when streaming is faster */
 	bool serial;  /* some expression or table is not for workers */
 	bool partial; /* the caller may well stop early, as under LIMIT or EXISTS */
+	List *nodes;  /* integers, ascending: the nodes that take part; NIL unless it is distributed */
 } TdPlan;
 
 /* Registers the node types; called once, when the library is loaded. */
