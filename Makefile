@@ -47,8 +47,8 @@ REGRESS_OPTS = --inputdir=$(srcdir) --load-extension=tdext --encoding=UTF8
 ISOLATION = $(call names,test/isolation/specs/*.spec)
 ISOLATION_OPTS = --inputdir=$(srcdir)/test/isolation --load-extension=tdext --encoding=UTF8
 
-PG_CPPFLAGS = -I$(srcdir) -idirafter $(srcdir)/src/compat/stub $(if $(PORTABLE),-DTD_PORTABLE)
-SHLIB_LINK = -lzstd -Wl,-Bsymbolic-functions
+PG_CPPFLAGS = -I$(srcdir) -idirafter $(includedir) -idirafter $(srcdir)/src/compat/stub $(if $(PORTABLE),-DTD_PORTABLE)
+SHLIB_LINK = -L$(libdir) -lpq -lzstd -Wl,-Bsymbolic-functions
 override with_llvm = no
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)

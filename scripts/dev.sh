@@ -25,23 +25,30 @@ start_test_instance() {
 	start_instance
 }
 
-# Runs pg_regress or pg_isolation_regress through PGXS; $1 is the file with the differences.
+# Runs pg_regress or pg_isolation_regress through PGXS in database $1; $2 is the file with the
+# differences.  A database that has nodes must be there before they start.
 installcheck() {
-	local diffs=$build/$1
-	shift
-	private_make installcheck "$@" || {
+	local diffs=$build/$2 options=
+	if [ -n "${TDEXT_NODES:-}" ]; then
+		create_database "$1"
+		psql -Xq -c "ALTER DATABASE $1 SET lc_messages = 'C'; ALTER DATABASE $1 SET lc_time = 'C';
+			ALTER DATABASE $1 SET lc_monetary = 'C'; ALTER DATABASE $1 SET lc_numeric = 'C'"
+		options=--use-existing
+	fi
+	shift 2
+	private_make installcheck EXTRA_REGRESS_OPTS="$options" "$@" || {
 		[ ! -f "$diffs" ] || head -n 200 "$diffs"
 		die "tests failed: see $diffs and $instance/log"
 	}
 }
 
 run_regress() {
-	installcheck regression.diffs ISOLATION= ${1:+REGRESS="setup $*"}
+	installcheck contrib_regression regression.diffs ISOLATION= ${1:+REGRESS="setup $*"}
 }
 
 run_isolation() {
 	compgen -G "$repo/test/isolation/specs/*.spec" >/dev/null || return 0
-	installcheck output_iso/regression.diffs REGRESS= ${1:+ISOLATION="$*"}
+	installcheck isolation_regression output_iso/regression.diffs REGRESS= ${1:+ISOLATION="$*"}
 }
 
 # The tests run from a copy, since the server's user may not be able to read the checkout.
@@ -81,11 +88,13 @@ run_long() {
 }
 
 start_scratch() {
-	if [ ! -d "$instance/data" ] || [ $# -gt 0 ]; then
+	if [ ! -d "$instance/data" ] || [ $# -gt 0 ] || [ -n "${TDEXT_NODES:-}" ]; then
 		create_instance "$@"
+		start_instance
+		create_database postgres
+	else
+		start_instance
 	fi
-	start_instance
-	psql -Xq -c 'SET client_min_messages = warning' -c 'CREATE EXTENSION IF NOT EXISTS tdext'
 	echo "psql -h $PGHOST -d $PGDATABASE    (log: $instance/log)"
 }
 

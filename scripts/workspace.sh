@@ -2,6 +2,7 @@
 # Sourced by the other scripts: where private servers live, and how to build for, start and stop one.
 #
 #   TDEXT_PG     system (default), 16, 17, 18 (conda-forge) or assert (built with --enable-cassert)
+#   TDEXT_NODES  how many nodes the scratch and test instances have under them (default: none)
 #   TDEXT_HOME   this checkout's server copies, builds and data directories
 #   TDEXT_CACHE  downloads shared between checkouts
 
@@ -70,12 +71,20 @@ use_instance() {
 	export PGHOST=$instance PGPORT=5432 PGDATABASE=postgres PGUSER
 }
 
-instance_running() {
-	[ -f "$instance/data/postmaster.pid" ] && as_server pg_ctl status -D "$instance/data" >/dev/null
+is_running() {
+	[ -f "$1/postmaster.pid" ] && as_server pg_ctl status -D "$1" >/dev/null
+}
+
+# The data directories of the instance: its own, then its nodes'.
+data_dirs() {
+	compgen -G "$instance/data*" | sort -V || true
 }
 
 stop_instance() {
-	! instance_running || as_server pg_ctl stop -s -m fast -D "$instance/data"
+	local data
+	data_dirs | while read -r data; do
+		! is_running "$data" || as_server pg_ctl stop -s -m fast -D "$data"
+	done
 }
 
 # Makes a new data directory; the arguments are lines for postgresql.conf.  The server listens only
@@ -87,12 +96,38 @@ create_instance() {
 		--no-sync >/dev/null)
 	printf '%s\n' "shared_preload_libraries = 'tdext'" "listen_addresses = ''" "port = $PGPORT" \
 		"unix_socket_directories = '$instance'" "$@" >>"$instance/data/postgresql.conf"
+	local node
+	for node in $(seq "${TDEXT_NODES:-0}"); do
+		cp -a "$instance/data" "$instance/data$node"
+		printf '%s\n' "port = $((PGPORT + node))" 'max_prepared_transactions = 100' \
+			>>"$instance/data$node/postgresql.conf"
+	done
 }
 
+# The log of node N is $instance/logN.
 start_instance() {
+	local data log
 	stop_instance
-	(cd / && as_server pg_ctl start -s -D "$instance/data" -l "$instance/log" </dev/null) || {
-		tail -n 20 "$instance/log" >&2
-		die "the server did not start"
-	}
+	data_dirs | tac | while read -r data; do
+		log=$instance/log${data##*/data}
+		(cd / && as_server pg_ctl start -s -D "$data" -l "$log" </dev/null) || {
+			tail -n 20 "$log" >&2
+			die "the server did not start"
+		}
+	done
+}
+
+# Makes database $1, with the extension, on the instance and its nodes, and joins them.
+create_database() {
+	local node nodes
+	nodes=$(($(data_dirs | wc -l) - 1))
+	for node in $(seq 0 "$nodes"); do
+		[ "$1" = postgres ] || createdb -p "$((PGPORT + node))" "$1"
+		psql -Xq -p "$((PGPORT + node))" -d "$1" -c 'CREATE EXTENSION tdext'
+	done
+	psql -Xq -v ON_ERROR_STOP=1 -d "$1" -v host="$PGHOST" -o /dev/null <<-END
+		SELECT tdext.add_node('node' || n, format('host=%L port=%s dbname=%s user=%s', :'host',
+		                                          $PGPORT + n, current_database(), user))
+		FROM generate_series(1, $nodes) n;
+	END
 }

@@ -13,6 +13,7 @@
 #include "src/wal/wal.h"
 #include "src/store/store.h"
 #include "src/exec/exec.h"
+#include "src/bynet/bynet.h"
 #include "src/am/am.h"
 #include "src/write/upkeep.h"
 #include "src/planner/planner.h"
@@ -21,6 +22,7 @@
 #include "src/commands/load.h"
 #include "src/commands/ddl.h"
 #include "src/commands/dictionary.h"
+#include "src/commands/membership.h"
 #include "src/session/session.h"
 
 PG_MODULE_MAGIC;
@@ -44,6 +46,7 @@ _PG_init(void)
 	td_wal_init();
 	td_store_init();
 	td_exec_init();
+	td_bynet_init();
 	td_am_init();
 	td_upkeep_init();
 	td_planner_init();
@@ -52,6 +55,7 @@ _PG_init(void)
 	td_load_init();
 	td_ddl_init();
 	td_dictionary_init();
+	td_membership_init();
 	td_session_init();
 
 	MarkGUCPrefixReserved("tdext");

@@ -23,7 +23,7 @@ LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_delta_key';
 CREATE FUNCTION tdext.is_delta_index(regclass) RETURNS boolean
 LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_is_delta_index';
 
--- From values to AMPs.
+-- From values to AMPs.  A NULL map is the default one.
 CREATE FUNCTION tdext.hashrow() RETURNS bytea
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashrow';
 CREATE FUNCTION tdext.hashrow(VARIADIC "any") RETURNS bytea
@@ -32,14 +32,14 @@ CREATE FUNCTION tdext.hashbucket() RETURNS integer
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashbucket';
 CREATE FUNCTION tdext.hashbucket(row_hash bytea) RETURNS integer
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashbucket';
-CREATE FUNCTION tdext.hashamp(map text DEFAULT 'td_map1') RETURNS integer
-LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_highest_amp';
-CREATE FUNCTION tdext.hashamp(bucket integer, map text DEFAULT 'td_map1') RETURNS integer
-LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashamp';
-CREATE FUNCTION tdext.hashbakamp(map text DEFAULT 'td_map1') RETURNS integer
-LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_highest_amp';
-CREATE FUNCTION tdext.hashbakamp(bucket integer, map text DEFAULT 'td_map1') RETURNS integer
-LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashbakamp';
+CREATE FUNCTION tdext.hashamp(map text DEFAULT NULL) RETURNS integer
+LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_highest_amp';
+CREATE FUNCTION tdext.hashamp(bucket integer, map text DEFAULT NULL) RETURNS integer
+LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashamp';
+CREATE FUNCTION tdext.hashbakamp(map text DEFAULT NULL) RETURNS integer
+LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_highest_amp';
+CREATE FUNCTION tdext.hashbakamp(bucket integer, map text DEFAULT NULL) RETURNS integer
+LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashbakamp';
 
 -- Partition numbers.
 CREATE FUNCTION tdext.range_n(test "any", starts "any", ends "any", sizes "any",

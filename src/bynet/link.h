@@ -64,6 +64,9 @@ extern bool td_call_is_done(TdCall *call);
 /* Gives up the reply.  If the call fails, the next wait on its link raises that error. */
 extern void td_call_drop(TdCall *call);
 
+/* Gives up the reply and any error. */
+extern void td_call_forget(TdCall *call);
+
 /*
  * For commit, abort and monitoring, where no error may be raised: waits without taking interrupts,
  * ends the call, and returns NULL if it failed, with the error in *error if that is not NULL.
@@ -80,6 +83,9 @@ extern bool td_link_cancel(TdLink *link);
 
 /* Closing rolls back the node's transaction, unless that is prepared.  Raises no error. */
 extern void td_link_close(TdLink *link);
+
+/* How many calls are under way. */
+extern int td_link_pending(const TdLink *link);
 
 /* The process that serves the link, once it has answered a call; otherwise 0. */
 extern int td_link_remote_pid(const TdLink *link);

@@ -22,12 +22,16 @@ typedef void (*TdServiceHandler)(StringInfo request, StringInfo reply);
 /* Called when the library is loaded.  The name is a literal, such as "row.insert". */
 extern void td_service_register(const char *name, TdServiceHandler handler);
 
-/* A request begins with the name of its service.  These write it, and run a request. */
+/* A request begins with the name of its service.  The first appends that to an initialized string.
+ */
 extern void td_service_request(StringInfo request, const char *name);
 extern void td_service_run(StringInfo request, StringInfo reply);
 
-/* The id of this node in a backend that serves a link, and its workers; otherwise 0. */
+/* The id of this node in a backend that serves a link; otherwise 0. */
 extern int td_service_node(void);
+
+/* Reads a node id or slice number that pq_sendbyte() wrote, and checks its range. */
+extern int td_service_get_node(StringInfo message);
 
 /* Strings of any length, without conversion of their encoding.  The result is in the message. */
 extern void td_service_put_string(StringInfo message, const char *string);

@@ -13,6 +13,7 @@
 #include "utils/syscache.h"
 
 #include "src/catalog/catalog.h"
+#include "src/catalog/map.h"
 #include "src/catalog/table.h"
 
 static bool am_known;
@@ -28,6 +29,7 @@ void
 td_catalog_init(void)
 {
 	CacheRegisterSyscacheCallback(AMOID, forget_am, 0);
+	td_map_init();
 	td_table_init();
 }
 

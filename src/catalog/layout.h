@@ -19,10 +19,14 @@
 typedef struct TdLayout
 {
 	int32 id;
-	int nslices;
-	uint8 slices[TD_MAX_NODES];		 /* ascending */
-	uint8 buddies[TD_MAX_NODES + 1]; /* by slice number; 0 if it has none */
 	uint8 owners[TD_LAYOUT_CELLS];	 /* the slice of each cell */
+	uint8 buddies[TD_MAX_NODES + 1]; /* by slice number; 0 if it has none */
+
+	/* The rest follows from the owners. */
+	int nslices;
+	uint8 slices[TD_MAX_NODES];		/* ascending */
+	uint16 sizes[TD_MAX_NODES + 1]; /* cells, by slice number */
+	uint16 ranks[TD_LAYOUT_CELLS];	/* the place of each cell among its slice's */
 } TdLayout;
 
 static inline int
@@ -36,6 +40,9 @@ td_layout_slice(const TdLayout *layout, uint32 row_hash)
 {
 	return layout->owners[td_layout_cell(row_hash)];
 }
+
+/* Checks the owners and buddies, and fills in what follows from them. */
+extern void td_layout_complete(TdLayout *layout);
 
 /* On the PE.  Cached for the life of the process. */
 extern const TdLayout *td_layout_get(int32 id);

@@ -1,140 +1,180 @@
 /*
- * Hash maps by name, and the SQL functions from values to row hashes, buckets and AMPs.
+ * Maps by name, the default map, and the AMPs of a layout.
  */
 #include "postgres.h"
 
-#include "nodes/nodeFuncs.h"
-#include "port/pg_bswap.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/indexing.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "varatt.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
 
+#include "src/catalog/catalog.h"
 #include "src/catalog/map.h"
+#include "src/catalog/registry.h"
 
-PG_FUNCTION_INFO_V1(td_sql_hashrow);
-PG_FUNCTION_INFO_V1(td_sql_delta_key);
-PG_FUNCTION_INFO_V1(td_sql_hashbucket);
-PG_FUNCTION_INFO_V1(td_sql_hashamp);
-PG_FUNCTION_INFO_V1(td_sql_hashbakamp);
-PG_FUNCTION_INFO_V1(td_sql_highest_amp);
-PG_FUNCTION_INFO_V1(td_sql_change_nodes);
+PG_FUNCTION_INFO_V1(td_sql_default_map);
 
-const char *
+static const TdMap local_map = {TD_LOCAL_MAP};
+static char *default_name;
+
+static void *
+build_map(const Datum *values, const bool *nulls)
+{
+	TdMap *map = palloc0(sizeof(TdMap));
+
+	map->number = DatumGetInt32(values[0]);
+	map->name = psprintf("td_map%d", map->number);
+	map->layout = nulls[1] ? NULL : td_layout_get(DatumGetInt32(values[1]));
+	return map;
+}
+
+static TdRegistryCache maps = {"map_registry", build_map};
+
+void
+td_map_init(void)
+{
+	DefineCustomStringVariable("tdext.default_map", "The map of new tables that name none.",
+							   "Empty means the newest contiguous map.", &default_name, "",
+							   PGC_USERSET, 0, NULL, NULL, NULL);
+}
+
+List *
+td_map_list(void)
+{
+	return td_registry_cached(&maps);
+}
+
+const TdMap *
+td_map_find(const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, td_map_list())
+		if (pg_strcasecmp(((TdMap *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+	return pg_strcasecmp(name, TD_LOCAL_MAP) == 0 ? td_map_local() : NULL;
+}
+
+const TdMap *
 td_map_lookup(const char *name)
 {
-	if (pg_strcasecmp(name, TD_DEFAULT_MAP) != 0)
+	const TdMap *map = td_map_find(name);
+
+	if (map == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("map \"%s\" does not exist", name),
 				 errhint("The view tdext.maps lists the maps.")));
-	return TD_DEFAULT_MAP;
+	return map;
 }
 
-static const TdHasher *
-argument_hashers(FunctionCallInfo fcinfo)
+const TdMap *
+td_map_default(void)
 {
-	FmgrInfo *function = fcinfo->flinfo;
-
-	if (function->fn_extra == NULL)
-	{
-		const FuncExpr *call = (const FuncExpr *) function->fn_expr;
-		TdHasher *hashers = MemoryContextAlloc(function->fn_mcxt, PG_NARGS() * sizeof(TdHasher));
-
-		if (call == NULL || !IsA(call, FuncExpr) || call->funcvariadic)
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("the values of a row hash must be separate arguments")));
-		for (int i = 0; i < PG_NARGS(); i++)
-			hashers[i] = td_rowhash_hasher(exprType(list_nth(call->args, i)),
-										   exprCollation(list_nth(call->args, i)));
-		function->fn_extra = hashers;
-	}
-	return function->fn_extra;
+	return default_name[0] ? td_map_lookup(default_name) : llast(td_map_list());
 }
 
-static uint32
-hash_arguments(FunctionCallInfo fcinfo)
+const TdMap *
+td_map_local(void)
 {
-	const TdHasher *hashers = argument_hashers(fcinfo);
-	uint64 sum = 0;
+	ListCell *cell;
 
-	for (int i = 0; i < PG_NARGS(); i++)
-		if (!PG_ARGISNULL(i))
-			sum += td_rowhash_datum(&hashers[i], PG_GETARG_DATUM(i));
-	return td_rowhash_finish(sum);
+	foreach(cell, td_map_list())
+		if (((TdMap *) lfirst(cell))->layout == NULL)
+			return lfirst(cell);
+	return &local_map;
+}
+
+void
+td_map_lock_for_use(void)
+{
+	LockRelationOid(td_registry_oid(maps.name), RowShareLock);
+}
+
+void
+td_map_lock_for_change(void)
+{
+	LockRelationOid(td_registry_oid(maps.name), ExclusiveLock);
+}
+
+static void
+write_map(int number, const TdLayout *layout, bool remove)
+{
+	Relation rel = td_registry_open(maps.name, RowExclusiveLock);
+	Datum values[] = {Int32GetDatum(number), Int32GetDatum(layout ? layout->id : 0)};
+	bool nulls[] = {false, layout == NULL};
+	ScanKeyData key;
+
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT4EQ, values[0]);
+
+	SysScanDesc scan = td_registry_scan(rel, NULL, 1, &key);
+	HeapTuple old = systable_getnext(scan);
+
+	if (!remove)
+		td_registry_put(rel, old ? &old->t_self : NULL, values, nulls);
+	else if (old != NULL)
+		CatalogTupleDelete(rel, &old->t_self);
+	systable_endscan(scan);
+	td_registry_changed(rel);
+	table_close(rel, NoLock);
+}
+
+void
+td_map_store(int number, const TdLayout *layout)
+{
+	write_map(number, layout, false);
+}
+
+void
+td_map_remove(int number)
+{
+	write_map(number, NULL, true);
+}
+
+int
+td_map_amp_count(const TdLayout *layout)
+{
+	return TD_NODE_AMPS * (layout ? layout->nslices : 1);
+}
+
+static int
+first_amp(const TdLayout *layout, int slice)
+{
+	const uint8 *place = memchr(layout->slices, slice, layout->nslices);
+
+	return (int) (place - layout->slices) * TD_NODE_AMPS;
+}
+
+int
+td_map_amp(const TdLayout *layout, int32 bucket)
+{
+	if (layout == NULL)
+		return bucket / (TD_BUCKET_COUNT / TD_NODE_AMPS);
+
+	int cell = bucket / TD_CELL_BUCKETS;
+	int slice = layout->owners[cell];
+	int64 rank = (int64) layout->ranks[cell] * TD_CELL_BUCKETS + bucket % TD_CELL_BUCKETS;
+
+	return first_amp(layout, slice) +
+		   (int) (rank * TD_NODE_AMPS / ((int64) layout->sizes[slice] * TD_CELL_BUCKETS));
+}
+
+/* Without a second node it is an AMP of the same one, which holds no copy. */
+int
+td_map_fallback_amp(const TdLayout *layout, int32 bucket)
+{
+	int amp = td_map_amp(layout, bucket);
+	int buddy = layout ? layout->buddies[layout->owners[bucket / TD_CELL_BUCKETS]] : 0;
+
+	if (buddy == 0 || layout->sizes[buddy] == 0)
+		return amp ^ (TD_NODE_AMPS / 2);
+	return first_amp(layout, buddy) + amp % TD_NODE_AMPS;
 }
 
 Datum
-td_sql_hashrow(PG_FUNCTION_ARGS)
+td_sql_default_map(PG_FUNCTION_ARGS)
 {
-	uint32 hash = pg_hton32(PG_NARGS() == 0 ? PG_UINT32_MAX : hash_arguments(fcinfo));
-
-	for (int i = 0; i < PG_NARGS(); i++)
-		if (argument_hashers(fcinfo)[i].kind == TD_HASH_NONE)
-			ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION),
-							errmsg("values of type %s have no row hash",
-								   format_type_be(get_fn_expr_argtype(fcinfo->flinfo, i)))));
-	PG_RETURN_BYTEA_P(cstring_to_text_with_len((const char *) &hash, sizeof(hash)));
-}
-
-Datum
-td_sql_delta_key(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT32((int32) hash_arguments(fcinfo));
-}
-
-/* A shorter string of bytes is padded with zeros, as BYTE(4) is. */
-Datum
-td_sql_hashbucket(PG_FUNCTION_ARGS)
-{
-	uint32 hash = PG_UINT32_MAX;
-
-	if (PG_NARGS() > 0)
-	{
-		bytea *bytes = PG_GETARG_BYTEA_PP(0);
-
-		if (VARSIZE_ANY_EXHDR(bytes) > sizeof(hash))
-			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-							errmsg("a row hash has at most four bytes")));
-		hash = 0;
-		memcpy(&hash, VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
-	}
-	PG_RETURN_INT32(td_rowhash_bucket(pg_ntoh32(hash)));
-}
-
-static int32
-bucket_argument(FunctionCallInfo fcinfo)
-{
-	int32 bucket = PG_GETARG_INT32(0);
-
-	td_map_lookup(text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	if (bucket < 0 || bucket >= TD_BUCKET_COUNT)
-		ereport(ERROR,
-				(errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				 errmsg("hash bucket %d is not between 0 and %d", bucket, TD_BUCKET_COUNT - 1)));
-	return bucket;
-}
-
-Datum
-td_sql_hashamp(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT32(td_map_amp(bucket_argument(fcinfo)));
-}
-
-Datum
-td_sql_hashbakamp(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT32(td_map_fallback_amp(bucket_argument(fcinfo)));
-}
-
-Datum
-td_sql_highest_amp(PG_FUNCTION_ARGS)
-{
-	td_map_lookup(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-	PG_RETURN_INT32(TD_MAP_AMPS - 1);
-}
-
-Datum
-td_sql_change_nodes(PG_FUNCTION_ARGS)
-{
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("adding and dropping nodes is not supported"),
-					errdetail("tdext runs every AMP on one PostgreSQL instance.")));
+	PG_RETURN_TEXT_P(cstring_to_text(td_map_default()->name));
 }

@@ -1,30 +1,62 @@
 /*
- * The hash map, which hands each AMP a range of buckets.
+ * Maps: the names that users know layouts by, and the AMPs that those show.
  *
- * One instance has one map.  Its AMP count does not depend on the machine, so HASHAMP answers
- * alike on a standby or after a restore; workers claim containers, not AMPs.
+ * A node has 16 AMPs whatever its machine, so HASHAMP answers alike on a standby or after a
+ * restore; workers claim containers, not AMPs.
  */
 #ifndef TD_CATALOG_MAP_H
 #define TD_CATALOG_MAP_H
 
-#include "src/base/rowhash.h"
+#include "src/catalog/layout.h"
 
-#define TD_DEFAULT_MAP "td_map1"
-#define TD_MAP_AMPS 16
+/* The first map.  It is local until nodes are added, and stays so if a table uses it by then. */
+#define TD_FIRST_MAP "td_map1"
 
-static inline int
-td_map_amp(int32 bucket)
+/* The PE's own storage, on any system. */
+#define TD_LOCAL_MAP "td_localmap"
+
+typedef struct TdMap
 {
-	return bucket / (TD_BUCKET_COUNT / TD_MAP_AMPS);
-}
+	char *name;
+	int number;				/* the N of td_mapN, or 0 */
+	const TdLayout *layout; /* NULL for a local map, whose tables lie on the PE */
+} TdMap;
 
-static inline int
-td_map_fallback_amp(int32 bucket)
-{
-	return (td_map_amp(bucket) + TD_MAP_AMPS / 2) % TD_MAP_AMPS;
-}
+/*
+ * The map of that name, in any case; raises an error if there is none.  Maps are cached,
+ * read-only, and valid until the transaction ends.
+ */
+extern const TdMap *td_map_lookup(const char *name);
 
-/* The stored spelling of a map's name, in any case; raises an error if there is no such map. */
-extern const char *td_map_lookup(const char *name);
+/* The same, but NULL if there is none. */
+extern const TdMap *td_map_find(const char *name);
+
+/* The map of new tables: that of tdext.default_map, or else the newest contiguous one. */
+extern const TdMap *td_map_default(void);
+
+/* The map that tables on the PE are said to have. */
+extern const TdMap *td_map_local(void);
+
+/* The contiguous TdMaps, oldest first. */
+extern List *td_map_list(void);
+
+/*
+ * Locks until the transaction ends.  Take the first before choosing the map of a table, so that no
+ * node of it is dropped meanwhile, and the second before changing nodes or maps.
+ */
+extern void td_map_lock_for_use(void);
+extern void td_map_lock_for_change(void);
+
+/* Adds or replaces a contiguous map; removes one. */
+extern void td_map_store(int number, const TdLayout *layout);
+extern void td_map_remove(int number);
+
+/* Defines the setting; part of td_catalog_init(). */
+extern void td_map_init(void);
+
+/* AMPs count from 0, node by node.  A NULL layout stands for one instance. */
+extern int td_map_amp_count(const TdLayout *layout);
+extern int td_map_amp(const TdLayout *layout, int32 bucket);
+extern int td_map_fallback_amp(const TdLayout *layout, int32 bucket);
 
 #endif

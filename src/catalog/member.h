@@ -35,7 +35,24 @@ extern List *td_member_list(void);
 extern const TdMember *td_member_get(int id);
 extern const TdMember *td_member_named(const char *name);
 
-/* What nodes know this PE's database by. */
+/* NULL if there is no such node. */
+extern const TdMember *td_member_find(int id);
+
+/* Adds or replaces the node of that id; removes it.  The caller holds td_map_lock_for_change(). */
+extern void td_member_store(const TdMember *member);
+extern void td_member_remove(int id);
+
+/* What nodes know this PE's database by; never 0. */
 extern uint64 td_member_cluster_id(void);
+
+/* The cluster that this database is a node of, and its id there; both 0 if it is none. */
+typedef struct TdMembership
+{
+	uint64 cluster;
+	int node;
+} TdMembership;
+
+extern TdMembership td_member_membership(void);
+extern void td_member_set_membership(TdMembership membership);
 
 #endif

@@ -132,7 +132,7 @@ make_markers(Relation rel, const Option *option, DefElem *element)
 									   value)));
 			return flag == option->unstated ? NIL : option_markers(option, flag ? "true" : "false");
 		case OPTION_MAP:
-			return option_markers(option, td_map_lookup(value));
+			return option_markers(option, td_map_lookup(value)->name);
 		case OPTION_COMPRESSION:
 			if (pg_strcasecmp(value, "zstd") == 0)
 				return option_markers(option, "zstd");

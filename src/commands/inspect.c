@@ -35,7 +35,7 @@ typedef struct Census
 	const TdTable *table;
 	MemoryContext row_context;
 	uint64 rows;
-	AmpLoad amps[TD_MAP_AMPS];
+	AmpLoad amps[TD_NODE_AMPS];
 } Census;
 
 PG_FUNCTION_INFO_V1(td_sql_blocks);
@@ -158,10 +158,10 @@ static void
 count_row(Census *census, const Datum *values, const bool *nulls, double bytes)
 {
 	MemoryContext caller = MemoryContextSwitchTo(census->row_context);
-	int amp = (int) (census->rows++ % TD_MAP_AMPS);
+	int amp = (int) (census->rows++ % TD_NODE_AMPS);
 
 	if (census->table->nkeys > 0)
-		amp = td_map_amp(td_rowhash_bucket(td_table_row_hash(census->table, values, nulls)));
+		amp = td_map_amp(NULL, td_rowhash_bucket(td_table_row_hash(census->table, values, nulls)));
 	census->amps[amp].rows++;
 	census->amps[amp].bytes += bytes;
 	MemoryContextSwitchTo(caller);
@@ -222,7 +222,7 @@ td_sql_skew(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	count_delta(&census, rel);
 	count_containers(&census, rel);
-	for (int amp = 0; amp < TD_MAP_AMPS; amp++)
+	for (int amp = 0; amp < TD_NODE_AMPS; amp++)
 	{
 		Datum values[] = {Int32GetDatum(amp), Int64GetDatum(census.amps[amp].rows),
 						  Int64GetDatum((int64) census.amps[amp].bytes)};

@@ -20,7 +20,7 @@ td_layout_types(List *exprs)
 }
 
 int
-td_layout_add_field(TdLayout *layout, int size, bool starts_with_text)
+td_layout_add_field(TdRowLayout *layout, int size, bool starts_with_text)
 {
 	int offset = layout->width;
 
@@ -33,10 +33,10 @@ td_layout_add_field(TdLayout *layout, int size, bool starts_with_text)
 	return offset;
 }
 
-TdLayout *
+TdRowLayout *
 td_layout_create(int header, const TdType *types, int count, bool *has_nulls)
 {
-	TdLayout *layout = palloc0(sizeof(TdLayout));
+	TdRowLayout *layout = palloc0(sizeof(TdRowLayout));
 
 	layout->flags = header;
 	layout->width = Max(TYPEALIGN(8, header + count), 8);
@@ -67,8 +67,8 @@ scatter_cells(const char *restrict cells, size_t size, const TdRow *restrict pic
 }
 
 void
-td_layout_scatter(const TdLayout *layout, int column, TdCells from, const TdRow *picks, int count,
-				  char *rows)
+td_layout_scatter(const TdRowLayout *layout, int column, TdCells from, const TdRow *picks,
+				  int count, char *rows)
 {
 	size_t width = layout->width;
 	char *flags = rows + layout->flags + column;
@@ -97,7 +97,7 @@ td_layout_scatter(const TdLayout *layout, int column, TdCells from, const TdRow 
 }
 
 char *
-td_layout_rows(const TdLayout *layout, const TdVector *const *vectors, int count, TdArena *arena)
+td_layout_rows(const TdRowLayout *layout, const TdVector *const *vectors, int count, TdArena *arena)
 {
 	char *rows = td_arena_alloc(arena, (size_t) count * layout->width);
 
@@ -108,7 +108,7 @@ td_layout_rows(const TdLayout *layout, const TdVector *const *vectors, int count
 }
 
 char **
-td_layout_pointers(const TdLayout *layout, char *rows, int count, TdArena *arena)
+td_layout_pointers(const TdRowLayout *layout, char *rows, int count, TdArena *arena)
 {
 	char **pointers = td_arena_array(arena, char *, count);
 	size_t width = layout->width;
@@ -129,7 +129,8 @@ gather_cells(char *const *restrict rows, size_t offset, size_t size, int count, 
 }
 
 TdCells
-td_layout_gather(const TdLayout *layout, int column, char *const *rows, int count, TdArena *arena)
+td_layout_gather(const TdRowLayout *layout, int column, char *const *rows, int count,
+				 TdArena *arena)
 {
 	size_t size = layout->types[column].cell_size;
 	char *cells = td_arena_alloc(arena, count * size);
@@ -150,7 +151,8 @@ td_layout_gather(const TdLayout *layout, int column, char *const *rows, int coun
 }
 
 const TdVector *
-td_layout_vector(const TdLayout *layout, int column, char *const *rows, int count, TdArena *arena)
+td_layout_vector(const TdRowLayout *layout, int column, char *const *rows, int count,
+				 TdArena *arena)
 {
 	TdCells cells = td_layout_gather(layout, column, rows, count, arena);
 
@@ -158,7 +160,7 @@ td_layout_vector(const TdLayout *layout, int column, char *const *rows, int coun
 }
 
 TdBatch *
-td_layout_batch(const TdLayout *layout, char *const *rows, int count, TdArena *arena)
+td_layout_batch(const TdRowLayout *layout, char *const *rows, int count, TdArena *arena)
 {
 	TdBatch *batch = td_batch_create(layout->column_count, count, arena);
 
@@ -206,7 +208,7 @@ compare_texts(const TdKeyOps *key, const TdText *restrict texts, const TdRow *re
 }
 
 void
-td_layout_compare(const TdLayout *layout, int column, const TdKeyOps *key, TdCells cells,
+td_layout_compare(const TdRowLayout *layout, int column, const TdKeyOps *key, TdCells cells,
 				  const TdRow *picks, char *const *rows, int count, bool *differs)
 {
 	size_t offset = layout->offsets[column];

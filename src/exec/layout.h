@@ -16,7 +16,7 @@
  */
 #define TD_PREFETCH_ROWS 48
 
-typedef struct TdLayout
+typedef struct TdRowLayout
 {
 	int width; /* a multiple of 8 */
 	int flags; /* where the null flag of column 0 is */
@@ -33,7 +33,7 @@ typedef struct TdLayout
 
 	/* Shared by all who use these rows: whether a null was ever stored in each column. */
 	bool *has_nulls;
-} TdLayout;
+} TdRowLayout;
 
 /* One column of a batch, as cells. */
 typedef struct TdCells
@@ -45,10 +45,10 @@ typedef struct TdCells
 /* The type of each Expr. */
 extern TdType *td_layout_types(List *exprs);
 
-extern TdLayout *td_layout_create(int header, const TdType *types, int count, bool *has_nulls);
+extern TdRowLayout *td_layout_create(int header, const TdType *types, int count, bool *has_nulls);
 
 /* Appends a field, which may start with a TdText, and returns its offset. */
-extern int td_layout_add_field(TdLayout *layout, int size, bool starts_with_text);
+extern int td_layout_add_field(TdRowLayout *layout, int size, bool starts_with_text);
 
 static inline TdCells
 td_layout_cells(const TdType *type, const TdVector *vector, TdArena *arena)
@@ -66,15 +66,15 @@ td_layout_has_bytes(const TdText *text)
  * Stores a column in consecutive rows: the cells at the given positions, or the first `count` if
  * picks is NULL.  Long texts are referred to, not copied.
  */
-extern void td_layout_scatter(const TdLayout *layout, int column, TdCells from, const TdRow *picks,
-							  int count, char *rows);
+extern void td_layout_scatter(const TdRowLayout *layout, int column, TdCells from,
+							  const TdRow *picks, int count, char *rows);
 
 /* Consecutive rows that hold the vectors, one for each column; the headers are not set. */
-extern char *td_layout_rows(const TdLayout *layout, const TdVector *const *vectors, int count,
+extern char *td_layout_rows(const TdRowLayout *layout, const TdVector *const *vectors, int count,
 							TdArena *arena);
 
 /* The addresses of consecutive rows. */
-extern char **td_layout_pointers(const TdLayout *layout, char *rows, int count, TdArena *arena);
+extern char **td_layout_pointers(const TdRowLayout *layout, char *rows, int count, TdArena *arena);
 
 static inline void
 td_layout_prefetch(char *const *rows, int row, int count, size_t offset)
@@ -84,21 +84,21 @@ td_layout_prefetch(char *const *rows, int row, int count, size_t offset)
 }
 
 /* A column of the given rows, which may refer to their long texts. */
-extern TdCells td_layout_gather(const TdLayout *layout, int column, char *const *rows, int count,
+extern TdCells td_layout_gather(const TdRowLayout *layout, int column, char *const *rows, int count,
 								TdArena *arena);
-extern const TdVector *td_layout_vector(const TdLayout *layout, int column, char *const *rows,
+extern const TdVector *td_layout_vector(const TdRowLayout *layout, int column, char *const *rows,
 										int count, TdArena *arena);
 
 /*
  * Sets differs[i] where a column of rows[i] is not equal to the cell at picks[i], and leaves the
  * other flags alone.  Nulls equal each other.
  */
-extern void td_layout_compare(const TdLayout *layout, int column, const TdKeyOps *key,
+extern void td_layout_compare(const TdRowLayout *layout, int column, const TdKeyOps *key,
 							  TdCells cells, const TdRow *picks, char *const *rows, int count,
 							  bool *differs);
 
 /* All columns of the given rows. */
-extern TdBatch *td_layout_batch(const TdLayout *layout, char *const *rows, int count,
+extern TdBatch *td_layout_batch(const TdRowLayout *layout, char *const *rows, int count,
 								TdArena *arena);
 
 #endif

@@ -73,7 +73,7 @@ td_pages_free(TdPageList *list, TdMemory *memory)
 }
 
 TdPageWriter *
-td_pages_writers(const TdLayout *layout, TdMemory *memory, TdPageList *lists, int count,
+td_pages_writers(const TdRowLayout *layout, TdMemory *memory, TdPageList *lists, int count,
 				 TdSpillPolicy policy)
 {
 	TdPageWriter *writers = palloc(count * sizeof(TdPageWriter));
@@ -143,7 +143,7 @@ begin_page(TdPageWriter *writer, size_t needed)
 void
 td_pages_append_slow(TdPageWriter *writer, const char *row)
 {
-	const TdLayout *layout = writer->layout;
+	const TdRowLayout *layout = writer->layout;
 	size_t needed = layout->width;
 
 	for (int i = 0; i < layout->text_count; i++)
@@ -200,7 +200,7 @@ td_pages_append_rows(TdPageWriter *writer, const char *rows, int count)
 }
 
 void
-td_pages_load(const TdPage *page, const TdLayout *layout, TdMemory *memory, char *to)
+td_pages_load(const TdPage *page, const TdRowLayout *layout, TdMemory *memory, char *to)
 {
 	size_t row_bytes = (size_t) page->count * layout->width;
 	TdSpillAddress texts = {page->address.file, page->address.offset + (int64) row_bytes};
@@ -222,7 +222,7 @@ td_pages_load(const TdPage *page, const TdLayout *layout, TdMemory *memory, char
 }
 
 void
-td_pages_reader_init(TdPageReader *reader, const TdLayout *layout, TdMemory *memory)
+td_pages_reader_init(TdPageReader *reader, const TdRowLayout *layout, TdMemory *memory)
 {
 	*reader = (TdPageReader){.layout = layout, .memory = memory, .buffer = palloc(1)};
 }
@@ -267,7 +267,7 @@ td_pages_read_list(TdPageReader *reader, const TdPage **page, char **rows)
 }
 
 TdPageList *
-td_pages_split(TdPageList *list, const TdLayout *layout, TdMemory *memory,
+td_pages_split(TdPageList *list, const TdRowLayout *layout, TdMemory *memory,
 			   uint64 (*choose)(const void *arg, const char *row), const void *arg)
 {
 	TdPageList *parts = td_pages_create(memory, TD_SPLIT_LISTS);

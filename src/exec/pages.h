@@ -53,7 +53,7 @@ typedef struct TdPageWriter
 {
 	char *next; /* the free part of the page in hand */
 	char *end;
-	const TdLayout *layout;
+	const TdRowLayout *layout;
 	TdMemory *memory;
 	TdPageList *list;
 	TdSpillPolicy policy;
@@ -64,7 +64,7 @@ typedef struct TdPageWriter
 /* Hands out the rows of pages, a batch at a time. */
 typedef struct TdPageReader
 {
-	const TdLayout *layout;
+	const TdRowLayout *layout;
 	TdMemory *memory;
 	char *buffer;
 	size_t buffer_size;
@@ -88,8 +88,8 @@ extern void td_pages_free(TdPageList *list, TdMemory *memory);
 extern void td_pages_discard(TdPage *page, TdMemory *memory);
 
 /* A writer for each of some consecutive lists. */
-extern TdPageWriter *td_pages_writers(const TdLayout *layout, TdMemory *memory, TdPageList *lists,
-									  int count, TdSpillPolicy policy);
+extern TdPageWriter *td_pages_writers(const TdRowLayout *layout, TdMemory *memory,
+									  TdPageList *lists, int count, TdSpillPolicy policy);
 
 /* Completes the pages in hand.  The writers may go on. */
 extern void td_pages_flush(TdPageWriter *writers, int count);
@@ -100,7 +100,7 @@ extern void td_pages_append_slow(TdPageWriter *writer, const char *row);
 static inline void
 td_pages_append(TdPageWriter *writer, const char *row)
 {
-	const TdLayout *layout = writer->layout;
+	const TdRowLayout *layout = writer->layout;
 	int width = layout->width;
 	bool simple = writer->end - writer->next >= width;
 
@@ -137,15 +137,16 @@ extern void td_pages_append_rows(TdPageWriter *writer, const char *rows, int cou
  * Moves the rows of a list, which nobody else uses, to TD_SPLIT_LISTS new lists on disk.  The low
  * bits of what `choose` returns for a row say which.
  */
-extern TdPageList *td_pages_split(TdPageList *list, const TdLayout *layout, TdMemory *memory,
+extern TdPageList *td_pages_split(TdPageList *list, const TdRowLayout *layout, TdMemory *memory,
 								  uint64 (*choose)(const void *arg, const char *row),
 								  const void *arg);
 
 /* Reads a spilled page into page->size bytes at `to`. */
-extern void td_pages_load(const TdPage *page, const TdLayout *layout, TdMemory *memory, char *to);
+extern void td_pages_load(const TdPage *page, const TdRowLayout *layout, TdMemory *memory,
+						  char *to);
 
 /* Its buffer is in the current memory context. */
-extern void td_pages_reader_init(TdPageReader *reader, const TdLayout *layout, TdMemory *memory);
+extern void td_pages_reader_init(TdPageReader *reader, const TdRowLayout *layout, TdMemory *memory);
 
 /* Rows of the page before become invalid. */
 extern void td_pages_open(TdPageReader *reader, const TdPage *page);

@@ -66,7 +66,7 @@ is_ordered(const TdPlan *plan, int spool)
 	return bms_is_member(spool, ordered);
 }
 
-static TdLayout *
+static TdRowLayout *
 row_layout(const TdSite *site)
 {
 	List *inputs = ((const TdSpool *) site->node)->inputs;
@@ -160,7 +160,7 @@ static const TdBatch *
 read_rows(void *local)
 {
 	RowReader *reader = local;
-	const TdLayout *layout = reader->pages.layout;
+	const TdRowLayout *layout = reader->pages.layout;
 	char *rows;
 
 	if (reader->pages.left == 0)

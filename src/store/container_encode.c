@@ -25,7 +25,7 @@
 
 typedef struct Encoder
 {
-	const TdLayout *layout;
+	const TdTableLayout *layout;
 	uint32 rows;
 	StringInfo out;
 	TdChunkHeader *chunks;
@@ -399,7 +399,7 @@ write_hashes(Encoder *encoder, const TdRecord *records, TdImageHeader *header,
 }
 
 static Encoder
-make_encoder(const TdLayout *layout, const TdRecord *records, uint32 rows, StringInfo out)
+make_encoder(const TdTableLayout *layout, const TdRecord *records, uint32 rows, StringInfo out)
 {
 	Encoder encoder = {
 		.layout = layout,
@@ -421,7 +421,8 @@ make_encoder(const TdLayout *layout, const TdRecord *records, uint32 rows, Strin
 }
 
 TdContainerSummary
-td_container_encode(const TdLayout *layout, const TdRecord *records, uint32 rows, StringInfo out)
+td_container_encode(const TdTableLayout *layout, const TdRecord *records, uint32 rows,
+					StringInfo out)
 {
 	Assert(rows > 0 && rows <= TD_CONTAINER_MAX_ROWS);
 

@@ -15,12 +15,12 @@ typedef struct TdColumnLayout
 } TdColumnLayout;
 
 /* How a table wants its rows stored. */
-typedef struct TdLayout
+typedef struct TdTableLayout
 {
 	bool hashed; /* rows are sorted by row hash, and get fences and a Bloom filter */
 	int count;
 	TdColumnLayout columns[FLEXIBLE_ARRAY_MEMBER];
-} TdLayout;
+} TdTableLayout;
 
 /* The order of a run.  No two rows of one have the same position. */
 typedef struct TdSortKey
@@ -60,7 +60,7 @@ td_sort_key_compare(const TdSortKey *a, const TdSortKey *b)
 }
 
 /* Replaces the contents of `out`.  Leaks working memory in the current context. */
-extern TdContainerSummary td_container_encode(const TdLayout *layout, const TdRecord *records,
+extern TdContainerSummary td_container_encode(const TdTableLayout *layout, const TdRecord *records,
 											  uint32 rows, StringInfo out);
 
 #endif

@@ -17,10 +17,11 @@ effort_of(const TdTable *table, bool auto_compress)
 	return auto_compress ? TD_EFFORT_AUTO : TD_EFFORT_NONE;
 }
 
-static TdLayout *
+static TdTableLayout *
 make_layout(const TdTable *table, TupleDesc desc)
 {
-	TdLayout *layout = palloc(offsetof(TdLayout, columns) + sizeof(TdColumnLayout) * desc->natts);
+	TdTableLayout *layout =
+		palloc(offsetof(TdTableLayout, columns) + sizeof(TdColumnLayout) * desc->natts);
 
 	layout->hashed = table->index_kind == TD_INDEX_PRIMARY;
 	layout->count = desc->natts;
@@ -61,7 +62,7 @@ bool
 td_layout_record(const TdRowPlacer *placer, const Datum *values, const bool *isnull,
 				 StringInfo record)
 {
-	const TdLayout *layout = placer->layout;
+	const TdTableLayout *layout = placer->layout;
 
 	resetStringInfo(record);
 	for (int i = 0; i < layout->count; i++)

@@ -14,7 +14,7 @@ typedef struct TdRowPlacer
 {
 	const TdTable *table;
 	TdPartitioner *partitioner;
-	TdLayout *layout;
+	TdTableLayout *layout;
 	bool *dropped;
 } TdRowPlacer;
 

@@ -245,7 +245,7 @@ container_rows(const TdRecord *records, uint32 remaining)
 }
 
 static void
-emit_container(const TdLayout *layout, const TdRecord *records, uint32 rows, TdImageSink *sink)
+emit_container(const TdTableLayout *layout, const TdRecord *records, uint32 rows, TdImageSink *sink)
 {
 	uint64 *tags = palloc(sizeof(uint64) * rows);
 	StringInfoData bytes;
@@ -266,7 +266,7 @@ emit_container(const TdLayout *layout, const TdRecord *records, uint32 rows, TdI
 }
 
 void
-td_sort_flush(TdSortBuffer *buffer, const TdLayout *layout, TdImageSink *sink)
+td_sort_flush(TdSortBuffer *buffer, const TdTableLayout *layout, TdImageSink *sink)
 {
 	MemoryContext context =
 		AllocSetContextCreate(buffer->context, "tdext container", ALLOCSET_DEFAULT_SIZES);

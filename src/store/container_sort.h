@@ -60,6 +60,6 @@ extern void td_sort_add_copy(TdSortBuffer *buffer, TdSortKey key, const StringIn
 extern void td_sort_records(TdSortBuffer *buffer);
 
 /* Sorts the records, hands them to the sink as containers, and resets the buffer. */
-extern void td_sort_flush(TdSortBuffer *buffer, const TdLayout *layout, TdImageSink *sink);
+extern void td_sort_flush(TdSortBuffer *buffer, const TdTableLayout *layout, TdImageSink *sink);
 
 #endif

@@ -202,11 +202,11 @@ share_copy(ParallelContext *context, uint64 key, const void *data, Size size)
 
 /* Fills in job->slices, and returns how many processes took part. */
 static uint32
-encode_in_parallel(Job *job, TdLoadFiles *files, const TdSpillPlan *plan, const TdLayout *layout,
-				   int workers, TdSortBuffer *buffer)
+encode_in_parallel(Job *job, TdLoadFiles *files, const TdSpillPlan *plan,
+				   const TdTableLayout *layout, int workers, TdSortBuffer *buffer)
 {
 	Size job_size = offsetof(Job, slices) + sizeof(SliceImages) * job->slice_count;
-	Size layout_size = offsetof(TdLayout, columns) + sizeof(TdColumnLayout) * layout->count;
+	Size layout_size = offsetof(TdTableLayout, columns) + sizeof(TdColumnLayout) * layout->count;
 	Size blocks_size = sizeof(TdSpillBlock) * plan->block_count;
 	Size starts_size = sizeof(uint32) * plan->slice_count;
 
@@ -277,8 +277,8 @@ replay_images(const Job *job, const File *inputs, TdImageSink *sink)
 }
 
 static void
-encode_alone(TdLoadFiles *files, uint32 writers, const TdSpillPlan *plan, const TdLayout *layout,
-			 TdSortBuffer *buffer, TdImageSink *sink)
+encode_alone(TdLoadFiles *files, uint32 writers, const TdSpillPlan *plan,
+			 const TdTableLayout *layout, TdSortBuffer *buffer, TdImageSink *sink)
 {
 	File *inputs = open_all(files, TD_FILE_ROWS, writers);
 
@@ -292,8 +292,9 @@ encode_alone(TdLoadFiles *files, uint32 writers, const TdSpillPlan *plan, const 
 }
 
 void
-td_load_encode_run(dsm_segment *segment, uint32 writers, StringInfo blocks, const TdLayout *layout,
-				   bool tags_wanted, TdSortBuffer *buffer, TdImageSink *sink)
+td_load_encode_run(dsm_segment *segment, uint32 writers, StringInfo blocks,
+				   const TdTableLayout *layout, bool tags_wanted, TdSortBuffer *buffer,
+				   TdImageSink *sink)
 {
 	TdLoadFiles *files = dsm_segment_address(segment);
 	TdSpillPlan plan = td_spill_plan(blocks, buffer->budget);

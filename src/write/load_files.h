@@ -40,7 +40,7 @@ extern void td_load_file_delete(TdLoadFiles *files, TdLoadFileKind kind, uint32 
  * unless wanted.  The buffer is empty.  Deletes the files.
  */
 extern void td_load_encode_run(dsm_segment *segment, uint32 writers, StringInfo blocks,
-							   const TdLayout *layout, bool tags_wanted, TdSortBuffer *buffer,
+							   const TdTableLayout *layout, bool tags_wanted, TdSortBuffer *buffer,
 							   TdImageSink *sink);
 
 #endif

@@ -20,7 +20,7 @@ deadline=$((SECONDS + ${TDEXT_SQLSMITH_SECONDS:-3600}))
 seed=${TDEXT_SEED:-1}
 statements=0
 round_size=1000
-while [ $SECONDS -lt $deadline ] && instance_running; do
+while [ $SECONDS -lt $deadline ] && is_running "$instance/data"; do
 	PGOPTIONS="-c tdext.worker_threshold=$((seed % 4 ? 1000 : 0))" sqlsmith --target=user=smith --exclude-catalog \
 		--seed="$seed" --max-queries=$round_size >/dev/null 2>&1 || true
 	statements=$((statements + round_size))
@@ -29,7 +29,7 @@ done
 
 echo "Internal errors:"
 sed -n 's/^XX... ERROR: *//p' "$instance/log" | sed 's/[0-9][0-9]*/N/g' | sort | uniq -c | sort -rn | head -n 30
-instance_running || die "the server crashed with seed $((seed - 1)); see $instance/log"
+is_running "$instance/data" || die "the server crashed with seed $((seed - 1)); see $instance/log"
 damage=$(psql -XAtc 'SELECT p FROM tdext.tables t, tdext.check_table(t.relid) p')
 [ -z "$damage" ] || die "check_table found: $damage"
 echo "$statements statements without a crash"

@@ -272,7 +272,8 @@ sample_table(uint32 rows)
 	table->rows = rows;
 	table->desc = sample_descriptor();
 	table->records = palloc(sizeof(TdRecord) * rows);
-	table->layout = palloc(offsetof(TdLayout, columns) + sizeof(TdColumnLayout) * SAMPLE_COLUMNS);
+	table->layout =
+		palloc(offsetof(TdTableLayout, columns) + sizeof(TdColumnLayout) * SAMPLE_COLUMNS);
 	table->layout->count = SAMPLE_COLUMNS;
 	table->layout->hashed = sample_below(4) > 0;
 	for (int i = 0; i < SAMPLE_COLUMNS; i++)

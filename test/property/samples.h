@@ -15,7 +15,7 @@ typedef struct SampleTable
 {
 	uint32 rows;
 	TupleDesc desc;
-	TdLayout *layout;
+	TdTableLayout *layout;
 	TdRecord *records;
 	Datum *values[SAMPLE_COLUMNS];
 	bool *nulls[SAMPLE_COLUMNS];

@@ -53,9 +53,9 @@ parse_map(TdParser *parser, TdTableOptions *options)
 	const char *colocation = td_parser_text_since(parser, start);
 	const char *shown = td_template_quote_name(map);
 
-	td_note_set(options->stored, "map", system ? TD_DEFAULT_MAP : map);
+	td_note_set(options->stored, "map", system ? TD_FIRST_MAP : map);
 	td_note_set(options->recorded, "map",
-				system && strcmp(map, TD_DEFAULT_MAP) != 0
+				system && strcmp(map, TD_FIRST_MAP) != 0
 					? psprintf("MAP = %s%s%s", asc_toupper(shown, strlen(shown)),
 							   colocation[0] ? " " : "", colocation)
 					: "");

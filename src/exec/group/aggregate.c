@@ -87,7 +87,7 @@ can_share(const Part *part, const TdAccumulatorMethods *methods, List *args, con
 
 static TdAccumulator *
 find_accumulator(TdAggregates *aggregates, const Aggref *aggref,
-				 const TdAccumulatorMethods *methods, TdLayout *layout, MemoryContext states)
+				 const TdAccumulatorMethods *methods, TdRowLayout *layout, MemoryContext states)
 {
 	Class *class = find_class(aggregates, aggref->aggfilter);
 	List *args = NIL;
@@ -120,7 +120,7 @@ find_accumulator(TdAggregates *aggregates, const Aggref *aggref,
 }
 
 TdAggregates *
-td_aggregates_create(List *aggrefs, TdLayout *layout, MemoryContext states)
+td_aggregates_create(List *aggrefs, TdRowLayout *layout, MemoryContext states)
 {
 	int count = list_length(aggrefs);
 	TdAggregates *aggregates =

@@ -9,7 +9,7 @@
 typedef struct TdAggregates TdAggregates;
 
 /* Adds the accumulators' fields to the layout.  Their states refer to memory in `states`. */
-extern TdAggregates *td_aggregates_create(List *aggrefs, TdLayout *layout, MemoryContext states);
+extern TdAggregates *td_aggregates_create(List *aggrefs, TdRowLayout *layout, MemoryContext states);
 
 /* The expressions that td_aggregates_add() needs for all rows. */
 extern List *td_aggregates_arguments(const TdAggregates *aggregates);

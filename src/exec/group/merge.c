@@ -61,7 +61,7 @@ static void
 merge_rows(Reader *reader, char *rows, int count)
 {
 	TdGroupTable *table = reader->table;
-	const TdLayout *layout = table->layout;
+	const TdRowLayout *layout = table->layout;
 	TdArena *arena = reader->arena;
 	uint32 *groups = td_arena_array(arena, uint32, count);
 

@@ -167,7 +167,7 @@ static void
 add_groups(TdGroupTable *table, const TdCells *keys, const uint32 *hashes, const TdRow *picks,
 		   int count)
 {
-	const TdLayout *layout = table->layout;
+	const TdRowLayout *layout = table->layout;
 	size_t width = layout->width;
 	char *rows = td_group_table_row(table, table->count);
 

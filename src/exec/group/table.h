@@ -14,7 +14,7 @@
 
 typedef struct TdGroupTable
 {
-	TdLayout *layout;
+	TdRowLayout *layout;
 	int key_count;
 	TdKeyOps **keys;
 	TdAggregates *aggregates;

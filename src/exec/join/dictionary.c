@@ -31,7 +31,7 @@ typedef struct TdJoinDictionary
 void
 td_join_dictionary_plan(TdJoinShape *shape, const TdJoinSpool *spool)
 {
-	TdLayout *layout = shape->layout;
+	TdRowLayout *layout = shape->layout;
 	double rows = spool->spool.base.rows;
 
 	shape->codes_at = palloc0(layout->column_count * sizeof(int));
@@ -113,7 +113,7 @@ encode(TdJoinDictionary *dictionary, const TdText *text)
 void
 td_join_dictionary_add(const TdJoinShape *shape, char *rows, int count)
 {
-	const TdLayout *layout = shape->layout;
+	const TdRowLayout *layout = shape->layout;
 
 	for (int place = 0; place < layout->column_count; place++)
 	{

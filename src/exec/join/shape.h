@@ -77,9 +77,9 @@ typedef struct TdJoinShape
 	Bitmapset *residual_columns; /* numbered from 0, the right after the left */
 	Bitmapset *used_columns;	 /* by the residual or the outputs */
 
-	TdLayout *layout; /* of right rows: the keys, and then the other columns that are used */
-	int *stored_at;	  /* for each right column, its place in the layout, or -1 */
-	int *codes_at;	  /* for each stored column, the offset of its dictionary code, or 0 */
+	TdRowLayout *layout; /* of right rows: the keys, and then the other columns that are used */
+	int *stored_at;		 /* for each right column, its place in the layout, or -1 */
+	int *codes_at;		 /* for each stored column, the offset of its dictionary code, or 0 */
 	uint64 *dictionary_ids;
 } TdJoinShape;
 

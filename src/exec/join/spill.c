@@ -28,7 +28,7 @@ struct TdJoinSpill
 	const TdJoinShape *shape;
 	TdMatcher *matcher;
 	TdArena *arena;
-	TdLayout *layout; /* of left rows: the hash, the keys, the columns that are used */
+	TdRowLayout *layout; /* of left rows: the hash, the keys, the columns that are used */
 	TdPageWriter *partitions;
 
 	int waiting_count;
@@ -79,7 +79,7 @@ void
 td_join_spill_put(TdJoinSpill *spill, const TdLeftRows *left)
 {
 	const TdJoinShape *shape = spill->shape;
-	const TdLayout *layout = spill->layout;
+	const TdRowLayout *layout = spill->layout;
 	uint64 mask = (1 << shape->state->partition_bits) - 1;
 	int count = left->batch->count;
 	int place = 0;

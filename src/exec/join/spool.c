@@ -122,7 +122,7 @@ make_rows(Writer *writer, const TdBatch *batch, const TdCells *keys, const uint6
 		  const TdRow *picks, int count)
 {
 	const TdJoinShape *shape = writer->shape;
-	const TdLayout *layout = shape->layout;
+	const TdRowLayout *layout = shape->layout;
 	size_t width = layout->width;
 	char *rows = td_arena_alloc(writer->arena, count * width);
 

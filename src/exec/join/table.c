@@ -89,7 +89,7 @@ has_null_key(const TdJoinShape *shape, const char *row)
 static bool
 chain_has_key(const TdJoinShape *shape, const TdJoinRow *chain, const char *row)
 {
-	const TdLayout *layout = shape->layout;
+	const TdRowLayout *layout = shape->layout;
 
 	for (; chain != NULL; chain = chain->next)
 	{

@@ -22,7 +22,7 @@
 #define PRESORTED_BYTES 256
 
 TdRowKeys *
-td_keys_create(const TdLayout *layout, List *sort_keys)
+td_keys_create(const TdRowLayout *layout, List *sort_keys)
 {
 	TdRowKeys *keys = palloc(offsetof(TdRowKeys, keys) + list_length(sort_keys) * sizeof(TdRowKey));
 

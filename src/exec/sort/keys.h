@@ -18,7 +18,7 @@ typedef struct TdRowKey
 
 typedef struct TdRowKeys
 {
-	const TdLayout *layout;
+	const TdRowLayout *layout;
 	int count;
 	TdRowKey keys[FLEXIBLE_ARRAY_MEMBER];
 } TdRowKeys;
@@ -30,7 +30,7 @@ typedef struct TdSortEntry
 } TdSortEntry;
 
 /* From a list of TdSortKey. */
-extern TdRowKeys *td_keys_create(const TdLayout *layout, List *keys);
+extern TdRowKeys *td_keys_create(const TdRowLayout *layout, List *keys);
 
 /* Whether two rows have the same cell for a key.  That of a null is zero. */
 static inline bool

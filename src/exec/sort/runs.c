@@ -32,7 +32,7 @@ static void
 sort_run(const TdRowKeys *keys, TdMemory *memory, TdPage *first, const TdPage *end, int64 limit,
 		 TdPageList *output, TdSpillPolicy policy)
 {
-	const TdLayout *layout = keys->layout;
+	const TdRowLayout *layout = keys->layout;
 	TdPageWriter *writer = td_pages_writers(layout, memory, output, 1, policy);
 	size_t count = 0;
 	size_t spilled = 0;

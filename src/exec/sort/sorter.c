@@ -28,7 +28,7 @@ td_sorter_create(TdMemory *memory, int columns, int64 limit)
 }
 
 void
-td_sorter_open(TdSortWriter *writer, TdSorter *sorter, const TdLayout *layout, TdMemory *memory)
+td_sorter_open(TdSortWriter *writer, TdSorter *sorter, const TdRowLayout *layout, TdMemory *memory)
 {
 	writer->rows = td_pages_writers(layout, memory, sorter->input, 1, TD_SPILL_WHEN_SHORT);
 	writer->sample = td_pages_writers(layout, memory, sorter->sample, 1, TD_SPILL_WHEN_SHORT);
@@ -100,7 +100,7 @@ choose_splitters(TdSorter *sorter, const TdRowKeys *keys, TdMemory *memory)
 static void
 share_out(TdSorter *sorter, const TdRowKeys *keys, TdMemory *memory)
 {
-	const TdLayout *layout = keys->layout;
+	const TdRowLayout *layout = keys->layout;
 	TdArena *arena = td_arena_create();
 	TdSplitters *splitters = td_splitters_create(keys, sorter->splitters);
 	TdPageWriter *writers =
@@ -210,7 +210,7 @@ td_sorter_run_task(TdSorter *sorter, const TdRowKeys *keys, const TdSite *site, 
 }
 
 void
-td_cursor_init(TdSortCursor *cursor, const TdSorter *sorter, const TdLayout *layout,
+td_cursor_init(TdSortCursor *cursor, const TdSorter *sorter, const TdRowLayout *layout,
 			   TdMemory *memory)
 {
 	*cursor = (TdSortCursor){.sorter = sorter, .page = -1, .width = layout->width};
@@ -243,7 +243,7 @@ td_cursor_seek(TdSortCursor *cursor, int64 row)
 TdBatch *
 td_cursor_batch(TdSortCursor *cursor, int64 first, int64 end, TdArena *arena)
 {
-	const TdLayout *layout = cursor->reader.layout;
+	const TdRowLayout *layout = cursor->reader.layout;
 	char *rows = td_cursor_row(cursor, first);
 	int count = (int) Min(Min(end, cursor->end) - first, TD_BATCH_ROWS);
 

@@ -54,7 +54,7 @@ typedef struct TdSortCursor
 
 extern TdSorter *td_sorter_create(TdMemory *memory, int columns, int64 limit);
 
-extern void td_sorter_open(TdSortWriter *writer, TdSorter *sorter, const TdLayout *layout,
+extern void td_sorter_open(TdSortWriter *writer, TdSorter *sorter, const TdRowLayout *layout,
 						   TdMemory *memory);
 extern void td_sorter_put(TdSortWriter *writer, const char *rows, int count);
 extern void td_sorter_close(TdSortWriter *writer);
@@ -71,7 +71,7 @@ td_sorter_rows(const TdSorter *sorter)
 	return sorter->starts[sorter->page_count];
 }
 
-extern void td_cursor_init(TdSortCursor *cursor, const TdSorter *sorter, const TdLayout *layout,
+extern void td_cursor_init(TdSortCursor *cursor, const TdSorter *sorter, const TdRowLayout *layout,
 						   TdMemory *memory);
 extern void td_cursor_seek(TdSortCursor *cursor, int64 row);
 

@@ -124,7 +124,7 @@ td_sort_cutoff_word(const TdSite *site)
 	return spool != NULL && spool->is_top ? &spool->cutoff : NULL;
 }
 
-static TdLayout *
+static TdRowLayout *
 make_layout(const TdSite *site)
 {
 	List *inputs = ((const TdSpool *) site->node)->inputs;
@@ -246,7 +246,7 @@ static bool
 put_rows(void *local, const TdBatch *batch, int64 position)
 {
 	SortWriter *writer = local;
-	const TdLayout *layout = writer->keys->layout;
+	const TdRowLayout *layout = writer->keys->layout;
 
 	if (writer->spool->sorter->limit == 0)
 		return false;

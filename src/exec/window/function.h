@@ -25,7 +25,7 @@ struct TdWindowCall
 	const WindowFunc *plan;
 	const WindowClause *clause;
 	TdType type;
-	const TdLayout *layout;
+	const TdRowLayout *layout;
 	List *args; /* integers: the columns, from 0, that hold its arguments, or -1 */
 	int filter; /* the column that holds its FILTER, or -1 */
 

@@ -136,8 +136,9 @@ static TdRowKeys *
 make_keys(const TdSite *site, const Shape *shape)
 {
 	const TdWindowSpool *plan = (const TdWindowSpool *) site->node;
-	TdLayout *layout = td_layout_create(0, td_layout_types(shape->exprs), list_length(shape->exprs),
-										((TdSorter *) site->shared)->has_nulls);
+	TdRowLayout *layout =
+		td_layout_create(0, td_layout_types(shape->exprs), list_length(shape->exprs),
+						 ((TdSorter *) site->shared)->has_nulls);
 
 	return td_keys_create(layout, list_concat_copy(plan->partition_keys, plan->order_keys));
 }
@@ -219,7 +220,8 @@ count_morsels(TdSite *site)
 }
 
 static void
-bind_call(TdWindowCall *call, const TdSite *site, const Shape *shape, const TdLayout *layout, int f)
+bind_call(TdWindowCall *call, const TdSite *site, const Shape *shape, const TdRowLayout *layout,
+		  int f)
 {
 	const TdWindowSpool *plan = (const TdWindowSpool *) site->node;
 
@@ -293,7 +295,7 @@ read_rows(void *local)
 {
 	WindowReader *reader = local;
 	TdSortCursor *cursor = &reader->cursor;
-	const TdLayout *layout = cursor->reader.layout;
+	const TdRowLayout *layout = cursor->reader.layout;
 	TdArena *arena = reader->arena;
 	int64 first = reader->next;
 

@@ -1,0 +1,242 @@
+/*
+ * tdext.add_node(), alter_node() and drop_node(), and the contiguous maps that they make.
+ */
+#include "postgres.h"
+
+#include <libpq-fe.h>
+
+#include "access/xact.h"
+#include "catalog/pg_type_d.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "src/catalog/map.h"
+#include "src/bynet/hello.h"
+#include "src/commands/membership.h"
+
+PG_FUNCTION_INFO_V1(td_sql_add_node);
+PG_FUNCTION_INFO_V1(td_sql_alter_node);
+PG_FUNCTION_INFO_V1(td_sql_drop_node);
+
+static emit_log_hook_type next_log;
+
+static bool
+may_hold_password(const char *statement)
+{
+	return statement != NULL && (strcasestr(statement, "add_node") != NULL ||
+								 strcasestr(statement, "alter_node") != NULL);
+}
+
+static void
+hide_passwords(ErrorData *error)
+{
+	if (may_hold_password(debug_query_string) || may_hold_password(error->context))
+	{
+		error->hide_stmt = error->hide_ctx = true;
+		error->internalquery = NULL;
+		if (error->elevel == LOG && may_hold_password(error->message))
+		{
+			error->message = pstrdup("statement: (hidden, since it may hold a node's password)");
+			error->detail = NULL;
+		}
+	}
+	if (next_log)
+		next_log(error);
+}
+
+void
+td_membership_init(void)
+{
+	next_log = emit_log_hook;
+	emit_log_hook = hide_passwords;
+}
+
+static void
+begin_change(FunctionCallInfo fcinfo, int required)
+{
+	if (!superuser())
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("only a superuser may change the nodes of a cluster")));
+	for (int i = 0; i < required; i++)
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+							errmsg("a node's name and connection string must not be null")));
+	PreventCommandIfReadOnly("a change of nodes");
+	if (td_member_membership().cluster != 0)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("this database is a node"), errhint("Connect to the PE.")));
+	td_map_lock_for_change();
+}
+
+/* libpq's own complaints quote the string. */
+static char *
+conninfo_argument(FunctionCallInfo fcinfo)
+{
+	char *conninfo = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
+
+	if (options == NULL || conninfo[0] == '\0')
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("the node's connection string is not valid"),
+				 errhint("Write it as in \"host=... port=... dbname=... user=tdext_node\".")));
+	PQconninfoFree(options);
+	return conninfo;
+}
+
+/* The name of some table that has the map, whatever the transaction's snapshot, or NULL. */
+static char *
+table_on(const TdMap *map)
+{
+	Oid type = TEXTOID;
+	Datum name = CStringGetTextDatum(map->name);
+	MemoryContext caller = CurrentMemoryContext;
+	char *table = NULL;
+
+	SPI_connect();
+	SPI_execute_snapshot(
+		SPI_prepare("SELECT t.relid FROM tdext.tables t JOIN pg_catalog.pg_class c "
+					"ON c.oid OPERATOR(pg_catalog.=) t.relid::pg_catalog.oid "
+					"WHERE t.map OPERATOR(pg_catalog.=) $1 "
+					"AND c.relpersistence OPERATOR(pg_catalog.<>) 't'",
+					1, &type),
+		&name, NULL, GetLatestSnapshot(), InvalidSnapshot, true, false, 1);
+	if (SPI_processed > 0)
+		table = MemoryContextStrdup(caller,
+									SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1));
+	SPI_finish();
+	return table;
+}
+
+/* An even layout over all nodes that differs least from the old one; NULL without nodes. */
+static const TdLayout *
+spread_over_members(const TdLayout *old)
+{
+	List *nodes = NIL;
+	ListCell *cell;
+
+	foreach(cell, td_member_list())
+		nodes = lappend_int(nodes, ((TdMember *) lfirst(cell))->id);
+	return nodes ? td_layout_store(td_layout_spread(old, nodes)) : NULL;
+}
+
+/*
+ * The nodes that one transaction adds share a new map.  A system without tables keeps the name of
+ * its first map, since scripts that come from Teradata spell that name out.
+ */
+static void
+make_wider_map(void)
+{
+	static FullTransactionId made_in;
+	static int made_number;
+	List *maps = td_map_list();
+	const TdMap *newest = llast(maps);
+	bool is_ours = FullTransactionIdEquals(made_in, GetTopFullTransactionId()) &&
+				   made_number == newest->number;
+	bool replaces = (is_ours || newest->layout == NULL) && table_on(newest) == NULL;
+	int before = list_length(maps) - (replaces ? 2 : 1);
+
+	made_in = GetTopFullTransactionId();
+	made_number = newest->number + !replaces;
+	td_map_store(made_number, spread_over_members(
+								  before < 0 ? NULL : ((TdMap *) list_nth(maps, before))->layout));
+}
+
+static int
+unused_id(const char *name)
+{
+	int id = 1;
+	ListCell *cell;
+
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN || strcmp(name, "local") == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_NAME),
+				 errmsg("a node's name has 1 to %d bytes, and is not \"local\"", NAMEDATALEN - 1)));
+	foreach(cell, td_member_list())
+	{
+		const TdMember *member = lfirst(cell);
+
+		if (strcmp(member->name, name) == 0)
+			ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
+							errmsg("node \"%s\" already exists", name)));
+		id += member->id == id;
+	}
+	if (id > TD_MAX_NODES)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("a cluster has at most %d nodes", TD_MAX_NODES)));
+	return id;
+}
+
+Datum
+td_sql_add_node(PG_FUNCTION_ARGS)
+{
+	begin_change(fcinfo, 2);
+
+	TdMember member = {.name = text_to_cstring(PG_GETARG_TEXT_PP(0)),
+					   .conninfo = conninfo_argument(fcinfo),
+					   .clique = PG_ARGISNULL(2) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(2))};
+
+	member.id = unused_id(member.name);
+	td_link_greet(&member, TD_HELLO_JOIN);
+	td_member_store(&member);
+	make_wider_map();
+	PG_RETURN_VOID();
+}
+
+Datum
+td_sql_alter_node(PG_FUNCTION_ARGS)
+{
+	begin_change(fcinfo, 2);
+
+	TdMember member = *td_member_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+
+	member.conninfo = conninfo_argument(fcinfo);
+	td_link_greet(&member, TD_HELLO_SERVE);
+	td_member_store(&member);
+	PG_RETURN_VOID();
+}
+
+static bool
+includes(const TdMap *map, const TdMember *member)
+{
+	return map->layout != NULL && map->layout->sizes[member->id] > 0;
+}
+
+/*
+ * Drops the maps that include the node, and makes one of the others unless there is one.  The node
+ * is not contacted: it may be dead, and the transaction may yet roll back.
+ */
+Datum
+td_sql_drop_node(PG_FUNCTION_ARGS)
+{
+	begin_change(fcinfo, 1);
+
+	const TdMember *member = td_member_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	List *maps = td_map_list();
+	const TdMap *newest = llast(maps);
+	const TdMap *kept = NULL;
+	ListCell *cell;
+
+	foreach(cell, maps)
+	{
+		const TdMap *map = lfirst(cell);
+		const char *table = includes(map, member) ? table_on(map) : NULL;
+
+		if (table != NULL)
+			ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+							errmsg("node \"%s\" holds rows of table %s", member->name, table),
+							errhint("Move the tables of map %s to another map first.", map->name)));
+		if (includes(map, member))
+			td_map_remove(map->number);
+		else
+			kept = map;
+	}
+	td_member_remove(member->id);
+	if (kept == NULL || (kept->layout ? kept->layout->nslices : 0) != list_length(td_member_list()))
+		td_map_store(kept ? newest->number + 1 : 1, spread_over_members(newest->layout));
+	PG_RETURN_VOID();
+}
