@@ -29,6 +29,7 @@ typedef struct TdApply
 	TdDecoder decoder;
 	TdText rejects;			 /* TdReject */
 	TdText unsure;			 /* TdRecord: those that COPY left out; rejects point here */
+	size_t kept_bytes;		 /* of the records that this COPY has rejected or left out */
 	TdText rows;			 /* for COPY */
 	struct TdCopyPlan *copy; /* NULL if the way does not suit the import */
 	struct TdSetPlan *sets;
@@ -42,6 +43,15 @@ extern void td_apply_end(TdApply *apply);
 
 /* Applies the records and writes the rejects, in the caller's transaction. */
 extern void td_apply_batch(TdApply *apply, const TdRecord *records, int count);
+
+/* Gives the next record, which lasts until the next call; false at the end. */
+typedef bool (*TdRecordSource)(void *source, TdRecord *record);
+
+/*
+ * The same in one COPY, for an import that has a plan for it, without holding the records.  If some
+ * record is in its way, it leaves no trace and returns false.
+ */
+extern bool td_apply_stream(TdApply *apply, TdRecordSource next, void *source);
 
 /* Decodes a record into the decoder's values, or rejects it and returns false. */
 extern bool td_apply_decode(TdApply *apply, const TdRecord *record);
@@ -60,7 +70,7 @@ extern bool td_apply_survived(PGresult *result);
  * undoes what they did.
  */
 extern struct TdCopyPlan *td_apply_plan_copy(const TdApply *apply);
-extern bool td_apply_copy(TdApply *apply, const TdRecord *records, int count);
+extern bool td_apply_copy(TdApply *apply, TdRecordSource next, void *source);
 
 extern struct TdSetPlan *td_apply_plan_sets(const TdApply *apply);
 extern bool td_apply_sets(TdApply *apply, const TdRecord *records, int count);

@@ -87,11 +87,21 @@ td_apply_plan_copy(const TdApply *apply)
 	return plan;
 }
 
+static bool
+needs_escapes(const TdRecord *record)
+{
+	for (const char *special = "\\\t\n\r"; *special != '\0'; special++)
+		if (memchr(record->bytes, *special, record->length) != NULL)
+			return true;
+	return false;
+}
+
 /* Appends the decoded record's row if all of its values are good. */
 static TdVerdict
-append_row(TdApply *apply, TdProblem *problem)
+append_row(TdApply *apply, const TdRecord *record, TdProblem *problem)
 {
 	const TdDml *dml = apply->import->actions[0].dml;
+	bool escapes = needs_escapes(record);
 	size_t start = apply->rows.length;
 
 	for (int i = 0; i < dml->value_count; i++)
@@ -106,32 +116,50 @@ append_row(TdApply *apply, TdProblem *problem)
 			apply->rows.length = start;
 			return verdict;
 		}
-		td_server_copy_value(&apply->rows, value.text, value.length);
+		if (escapes || value.text == NULL)
+			td_server_copy_value(&apply->rows, value.text, value.length);
+		else
+		{
+			*(char *) mempcpy(td_text_reserve(&apply->rows, value.length + 1), value.text,
+							  value.length) = '\t';
+			apply->rows.length += value.length + 1;
+		}
 	}
 	td_server_copy_end_row(&apply->rows);
 	return TD_VALUE_GOOD;
 }
 
+/* A copy in the pool. */
+static const TdRecord *
+keep(TdApply *apply, const TdRecord *record)
+{
+	TdRecord *copy = td_pool_alloc(sizeof(TdRecord) + record->length);
+
+	*copy = *record;
+	copy->bytes = memcpy(copy + 1, record->bytes, record->length);
+	apply->kept_bytes += sizeof(TdRecord) + sizeof(TdReject) + record->length;
+	return copy;
+}
+
 bool
-td_apply_copy(TdApply *apply, const TdRecord *records, int count)
+td_apply_copy(TdApply *apply, TdRecordSource next, void *source)
 {
 	const TdAction *action = &apply->import->actions[0];
 
 	td_text_clear(&apply->unsure);
+	apply->kept_bytes = 0;
 	td_server_run(apply->copy->sql);
-	for (const TdRecord *record = records; record < records + count; record++)
+	for (TdRecord record; next(source, &record);)
 	{
-		TdProblem problem;
-
-		if (!td_apply_decode(apply, record))
-			continue;
-
-		TdVerdict verdict = append_row(apply, &problem);
+		TdProblem problem = td_decode_record(&apply->decoder, &record);
+		bool decoded = problem.number == 0;
+		TdVerdict verdict = decoded ? append_row(apply, &record, &problem) : TD_VALUE_BAD;
 
 		if (verdict == TD_VALUE_UNSURE)
-			td_text_append(&apply->unsure, record, sizeof(*record));
+			td_text_append(&apply->unsure, keep(apply, &record), sizeof(record));
 		else if (verdict == TD_VALUE_BAD)
-			td_apply_reject(apply, (TdReject){record, action, NULL, problem});
+			td_apply_reject(
+				apply, (TdReject){keep(apply, &record), decoded ? action : NULL, NULL, problem});
 		else
 			apply->job->counts.of[action->target][TD_INSERTED]++;
 		td_server_copy_send(&apply->rows);

@@ -29,8 +29,43 @@ typedef struct Run
 	int staged;
 	const char *source; /* the table that has the round's records */
 	const char *round;	/* the condition that picks them, or NULL */
+	TdText repeats;		/* int: the records that repeat a key, and are still to be applied */
 	bool failed;
 } Run;
+
+static bool
+sets_column(const TdDml *dml, const TdTable *table, const TdColumn *column)
+{
+	for (TdWords words = td_words_open(dml->set ? dml->set : ""); !td_words_done(&words);
+		 td_words_until(&words, ","), td_words_accept(&words, ","))
+	{
+		const char *name = "";
+
+		while (words.kind == TD_WORD_PLAIN || words.kind == TD_WORD_QUOTED)
+		{
+			name = td_words_value(&words);
+			td_words_accept(&words, ".");
+		}
+		if (td_table_column(table, name) == column)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Can it give up a value of another unique key?  Whether a record with another primary index may
+ * take that value then depends on which of the two comes first.
+ */
+static bool
+frees_other_key(const TdDml *dml, const TdTable *table)
+{
+	for (const TdColumn *column = table->columns; column < table->columns + table->count; column++)
+		if (column->in_other_key &&
+			(dml->kind == TD_DML_DELETE || sets_column(dml, table, column) ||
+			 (dml->kind == TD_DML_UPDATE && column->generated)))
+			return true;
+	return false;
+}
 
 /* The primary index that a statement changes, if it is all known from the record. */
 static const char *
@@ -46,13 +81,8 @@ key_of(const TdDml *dml, const TdTable *table)
 			continue;
 		while (i < dml->value_count && dml->values[i].column != column)
 			i++;
-		if (i == dml->value_count)
+		if (i == dml->value_count || sets_column(dml, table, column))
 			return NULL;
-		for (TdWords words = td_words_open(dml->set ? dml->set : ""); !td_words_done(&words);
-			 td_words_until(&words, ","), td_words_accept(&words, ","))
-			if (words.kind != TD_WORD_SYMBOL &&
-				td_table_column(table, td_words_value(&words)) == column)
-				return NULL;
 		key = td_pool_printf("%s%s%s", key, *key ? ", " : "", td_dml_converted(&dml->values[i]));
 	}
 	return *key ? key : NULL;
@@ -80,6 +110,7 @@ plan_key(const TdApply *apply, int target, const char **key)
 			keyed &= dmls[i]->is_simple && own != NULL && (*key == NULL || strcmp(*key, own) == 0);
 			/* A set's count does not say which record changed more than one row. */
 			keyed &= action->marks.extra == 0;
+			keyed &= !frees_other_key(dmls[i], apply->job->targets[target].table);
 			only_inserts &= dmls[i]->kind == TD_DML_INSERT;
 			statements++;
 			*key = own;
@@ -247,6 +278,42 @@ find_missing(Run *run, const TdAction *action, const char *filter)
 	return missing;
 }
 
+/*
+ * For an import's only statement, on a target with a unique primary index.  Records that repeat a
+ * key can only fail, so they follow the others, one by one, to learn how.
+ */
+static void
+insert_new_keys(Run *run, const TdAction *action, const char *key, const char *filter,
+				int64_t picked)
+{
+	const TdDml *dml = action->dml;
+	const char *same_key = "1 = 1";
+
+	for (const TdAssignment *value = dml->values; value < dml->values + dml->value_count; value++)
+		if (value->column->in_primary_index)
+			same_key =
+				td_pool_printf("%s AND %s = %s", same_key, td_pool_quote(value->column->name, '"'),
+							   bound(run, td_dml_converted(value)));
+
+	PGresult *repeats = query(
+		run, td_pool_printf(
+				 "TRUNCATE tdext_missing; INSERT INTO tdext_missing SELECT tdext_record FROM "
+				 "tdext_stage WHERE %s AND EXISTS (SELECT 1 FROM %s WHERE %s) UNION SELECT "
+				 "tdext_record FROM tdext_stage WHERE %s QUALIFY ROW_NUMBER() OVER (PARTITION BY "
+				 "%s ORDER BY tdext_record) > 1; SELECT tdext_absent FROM tdext_missing ORDER BY 1",
+				 filter, dml->table_name, same_key, filter, bound(run, key)));
+
+	insert(run, action, dml,
+		   td_pool_printf("%s AND NOT EXISTS (SELECT 1 FROM tdext_missing WHERE tdext_absent = "
+						  "tdext_record)",
+						  filter),
+		   picked - PQntuples(repeats));
+	for (int row = 0; row < PQntuples(repeats) && !run->failed; row++)
+		td_text_append(&run->repeats, &(int){(int) strtol(PQgetvalue(repeats, row, 0), NULL, 10)},
+					   sizeof(int));
+	PQclear(repeats);
+}
+
 static void
 apply_action(Run *run, const TdAction *action)
 {
@@ -267,7 +334,13 @@ apply_action(Run *run, const TdAction *action)
 		return;
 	if (dml->kind == TD_DML_INSERT)
 	{
-		insert(run, action, dml, filter, picked);
+		const TdTable *table = run->apply->job->targets[action->target].table;
+		const char *key = key_of(dml, table);
+
+		if (run->apply->import->action_count == 1 && table->has_unique_primary_index && key != NULL)
+			insert_new_keys(run, action, key, filter, picked);
+		else
+			insert(run, action, dml, filter, picked);
 		return;
 	}
 
@@ -322,5 +395,8 @@ td_apply_sets(TdApply *apply, const TdRecord *records, int count)
 	for (int target = 0; target < apply->job->target_count; target++)
 		apply_to_target(&run, target, plan->keys[target]);
 	td_pool_release(mark);
+	for (size_t i = 0; i < run.repeats.length / sizeof(int); i++)
+		td_apply_singles(apply, &records[((const int *) run.repeats.data)[i]], 1);
+	td_text_free(&run.repeats);
 	return !run.failed;
 }

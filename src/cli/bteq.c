@@ -11,6 +11,7 @@
 #include "src/cli/branches.h"
 #include "src/cli/bteq.h"
 #include "src/cli/failure.h"
+#include "src/cli/messages.h"
 #include "src/cli/server.h"
 #include "src/cli/utilities.h"
 
@@ -156,12 +157,17 @@ command_export(Run *run, TdWords *words)
 	TdBteq *bteq = &run->bteq;
 
 	td_export_close(&bteq->export);
+	bteq->exports_records = false;
+	bteq->export.format = (TdRecordFormat){0};
 	if (td_words_accept(words, "RESET"))
 	{
 		printf(" *** Output returned to console.\n");
 		return;
 	}
 	bteq->exports_records = parse_data_format(words, &bteq->export.format);
+	if (td_words_at(words, "DIF"))
+		td_fail(
+			"EXPORT DIF is not supported; EXPORT DATA VARTEXT writes a file that spreadsheets read");
 	td_words_accept(words, "REPORT|REPORTWIDE");
 
 	const char *path = parse_file(words);
@@ -271,6 +277,21 @@ command_os(Run *run, TdWords *words)
 }
 
 static void
+command_messageout(Run *run, TdWords *words)
+{
+	if (td_words_accept(words, "RESET") || td_words_done(words))
+		td_messages_reset();
+	else
+		td_messages_route(parse_file(words), false);
+}
+
+static void
+command_show(Run *run, TdWords *words)
+{
+	td_bteq_show(&run->bteq, words);
+}
+
+static void
 command_hang(Run *run, TdWords *words)
 {
 	sleep(td_words_done(words) ? 1 : (unsigned) td_words_number(words));
@@ -284,11 +305,21 @@ run_dot_command(Run *run, TdWords *words)
 		const char *names;
 		void (*run)(Run *run, TdWords *words);
 	} commands[] = {
-		{"LOGON", command_logon},	{"LOGOFF", command_logoff},	  {"QUIT|EXIT", command_quit},
-		{"RUN", command_run},		{"COMPILE", command_compile}, {"GOTO", command_goto},
-		{"LABEL", command_label},	{"IMPORT", command_import},	  {"EXPORT", command_export},
-		{"REPEAT", command_repeat}, {"REMARK", command_remark},	  {"OS", command_os},
+		{"LOGON", command_logon},
+		{"LOGOFF", command_logoff},
+		{"QUIT|EXIT", command_quit},
+		{"RUN", command_run},
+		{"COMPILE", command_compile},
+		{"GOTO", command_goto},
+		{"LABEL", command_label},
+		{"IMPORT", command_import},
+		{"EXPORT", command_export},
+		{"REPEAT", command_repeat},
+		{"REMARK", command_remark},
+		{"OS", command_os},
 		{"HANG", command_hang},
+		{"SHOW", command_show},
+		{"MESSAGEOUT", command_messageout},
 	};
 	int i = 0;
 

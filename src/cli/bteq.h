@@ -36,7 +36,7 @@ typedef struct TdBteq
 	int64_t repeat;	   /* of the next request */
 
 	TdExport export;
-	bool exports_records;
+	bool exports_records; /* RECORDMODE; without a file they are shown in hexadecimal */
 	int64_t export_limit;
 	int field_mode; /* the session's setting; -1 if not known */
 
@@ -54,5 +54,8 @@ extern void td_bteq_complain(TdBteq *bteq, int severity, const char *format, ...
 /* Takes the rest of a command that changes a setting; false if it names none. */
 extern bool td_bteq_set(TdBteq *bteq, TdWords *words);
 extern void td_bteq_set_defaults(TdBteq *bteq);
+
+/* Takes the rest of a SHOW command. */
+extern void td_bteq_show(const TdBteq *bteq, TdWords *words);
 
 #endif

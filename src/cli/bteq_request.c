@@ -112,9 +112,9 @@ output_rows(Request *request, const PGresult *result)
 	for (int row = 0; row < PQntuples(result) && (limit == 0 || request->rows < limit);
 		 row++, request->rows++)
 	{
-		if (to_file && bteq->exports_records)
+		if (bteq->exports_records)
 		{
-			/* An export gets its rows one to a result. */
+			/* Records come one to a result. */
 			td_export_rows(&bteq->export,
 						   request->next_select < request->selects
 							   ? request->exported[request->next_select]
@@ -144,7 +144,7 @@ receive(Request *request)
 {
 	bool succeeded = true;
 
-	if (request->bteq->export.file != NULL)
+	if (request->bteq->export.file != NULL || request->bteq->exports_records)
 		PQsetSingleRowMode(td_server);
 	for (PGresult *result; (result = PQgetResult(td_server)) != NULL;)
 	{
@@ -182,22 +182,14 @@ forget_results(Request *request)
 static bool
 send_with_values(Request *request)
 {
-	const char *values[TD_RECORD_MAX_FIELDS];
 	bool wraps = request->count > 1 && !td_server_options.ansi_mode;
 	bool succeeded = true;
 
-	for (int i = 0; i < request->layout.count; i++)
-	{
-		TdValue value = request->decoder.values[i];
-
-		values[i] = value.text ? td_pool_copy(value.text, value.length) : NULL;
-	}
 	if (wraps)
 		td_server_run("BT");
 	for (int i = 0; i < request->count && succeeded; i++)
 	{
-		PQsendQueryPrepared(td_server, request->prepared[i], request->layout.count, values, NULL,
-							NULL, 0);
+		td_dml_send(request->prepared[i], &request->layout, request->decoder.values);
 		succeeded = receive(request);
 	}
 	if (wraps && succeeded)
@@ -405,7 +397,7 @@ run_request(void *argument)
 {
 	Request *request = argument;
 	TdBteq *bteq = request->bteq;
-	bool as_records = bteq->export.file != NULL && bteq->exports_records;
+	bool as_records = bteq->exports_records;
 	int64_t repeat = bteq->repeat;
 	const char *rest = parse_using(request->text, &request->layout);
 

@@ -138,7 +138,82 @@ td_bteq_set(TdBteq *bteq, TdWords *words)
 	else if (td_words_accept(words, "SESSIONS|PACK|RETCANCEL|LOGMECH|LOGONPROMPT|ENCRYPTION|"
 									"DECIMALDIGITS|LARGEDATAMODE|AUTOKEYRETRIEVE"))
 		td_words_until(words, "");
-	else if (!td_words_accept(words, "RECORDMODE|INDICDATA OFF"))
+	else if (td_words_accept(words, "RECORDMODE"))
+		bteq->exports_records = td_words_switch(words);
+	else if (td_words_accept(words, "INDICDATA"))
+	{
+		bteq->export.format.indicators = td_words_switch(words);
+		bteq->exports_records |= bteq->export.format.indicators;
+	}
+	else
 		return false;
 	return true;
+}
+
+static const char *
+on_or_off(bool on)
+{
+	return on ? "ON" : "OFF";
+}
+
+static const char *
+number(int64_t value)
+{
+	return td_pool_printf("%lld", (long long) value);
+}
+
+static void
+show_controls(const TdBteq *bteq, const TdWords *only)
+{
+	const TdReportStyle *style = &bteq->style;
+	const char *const controls[][2] = {
+		{"ECHOREQ", on_or_off(bteq->echo)},
+		{"ERRORLEVEL", on_or_off(!bteq->ignores_severities)},
+		{"ERROROUT", bteq->errors_to_stdout ? "STDOUT" : "STDERR"},
+		{"EXPORT", bteq->export.file ? bteq->export.path.data : "RESET"},
+		{"FOOTING", td_pool_quote(style->footing.data, '\'')},
+		{"FORMAT", on_or_off(style->paged)},
+		{"HEADING", td_pool_quote(style->heading.data, '\'')},
+		{"INDICDATA", on_or_off(bteq->export.format.indicators)},
+		{"MAXERROR", bteq->max_error > MAX_SEVERITY ? "No Limit" : number(bteq->max_error)},
+		{"NULL", td_pool_quote(style->null_text.data, '\'')},
+		{"PAGELENGTH", number(style->page_length)},
+		{"QUIET", on_or_off(bteq->quiet)},
+		{"RECORDMODE", on_or_off(bteq->exports_records)},
+		{"REPEATSTOP", on_or_off(bteq->repeat_stop)},
+		{"RETLIMIT", bteq->row_limit == 0 ? "No Limit" : number(bteq->row_limit)},
+		{"RETRY", on_or_off(bteq->retry)},
+		{"SEPARATOR", td_pool_quote(style->separator.data, '\'')},
+		{"SESSION TRANSACTION", td_server_options.ansi_mode ? "ANSI" : "BTET"},
+		{"SIDETITLES", on_or_off(style->side_titles)},
+		{"TIMEMSG", bteq->time_messages ? "DEFAULT" : "NONE"},
+		{"TITLEDASHES", on_or_off(style->title_dashes)},
+		{"WIDTH", number(style->width)},
+	};
+
+	for (int i = 0; i < TD_COUNT(controls); i++)
+		if (td_words_done(only) || td_words_token_is(only, controls[i][0]))
+			printf(" [SET] %-20s = %s\n", controls[i][0], controls[i][1]);
+}
+
+void
+td_bteq_show(const TdBteq *bteq, TdWords *words)
+{
+	if (td_words_accept(words, "VERSION|VERSIONS"))
+		printf(" tdext bteq, with libpq %d%s%s\n", PQlibVersion() / 10000,
+			   td_server ? ", on PostgreSQL " : "",
+			   td_server ? PQparameterStatus(td_server, "server_version") : "");
+	else if (td_words_accept(words, "ERRORMAP"))
+	{
+		for (int i = 0; i < TD_ERROR_NUMBERS; i++)
+			if (bteq->severities[i] >= 0)
+				printf(" Error %d has severity %d\n", i, bteq->severities[i]);
+		printf(" Other errors have severity %d\n", bteq->unknown_severity);
+	}
+	else
+	{
+		td_words_expect(words, "CONTROL|CONTROLS");
+		show_controls(bteq, words);
+		td_words_until(words, "");
+	}
 }

@@ -17,7 +17,7 @@
 #include "src/cli/server.h"
 #include "src/cli/utilities.h"
 
-#define BATCH_BYTES (64 << 20)
+#define BATCH_BYTES (32 << 20)
 #define PARTS_PER_SPLIT 8
 
 /* A row of the batch, which keeps both what was read and what COPY is sent. */
@@ -293,9 +293,16 @@ td_csv_load(const TdCsvOptions *options)
 	TdReader *reader = td_record_open(options->path, &load.shape.format);
 
 	td_server_run("BEGIN");
-	while (td_record_next(reader, NULL, &record))
+	for (int64_t inner_lines = 0; td_record_next(reader, NULL, &record);)
 	{
-		if (record.number > load.shape.header_line)
+		const char *end = record.bytes + record.length;
+		bool is_data = record.number > load.shape.header_line;
+
+		/* Messages give the line, and a quoted field may have several. */
+		record.number += inner_lines;
+		for (const char *at = record.bytes; (at = memchr(at, '\n', end - at)) != NULL; at++)
+			inner_lines++;
+		if (is_data)
 			take_record(&load, &record);
 		if (load.read.length < BATCH_BYTES)
 			continue;

@@ -42,7 +42,7 @@ td_decode_begin(const TdLayout *layout, const TdRecordFormat *format)
 	return (TdDecoder){layout, *format, td_pool_alloc((layout->count + 1) * sizeof(TdValue))};
 }
 
-static const char *
+static inline const char *
 find_delimiter(const TdRecordFormat *format, const char *at, const char *limit)
 {
 	const char *found = format->delimiter[1] == '\0'
@@ -94,11 +94,11 @@ td_decode_quoted_line_end(const TdRecordFormat *format, const char *start, const
 }
 
 static TdValue
-trimmed(TdValue value, bool leading, bool trailing)
+trimmed(TdValue value, const char *leading, const char *trailing)
 {
-	for (; leading && value.length > 0 && *value.text == ' '; value.length--)
+	for (; leading && value.length > 0 && *value.text == *leading; value.length--)
 		value.text++;
-	while (trailing && value.length > 0 && value.text[value.length - 1] == ' ')
+	while (trailing && value.length > 0 && value.text[value.length - 1] == *trailing)
 		value.length--;
 	return value;
 }
@@ -143,7 +143,7 @@ td_decode_split(const TdRecordFormat *format, const TdRecord *record, char *room
 		{
 			const char *end = find_delimiter(format, at, limit);
 
-			value = trimmed((TdValue){at, end - at}, false, format->trim_trailing);
+			value = trimmed((TdValue){at, end - at}, NULL, format->trim_trailing ? " " : NULL);
 			if (value.length == 0)
 				value.text = NULL;
 			else if (format->quote_required)
@@ -246,7 +246,7 @@ decode_fixed(TdDecoder *decoder, const TdRecord *record)
 	if (record->length < (is_text ? indicators : size))
 		return (TdProblem){TD_ERROR_RECORD_LENGTH, NULL, "the record is shorter than its layout"};
 	if (record->length > size &&
-		(!is_text || trimmed((TdValue){record->bytes, record->length}, false, true).length > size))
+		(!is_text || trimmed((TdValue){record->bytes, record->length}, NULL, " ").length > size))
 		return (TdProblem){TD_ERROR_RECORD_LENGTH, NULL, "the record is longer than its layout"};
 
 	for (int i = 0; i < layout->count; i++)
@@ -298,8 +298,8 @@ td_decode_record(TdDecoder *decoder, const TdRecord *record)
 
 		if (field->expression != NULL)
 			*value = (TdValue){0};
-		if (field->trim_leading || field->trim_trailing)
-			*value = trimmed(*value, field->trim_leading, field->trim_trailing);
+		if (field->drop_leading != NULL || field->drop_trailing != NULL)
+			*value = trimmed(*value, field->drop_leading, field->drop_trailing);
 		if (has_zero && value->text != NULL && memchr(value->text, '\0', value->length) != NULL)
 			problem = (TdProblem){TD_ERROR_BAD_CHARACTER, field->name, "the text has a NUL byte"};
 	}

@@ -332,17 +332,22 @@ td_dml_prepare(const char *bound_sql, const TdLayout *layout, const char **name)
 	return PQprepare(td_server, *name, bound_sql, layout->count, types);
 }
 
-PGresult *
-td_dml_execute(const char *name, const TdLayout *layout, const TdValue *values)
+void
+td_dml_send(const char *name, const TdLayout *layout, const TdValue *values)
 {
 	const void *mark = td_pool_mark();
 	const char *parameters[TD_RECORD_MAX_FIELDS];
 
 	for (int i = 0; i < layout->count; i++)
 		parameters[i] = values[i].text ? td_pool_copy(values[i].text, values[i].length) : NULL;
-
-	PGresult *result = PQexecPrepared(td_server, name, layout->count, parameters, NULL, NULL, 0);
-
+	if (!PQsendQueryPrepared(td_server, name, layout->count, parameters, NULL, NULL, 0))
+		td_fail_with(TD_EXIT_FATAL, "the session was lost: %s", td_server_error_text(NULL));
 	td_pool_release(mark);
-	return result;
+}
+
+PGresult *
+td_dml_execute(const char *name, const TdLayout *layout, const TdValue *values)
+{
+	td_dml_send(name, layout, values);
+	return td_server_result();
 }

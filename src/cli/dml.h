@@ -63,7 +63,8 @@ extern char *td_dml_bind_condition(const char *sql, const TdLayout *layout, TdBi
 /* Prepares SQL with every field as a parameter; returns the result, and the statement's name. */
 extern PGresult *td_dml_prepare(const char *bound_sql, const TdLayout *layout, const char **name);
 
-/* Runs a prepared statement on a record's values, and returns the result, good or bad. */
+/* Sends a prepared statement with a record's values; the second returns its result, good or bad. */
+extern void td_dml_send(const char *name, const TdLayout *layout, const TdValue *values);
 extern PGresult *td_dml_execute(const char *name, const TdLayout *layout, const TdValue *values);
 
 #endif

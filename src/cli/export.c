@@ -121,6 +121,20 @@ build_record(TdExport *export, const TdLayout *layout, const PGresult *rows, int
 	}
 }
 
+static void
+show_record(const TdText *record)
+{
+	const size_t line = 16;
+
+	for (size_t start = 0; start < record->length; start += line)
+	{
+		printf("%04zX ", start);
+		for (size_t i = start; i < start + line && i < record->length; i++)
+			printf(" %02X", (unsigned char) record->data[i]);
+		putchar('\n');
+	}
+}
+
 void
 td_export_rows(TdExport *export, const TdLayout *layout, const PGresult *rows)
 {
@@ -131,6 +145,11 @@ td_export_rows(TdExport *export, const TdLayout *layout, const PGresult *rows)
 	for (int row = 0; row < PQntuples(rows); row++)
 	{
 		build_record(export, layout, rows, row);
+		if (export->file == NULL)
+		{
+			show_record(&export->record);
+			continue;
+		}
 
 		uint16_t length = (uint16_t) export->record.length;
 

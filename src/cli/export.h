@@ -28,7 +28,7 @@ extern PGresult *td_export_describe(const char *statement);
 /* Takes over a good description, and returns its fields; NULL if it is not of a SELECT. */
 extern TdLayout *td_export_layout(PGresult *result, const TdRecordFormat *format);
 
-/* Writes the rows that a result holds. */
+/* Writes the rows that a result holds; without a file, shows them in hexadecimal. */
 extern void td_export_rows(TdExport *export, const TdLayout *layout, const PGresult *rows);
 
 #endif

@@ -9,6 +9,7 @@
 #include "src/cli/progress.h"
 #include "src/cli/server.h"
 #include "src/cli/support.h"
+#include "src/cli/task.h"
 #include "src/cli/utilities.h"
 
 #define MAX_BYTES_PER_CHARACTER 4
@@ -23,6 +24,8 @@ typedef struct Exporter
 	TdExport export;
 	const char **statements;
 	int count;
+	TdTask task; /* the layouts, and the IMPORT whose records the statements take values from */
+	int64_t written;
 } Exporter;
 
 static void
@@ -120,44 +123,86 @@ write_load_script(const Exporter *exporter, const TdLayout *layout)
 }
 
 static void
-export_statement(Exporter *exporter, const char *statement, int64_t *written)
+receive_rows(Exporter *exporter, const TdLayout *layout)
 {
+	PQsetSingleRowMode(td_server);
+	for (PGresult *result; (result = PQgetResult(td_server)) != NULL; PQclear(result))
+	{
+		if (PQntuples(td_server_check(result)) == 0 ||
+			(exporter->limit > 0 && exporter->written == exporter->limit))
+			continue;
+		td_export_rows(&exporter->export, layout, result);
+		if (++exporter->written % ROWS_PER_PROGRESS == 0)
+			td_progress_show(exporter->written, -1);
+	}
+}
+
+/* Runs the statement once for each record. */
+static void
+export_for_records(Exporter *exporter, const char *statement, const TdLayout *layout)
+{
+	const TdImport *import = exporter->task.imports;
+	TdDecoder decoder = td_decode_begin(import->layout, &import->format);
+	TdReader *reader = td_record_open(import->path, &import->format);
+	const char *name;
+
+	PQclear(td_server_check(td_dml_prepare(statement, import->layout, &name)));
+	for (TdRecord record; td_record_next(reader, import->layout, &record) &&
+						  (import->last == 0 || record.number <= import->last);)
+	{
+		if (record.number < import->first)
+			continue;
+
+		TdProblem problem = td_decode_record(&decoder, &record);
+
+		if (problem.number != 0)
+			td_fail_with(TD_EXIT_FATAL, "record %lld of \"%s\": %s", (long long) record.number,
+						 import->path, problem.cause);
+		td_dml_send(name, import->layout, decoder.values);
+		receive_rows(exporter, layout);
+	}
+	td_record_close(reader);
+	td_text_free(&decoder.room);
+}
+
+static void
+export_statement(Exporter *exporter, const char *statement, bool is_first)
+{
+	const TdImport *import = exporter->task.imports;
+
+	if (import != NULL)
+		statement = td_dml_bind(statement, import->layout, TD_BIND_PARAMETERS);
+
 	const TdLayout *layout =
 		td_export_layout(td_server_check(td_export_describe(statement)), &exporter->export.format);
 
 	if (layout == NULL)
 		td_fail("an export task takes only SELECT statements");
-	if (exporter->script_path != NULL && statement == exporter->statements[0])
+	if (exporter->script_path != NULL && is_first)
 		write_load_script(exporter, layout);
-
-	PQsendQuery(td_server, statement);
-	PQsetSingleRowMode(td_server);
-	for (PGresult *result; (result = PQgetResult(td_server)) != NULL; PQclear(result))
-	{
-		if (PQntuples(td_server_check(result)) == 0 ||
-			(exporter->limit > 0 && *written == exporter->limit))
-			continue;
-		td_export_rows(&exporter->export, layout, result);
-		if (++*written % ROWS_PER_PROGRESS == 0)
-			td_progress_show(*written, -1);
-	}
+	if (import != NULL)
+		export_for_records(exporter, statement, layout);
+	else if (PQsendQuery(td_server, statement))
+		receive_rows(exporter, layout);
+	else
+		td_fail_with(TD_EXIT_FATAL, "the session was lost: %s", td_server_error_text(NULL));
 }
 
 static void
 run_task(Exporter *exporter)
 {
-	int64_t written = 0;
-
 	if (exporter->path == NULL || exporter->count == 0)
 		td_fail("the task needs EXPORT OUTFILE and a SELECT");
+	if (exporter->task.import_count > 1)
+		td_fail("an export task has at most one IMPORT");
 	td_export_open(&exporter->export, exporter->path, false);
 	td_server_run("BEGIN ISOLATION LEVEL REPEATABLE READ");
 	for (int i = 0; i < exporter->count; i++)
-		export_statement(exporter, exporter->statements[i], &written);
+		export_statement(exporter, exporter->statements[i], i == 0);
 	td_server_run("COMMIT");
 	td_export_close(&exporter->export);
 	td_progress_end();
-	printf("**** %lld total records written to output file.\n", (long long) written);
+	printf("**** %lld total records written to output file.\n", (long long) exporter->written);
 }
 
 static bool
@@ -170,7 +215,9 @@ run_command(TdSupport *support, TdWords *words)
 		td_server_require_session();
 		while (td_support_skip_tuning(words))
 			;
-		*exporter = (Exporter){*support, .export = exporter->export};
+		*exporter = (Exporter){*support, .export = exporter->export,
+							   .task = {.layouts = exporter->task.layouts,
+										.layout_count = exporter->task.layout_count}};
 		support->in_task = true;
 		support->tasks++;
 	}
@@ -182,7 +229,8 @@ run_command(TdSupport *support, TdWords *words)
 		support->in_task = false;
 	}
 	else
-		return false;
+		return (support->in_task || !td_words_at(words, "IMPORT")) && !td_words_at(words, "DML") &&
+			   td_task_command(&exporter->task, words);
 	return true;
 }
 
@@ -190,8 +238,12 @@ static void
 take_statement(TdSupport *support, const char *statement)
 {
 	Exporter *exporter = (Exporter *) support;
+	TdWords words = td_words_open(statement);
 
-	*td_pool_push(exporter->statements, exporter->count) = statement;
+	if (td_words_at(&words, "DATABASE"))
+		td_support_statement(statement);
+	else
+		*td_pool_push(exporter->statements, exporter->count) = statement;
 }
 
 int

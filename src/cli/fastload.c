@@ -192,38 +192,53 @@ command_insert(FastLoad *load, const char *statement)
 	load->layout = (TdLayout){0};
 }
 
-/* FastLoad keeps no duplicate rows, even in a MULTISET table, unless it has no primary index. */
+/* The primary index and up to `most` other columns; with `cheap`, only numbers and times. */
+static const char *
+column_list(const TdTable *table, int most, bool cheap)
+{
+	TdText list = {0};
+
+	for (const TdColumn *column = table->columns; column < table->columns + table->count; column++)
+	{
+		bool is_other = column->kind == TD_COLUMN_OTHER;
+
+		if (column->in_primary_index ||
+			(!(cheap && (is_other || column->kind == TD_COLUMN_STRING)) && most-- > 0))
+			td_text_printf(&list, "%s%s%s", list.length > 0 ? ", " : "",
+						   td_pool_quote(column->name, '"'),
+						   is_other && !column->in_primary_index ? "::pg_catalog.text" : "");
+	}
+	return td_pool_take(&list);
+}
+
+/*
+ * FastLoad keeps no duplicate rows, even in a MULTISET table, unless it has no primary index.  A
+ * few columns mostly show that there are none.
+ */
 static int64_t
 remove_duplicates(const TdTable *table)
 {
-	TdText all = {0};
-	TdText narrow = {0};
+	static const int widths[] = {3, INT32_MAX};
+	const char *repeated = NULL;
 
 	if (!table->has_primary_index || table->is_set || table->has_unique_primary_index)
 		return 0;
-	for (const TdColumn *column = table->columns; column < table->columns + table->count; column++)
+	for (int i = 0; i < TD_COUNT(widths); i++)
 	{
-		const char *name = td_pool_quote(column->name, '"');
-
-		td_text_printf(&all, ", %s%s", name,
-					   column->kind == TD_COLUMN_OTHER ? "::pg_catalog.text" : "");
-		if (column->in_primary_index ||
-			(column->kind != TD_COLUMN_STRING && column->kind != TD_COLUMN_OTHER))
-			td_text_printf(&narrow, ", %s", name);
+		repeated = td_pool_printf("FROM %s GROUP BY %s HAVING pg_catalog.count(*) > 1",
+								  table->qualified, column_list(table, widths[i], true));
+		if (td_server_value(td_pool_printf("SELECT 1 %s LIMIT 1", repeated), NULL) == NULL)
+			return 0;
 	}
 
-	const char *every = td_pool_take(&all) + strlen(", ");
-	const char *cheap = td_pool_take(&narrow) + strlen(", ");
+	const char *hash = td_pool_printf("tdext.hashrow(%s)", column_list(table, 0, true));
 
-	if (td_server_value(
-			td_pool_printf("SELECT 1 FROM %s GROUP BY %s HAVING pg_catalog.count(*) > 1 LIMIT 1",
-						   table->qualified, cheap),
-			NULL) == NULL)
-		return 0;
 	return td_server_run(td_pool_printf(
-		"DELETE FROM %s WHERE ctid IN (SELECT place FROM (SELECT ctid AS place, pg_catalog.row_number()"
-		" OVER (PARTITION BY %s) AS nth FROM %s) AS copies WHERE nth > 1)",
-		table->qualified, every, table->qualified));
+		"DELETE FROM %s WHERE ctid IN (SELECT place FROM (SELECT ctid AS place,"
+		" pg_catalog.row_number() OVER (PARTITION BY %s) AS nth FROM %s WHERE %s IN (SELECT %s %s))"
+		" AS copies WHERE nth > 1)",
+		table->qualified, column_list(table, INT32_MAX, false), table->qualified, hash, hash,
+		repeated));
 }
 
 static void

@@ -14,7 +14,12 @@
 #define FIRST_BATCH_RECORDS 1024
 #define BATCH_GROWTH 31
 #define MAX_BATCH_RECORDS (1 << 20)
-#define MAX_BATCH_BYTES (96 << 20)
+#define MAX_BATCH_BYTES (32 << 20)
+
+/* A stream holds only the records that COPY does not take. */
+#define MAX_STREAM_RECORDS (8 << 20)
+#define MAX_KEPT_BYTES (24 << 20)
+#define RECORDS_PER_PROGRESS 16384
 
 /* An import's entry in the log. */
 typedef struct Position
@@ -31,9 +36,18 @@ typedef struct Run
 	TdReader *reader;
 	Position position;
 	bool at_end;
+	bool streams; /* until a stream has failed */
 	TdText bytes; /* the batch */
 	TdText records;
 } Run;
+
+typedef struct Stream
+{
+	Run *run;
+	const TdApply *apply;
+	int most;
+	int count;
+} Stream;
 
 int
 td_job_target(TdJob *job, const char *name)
@@ -124,18 +138,24 @@ skip_applied_records(Run *run)
 		printf("**** Restarting after %lld records\n", (long long) logged.records);
 }
 
-/* Where a batch ends depends only on where it starts, so a restart repeats an unbroken run. */
+static int
+records_before_checkpoint(const Run *run, int most)
+{
+	int64_t checkpoint = run->job->checkpoint_records;
+	int64_t left = checkpoint > 0 ? checkpoint - run->position.records % checkpoint : most;
+
+	return left < most ? (int) left : most;
+}
+
 static int
 read_batch(Run *run)
 {
-	int64_t checkpoint = run->job->checkpoint_records;
-	int64_t most = FIRST_BATCH_RECORDS + run->position.records * BATCH_GROWTH;
+	int64_t grown = FIRST_BATCH_RECORDS + run->position.records * BATCH_GROWTH;
+	int most =
+		records_before_checkpoint(run, grown < MAX_BATCH_RECORDS ? (int) grown : MAX_BATCH_RECORDS);
 	int count = 0;
 	TdRecord record;
 
-	most = most < MAX_BATCH_RECORDS ? most : MAX_BATCH_RECORDS;
-	if (checkpoint > 0 && checkpoint - run->position.records % checkpoint < most)
-		most = checkpoint - run->position.records % checkpoint;
 	td_text_clear(&run->bytes);
 	td_text_clear(&run->records);
 	for (; count < most && run->bytes.length < MAX_BATCH_BYTES && next_record(run, &record);
@@ -150,6 +170,46 @@ read_batch(Run *run)
 
 	for (int i = 0; i < count; at += records[i++].length)
 		records[i].bytes = at;
+	return count;
+}
+
+static bool
+next_of_stream(void *source, TdRecord *record)
+{
+	Stream *stream = source;
+	Run *run = stream->run;
+	const TdJob *job = run->job;
+	int64_t rejected = (int64_t) (stream->apply->rejects.length / sizeof(TdReject));
+
+	if (stream->count == stream->most || stream->apply->kept_bytes > MAX_KEPT_BYTES ||
+		(job->error_limit > 0 && job->error_percent == 0 && rejected > job->error_limit) ||
+		!next_record(run, record))
+		return false;
+	if (++stream->count % RECORDS_PER_PROGRESS == 0)
+		td_progress_show(job->counts.read + stream->count, td_record_fraction(run->reader));
+	return true;
+}
+
+/* Returns how many records it has applied. */
+static int
+apply_next_records(Run *run, TdApply *apply)
+{
+	if (run->streams)
+	{
+		Stream stream = {run, apply, records_before_checkpoint(run, MAX_STREAM_RECORDS)};
+		TdReaderPlace place = td_record_tell(run->reader);
+		Position position = run->position;
+
+		if (td_apply_stream(apply, next_of_stream, &stream))
+			return stream.count;
+		td_record_seek(run->reader, place);
+		run->position = position;
+		run->streams = false;
+	}
+
+	int count = read_batch(run);
+
+	td_apply_batch(apply, (const TdRecord *) run->records.data, count);
 	return count;
 }
 
@@ -214,9 +274,8 @@ apply_records(Run *run, TdApply *apply)
 		begin_transaction(job);
 		while (!run->at_end && !too_many && !due)
 		{
-			int count = read_batch(run);
+			int count = apply_next_records(run, apply);
 
-			td_apply_batch(apply, (const TdRecord *) run->records.data, count);
 			job->counts.read += count;
 			read += count;
 			td_progress_show(job->counts.read, td_record_fraction(run->reader));
@@ -258,6 +317,7 @@ td_job_import(TdJob *job, TdImport *import)
 	TdApply apply = td_apply_begin(job, import);
 
 	run.reader = td_record_open(import->path, &import->format);
+	run.streams = apply.copy != NULL && td_record_can_seek(run.reader);
 	skip_applied_records(&run);
 	apply_records(&run, &apply);
 	td_apply_end(&apply);

@@ -171,7 +171,7 @@ td_record_open_file(FILE *file, const char *name, const TdRecordFormat *format)
 	struct stat status;
 
 	*reader = (TdReader){.file = file, .format = *format};
-	if (fileno(file) >= 0 && fstat(fileno(file), &status) == 0)
+	if (fileno(file) >= 0 && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode))
 		reader->file_size = status.st_size;
 	td_text_add(&reader->name, name);
 	td_text_clear(&reader->buffer);
@@ -197,6 +197,29 @@ td_record_close(TdReader *reader)
 	td_text_free(&reader->name);
 	td_text_free(&reader->buffer);
 	free(reader);
+}
+
+bool
+td_record_can_seek(const TdReader *reader)
+{
+	return reader->file_size > 0;
+}
+
+TdReaderPlace
+td_record_tell(const TdReader *reader)
+{
+	return (TdReaderPlace){reader->bytes_read - (int64_t) buffered(reader), reader->number};
+}
+
+void
+td_record_seek(TdReader *reader, TdReaderPlace place)
+{
+	td_text_clear(&reader->buffer);
+	reader->start = 0;
+	reader->bytes_read = place.offset;
+	reader->number = place.number;
+	if (fseeko(reader->file, place.offset, SEEK_SET) != 0)
+		fail_at_record(reader, td_pool_printf("could not be read again: %s", strerror(errno)));
 }
 
 double

@@ -32,11 +32,11 @@ typedef struct TdField
 {
 	const char *name;
 	TdFieldType type;
-	int position;			/* of its first byte, from 1; 0 if it follows the field before */
-	const char *null_if;	/* a condition on the fields, or NULL */
-	const char *expression; /* if set, the field is computed and not in the record */
-	bool trim_leading;
-	bool trim_trailing;
+	int position;			  /* of its first byte, from 1; 0 if it follows the field before */
+	const char *null_if;	  /* a condition on the fields, or NULL */
+	const char *expression;	  /* if set, the field is computed and not in the record */
+	const char *drop_leading; /* the byte that is dropped there, or NULL */
+	const char *drop_trailing;
 } TdField;
 
 typedef struct TdLayout
@@ -82,6 +82,18 @@ extern void td_record_close(TdReader *reader);
 
 /* False at the end.  Fails on broken framing, after which no record can be found. */
 extern bool td_record_next(TdReader *reader, const TdLayout *layout, TdRecord *record);
+
+/* A place between records. */
+typedef struct TdReaderPlace
+{
+	int64_t offset;
+	int64_t number;
+} TdReaderPlace;
+
+/* Only a regular file can go back to an earlier place. */
+extern bool td_record_can_seek(const TdReader *reader);
+extern TdReaderPlace td_record_tell(const TdReader *reader);
+extern void td_record_seek(TdReader *reader, TdReaderPlace place);
 
 /* How much of the file has been read; negative if its size is unknown. */
 extern double td_record_fraction(const TdReader *reader);

@@ -11,6 +11,7 @@
 #define ERROR_NULL 3604
 #define DATE_LENGTH 10
 #define TIME_LENGTH 8
+#define INTEGER_DIGITS 9 /* that fit 32 bits */
 #define SAFE_INTEGER_DIGITS 18
 
 static TdVerdict
@@ -64,6 +65,8 @@ screen_number(const TdColumn *column, const char *at, const char *end, TdProblem
 	if (column->kind != TD_COLUMN_INTEGER)
 		return (int64_t) whole - (*digits == '0') <= column->limit ? TD_VALUE_GOOD
 																   : TD_VALUE_UNSURE;
+	if (whole <= INTEGER_DIGITS && column->limit >= INT32_MAX)
+		return TD_VALUE_GOOD;
 	if (whole > SAFE_INTEGER_DIGITS)
 		return TD_VALUE_UNSURE;
 	for (; digits < point; digits++)
@@ -74,13 +77,18 @@ screen_number(const TdColumn *column, const char *at, const char *end, TdProblem
 }
 
 /* In a shape, 9 stands for a digit. */
-static bool
+static inline bool
 has_shape(const char *at, const char *end, const char *shape)
 {
-	for (; *shape != '\0'; shape++, at++)
-		if (at == end || (*shape == '9' ? !is_digit(*at) : *at != *shape))
-			return false;
-	return true;
+	size_t length = strlen(shape);
+	bool fits = true;
+
+	if ((size_t) (end - at) < length)
+		return false;
+#pragma GCC unroll 10
+	for (size_t i = 0; i < length; i++)
+		fits &= shape[i] == '9' ? is_digit(at[i]) : at[i] == shape[i];
+	return fits;
 }
 
 static int

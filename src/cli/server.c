@@ -333,7 +333,12 @@ td_server_copy_end(const char *rows, size_t length)
 {
 	send_rows(rows, length);
 	(void) PQputCopyEnd(td_server, NULL);
+	return td_server_result();
+}
 
+PGresult *
+td_server_result(void)
+{
 	PGresult *result = PQgetResult(td_server);
 
 	for (PGresult *extra; (extra = PQgetResult(td_server)) != NULL;)

@@ -8,6 +8,7 @@
 
 #include "src/cli/export.h"
 #include "src/cli/failure.h"
+#include "src/cli/messages.h"
 #include "src/cli/progress.h"
 #include "src/cli/restart.h"
 #include "src/cli/server.h"
@@ -208,6 +209,35 @@ command_run(TdSupport *support, TdWords *words)
 	td_script_include(support->script, td_words_path(words), 0);
 }
 
+/* ROUTE MESSAGES [TO] FILE name [WITH ECHO {OFF | [TO] FILE *}], or MESSAGES WITH ECHO alone */
+static void
+command_route(TdSupport *support, TdWords *words)
+{
+	const char *paths[2] = {"*", NULL};
+
+	td_words_expect(words, "MESSAGES");
+	while (!td_words_done(words))
+	{
+		bool is_echo = td_words_accept(words, "WITH ECHO") || td_words_accept(words, "ECHO");
+
+		if (is_echo && td_words_accept(words, "OFF"))
+			continue;
+		td_words_accept(words, "TO");
+		td_words_expect(words, "FILE");
+		paths[is_echo] = td_words_path(words);
+	}
+
+	bool to_console = strcmp(paths[0], "*") == 0;
+	bool echoes_to_file = paths[1] != NULL && strcmp(paths[1], "*") != 0;
+
+	if (!to_console && echoes_to_file && strcmp(paths[0], paths[1]) != 0)
+		td_fail("messages can go to one file and to standard output, not to two files");
+	if (to_console && !echoes_to_file)
+		td_messages_reset();
+	else
+		td_messages_route(paths[to_console], to_console || (paths[1] != NULL && !echoes_to_file));
+}
+
 static void
 command_logtable(TdSupport *support, TdWords *words)
 {
@@ -259,15 +289,11 @@ run_dot_command(TdSupport *support, TdWords *words)
 		const char *names;
 		void (*run)(TdSupport *support, TdWords *words);
 	} commands[] = {
-		{"ACCEPT", command_accept},
-		{"DISPLAY", command_display},
-		{"SET", command_set},
-		{"RUN", command_run},
-		{"LOGTABLE", command_logtable},
-		{"LOGON", command_logon},
-		{"LOGOFF|QUIT", command_logoff},
-		{"SYSTEM", command_system},
-		{"DATEFORM", command_dateform},
+		{"ACCEPT", command_accept},	  {"DISPLAY", command_display},
+		{"SET", command_set},		  {"RUN", command_run},
+		{"ROUTE", command_route},	  {"LOGTABLE", command_logtable},
+		{"LOGON", command_logon},	  {"LOGOFF|QUIT", command_logoff},
+		{"SYSTEM", command_system},	  {"DATEFORM", command_dateform},
 		{"LOGMECH", command_logmech},
 	};
 	int i = 0;
@@ -299,6 +325,18 @@ follow_branch(TdSupport *support, TdWords *words)
 	return true;
 }
 
+/* Any variable may hold a password, so a command is shown as written, and SET without its value. */
+static void
+echo(const char *command)
+{
+	TdWords words = td_words_open(command);
+
+	if (td_words_accept(&words, ". SET"))
+		printf("\n%.*s ...\n", (int) (words.text + words.length - command), command);
+	else
+		printf("\n%s\n", td_script_without_password(command));
+}
+
 static void
 run_script(void *argument)
 {
@@ -307,8 +345,7 @@ run_script(void *argument)
 	for (const char *command;
 		 !support->finished && (command = td_script_next(support->script)) != NULL;)
 	{
-		/* As written, since a variable may hold a password. */
-		printf("\n%s\n", td_script_without_password(command));
+		echo(command);
 		command = td_variables_substitute(&support->variables, command);
 
 		TdWords words = td_words_open(command);

@@ -15,7 +15,10 @@
 
 static const char table_query[] =
 	"SELECT c.oid, pg_catalog.format('%s.%I', c.relnamespace::pg_catalog.regnamespace, c.relname),"
-	" c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity"
+	" c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,"
+	" EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),"
+	" (SELECT pg_catalog.concat(',', pg_catalog.string_agg(confrelid || ',', ''))"
+	"  FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'f'), c.relname"
 	" FROM pg_catalog.pg_class c WHERE c.oid = $1::pg_catalog.regclass";
 
 static const char column_query[] =
@@ -29,6 +32,14 @@ static const char column_query[] =
 static const char index_query[] =
 	"SELECT NOT multiset, index_kind, pg_catalog.unnest(index_columns)"
 	" FROM tdext.tables WHERE relid = $1::pg_catalog.oid";
+
+/* An index with an expression or a predicate is taken to depend on every column. */
+static const char other_keys_query[] =
+	"SELECT a.attname FROM pg_catalog.pg_index i, tdext.tables t, pg_catalog.pg_attribute a"
+	" WHERE i.indrelid = $1::pg_catalog.oid AND t.relid = i.indrelid AND a.attrelid = i.indrelid"
+	" AND (i.indisexclusion OR i.indisunique AND NOT t.index_columns <@ tdext.column_names("
+	"  i.indrelid, (i.indkey::pg_catalog.int2[])[0:i.indnkeyatts - 1]))"
+	" AND (a.attnum = ANY (i.indkey) OR i.indexprs IS NOT NULL OR i.indpred IS NOT NULL)";
 
 static char *
 copy_value(const PGresult *result, int row, int column)
@@ -98,6 +109,9 @@ td_table_find(const char *name)
 	table->oid = copy_value(result, 0, 0);
 	table->qualified = copy_value(result, 0, 1);
 	table->is_plain = is_true(result, 0, 2);
+	table->has_triggers = is_true(result, 0, 3);
+	table->parents = copy_value(result, 0, 4);
+	table->name = copy_value(result, 0, 5);
 	PQclear(result);
 
 	result = td_server_query(column_query, 1, &table->oid);
@@ -129,7 +143,7 @@ td_table_oid(const char *name)
 }
 
 static void
-describe_primary_index(TdTable *table)
+describe_keys(TdTable *table)
 {
 	PGresult *result = td_server_query(index_query, 1, &table->oid);
 
@@ -142,6 +156,13 @@ describe_primary_index(TdTable *table)
 			table->columns[i].in_primary_index |=
 				strcmp(table->columns[i].name, PQgetvalue(result, row, 2)) == 0;
 	}
+	PQclear(result);
+
+	result = td_server_query(other_keys_query, 1, &table->oid);
+	for (int row = 0; row < PQntuples(result); row++)
+		for (int i = 0; i < table->count; i++)
+			table->columns[i].in_other_key |=
+				strcmp(table->columns[i].name, PQgetvalue(result, row, 0)) == 0;
 	PQclear(result);
 }
 
@@ -165,7 +186,7 @@ td_table_find_teradata(const char *name)
 		table->columns[i].uppercase = is_true(result, i, 2);
 	}
 	PQclear(result);
-	describe_primary_index(table);
+	describe_keys(table);
 	return table;
 }
 

@@ -28,6 +28,7 @@ typedef struct TdColumn
 	bool not_null;
 	bool generated;
 	bool in_primary_index;
+	bool in_other_key; /* a unique or exclusion index that spans values of the primary index */
 
 	/* Only in a Teradata session. */
 	const char *type;	/* as Teradata spells it */
@@ -38,8 +39,11 @@ typedef struct TdColumn
 typedef struct TdTable
 {
 	const char *oid;
+	const char *name;
 	const char *qualified; /* for PostgreSQL's dialect */
 	bool is_plain;		   /* a table that COPY treats as INSERT does: no view, rule or policy */
+	bool has_triggers;	   /* of its own, not those of foreign keys */
+	const char *parents;   /* the oids that its foreign keys refer to, each between commas */
 	bool is_set;
 	bool has_primary_index;
 	bool has_unique_primary_index;

@@ -27,7 +27,7 @@ command_layout(TdTask *task, TdWords *words)
 	*td_pool_push(task->layouts, task->layout_count) = layout;
 }
 
-/* FIELD name {position type | expression} [NULLIF condition] [DROP ... BLANKS] [KEY] */
+/* FIELD name {position type | expression} [NULLIF condition] [DROP ... {BLANKS | NULLS}] [KEY] */
 static void
 command_field(TdTask *task, TdWords *words)
 {
@@ -58,9 +58,12 @@ command_field(TdTask *task, TdWords *words)
 	{
 		do
 		{
-			field->trim_leading |= td_words_at(words, "LEADING");
-			field->trim_trailing |= td_words_at(words, "TRAILING");
-			td_words_expect(words, "LEADING|TRAILING BLANKS");
+			const char **drop =
+				td_words_at(words, "LEADING") ? &field->drop_leading : &field->drop_trailing;
+
+			td_words_expect(words, "LEADING|TRAILING");
+			*drop = td_words_at(words, "BLANKS") ? " " : "";
+			td_words_expect(words, "BLANKS|NULLS");
 		} while (td_words_accept(words, "AND"));
 	}
 	td_words_accept(words, "KEY"); /* records are always applied in order */

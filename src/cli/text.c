@@ -28,15 +28,11 @@ checked(void *memory)
 	return memory;
 }
 
-char *
-td_text_reserve(TdText *text, size_t extra)
+void
+td_text_grow(TdText *text, size_t extra)
 {
-	if (text->length + extra >= text->size)
-	{
-		text->size = 2 * (text->length + extra) + 64;
-		text->data = checked(realloc(text->data, text->size));
-	}
-	return text->data + text->length;
+	text->size = 2 * (text->length + extra) + 64;
+	text->data = checked(realloc(text->data, text->size));
 }
 
 void

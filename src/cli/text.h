@@ -19,8 +19,17 @@ typedef struct TdText
 	size_t size;
 } TdText;
 
+extern void td_text_grow(TdText *text, size_t extra);
+
 /* Makes room for `extra` more bytes and a terminator, and returns where they go. */
-extern char *td_text_reserve(TdText *text, size_t extra);
+static inline char *
+td_text_reserve(TdText *text, size_t extra)
+{
+	if (text->length + extra >= text->size)
+		td_text_grow(text, extra);
+	return text->data + text->length;
+}
+
 extern void td_text_append(TdText *text, const void *bytes, size_t length);
 extern void td_text_add(TdText *text, const char *string);
 extern void td_text_repeat(TdText *text, char byte, size_t count);

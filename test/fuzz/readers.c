@@ -94,7 +94,7 @@ read_records(void *argument)
 		field->type = td_field_parse_type(&type);
 		field->position = input->header[i] >= 240 ? input->header[i] - 240 : 0;
 		field->expression = input->header[i] == 100 ? "1" : NULL;
-		field->trim_trailing = input->header[i] == 120;
+		field->drop_trailing = input->header[i] == 120 ? " " : NULL;
 	}
 	input->decoder = td_decode_begin(layout, &input->format);
 	while (td_record_next(input->reader, layout, &record))

@@ -199,6 +199,87 @@ SCRIPT
 	like(run_ok('mload', sprintf $job, q{}, q{}), qr/Inserts: 69\n.*Duplicates ignored: 1\n/s, '... and counts a duplicate row');
 };
 
+# TPump applies records one by one, so MultiLoad must leave what it leaves.
+subtest 'records that depend on each other across keys' => sub {
+	my %cases = (
+		'a subquery on the target' => [ q{}, 'UPDATE o SET n = (SELECT MAX(p.n) + 1 FROM o AS p) WHERE id = :id' ],
+		'a unique value that is given up' => [ 'UNIQUE INDEX (n)', 'DELETE FROM o WHERE id = :id' ],
+		'a unique value that moves' => [ 'UNIQUE INDEX (n)', 'UPDATE o SET n = n + 5000 WHERE id = :id' ],);
+
+	write_file('order', map { ("I|1$_|$_\n", "C|$_|0\n") } 101 .. 200);
+	for my $case (sort keys %cases)
+	{
+		my ($index, $change) = @{ $cases{$case} };
+		my %rows;
+
+		for my $utility (qw(mload tpump))
+		{
+			my ($begin, $end) = $utility eq 'mload' ? ('MLOAD TABLES o', 'MLOAD') : ('LOAD ERRORTABLE et_o', 'LOAD');
+
+			run_ok($utility, <<"SCRIPT");
+.LOGTABLE job_log;
+DROP TABLE o; DROP TABLE et_o; DROP TABLE uv_o;
+CREATE TABLE o (id INTEGER, n INTEGER) UNIQUE PRIMARY INDEX (id) $index;
+INSERT INTO o SELECT day_of_year, day_of_year FROM sys_calendar.calendar WHERE year_of_calendar = 2024;
+.BEGIN $begin;
+.LAYOUT l; .FIELD op * VARCHAR(1); .FIELD id * VARCHAR(9); .FIELD n * VARCHAR(9);
+.DML LABEL c; $change;
+.DML LABEL i; INSERT o (:id, :n);
+.IMPORT INFILE order FORMAT VARTEXT LAYOUT l APPLY c WHERE op = 'C' APPLY i WHERE op = 'I';
+.END $end;
+SCRIPT
+			$rows{$utility} = sql('SELECT * FROM o ORDER BY id');
+		}
+		is($rows{mload}, $rows{tpump}, $case);
+	}
+};
+
+subtest 'support commands' => sub {
+	write_file('padded', "7|\0ab\0\0\n8|cd  \n");
+	my ($code, $output) = utility('mload', <<'SCRIPT');
+.SET pw TO 'hunter2';
+.LOGON tdp/etl,&pw;
+.ROUTE MESSAGES TO FILE routed;
+.LOGTABLE job_log;
+CT padded (id INTEGER, s VARCHAR(9));
+.BEGIN MLOAD TABLES padded;
+.LAYOUT l; .FIELD id * VARCHAR(9); .FIELD s * VARCHAR(9) DROP LEADING NULLS AND TRAILING NULLS;
+.DML LABEL i; INSERT padded.*;
+.IMPORT INFILE padded FORMAT VARTEXT LAYOUT l APPLY i;
+.END MLOAD;
+SCRIPT
+	is($code, 0, 'the script runs') or diag $output;
+	unlike($output, qr/hunter2|Inserts/, 'neither a password nor a routed message is shown');
+	like(slurp_file('routed'), qr/Inserts: 2/, 'ROUTE MESSAGES');
+	is(sql('SELECT s FROM padded ORDER BY id'), "ab\ncd  ", 'DROP NULLS');
+
+	write_file('wanted', "8\n9\n7\n");
+	run_ok('fexp', <<'SCRIPT');
+.BEGIN EXPORT;
+.LAYOUT l; .FIELD id * VARCHAR(9);
+.IMPORT INFILE wanted FORMAT VARTEXT LAYOUT l;
+.EXPORT OUTFILE picked FORMAT VARTEXT;
+DATABASE public;
+SELECT id, TRIM(s) FROM padded WHERE id = :id;
+.END EXPORT;
+SCRIPT
+	is(slurp_file('picked'), "8|cd\n7|ab\n", "FastExport's IMPORT");
+
+	$output = run_ok('bteq', <<'SCRIPT');
+.SET WIDTH 99
+.SHOW CONTROLS
+.SET INDICDATA ON
+SELECT id, NULLIF(id, 7) FROM padded WHERE id = 7;
+.EXPORT DATA FILE = plain
+.SET RECORDMODE OFF
+.MESSAGEOUT FILE = said
+SELECT s (TITLE '') FROM padded WHERE id = 7;
+SCRIPT
+	like($output, qr/WIDTH += 99\n.*^0000  40 07 00 00 00 00 00 00 00$/ms, 'SHOW CONTROLS and INDICDATA');
+	is(slurp_file('plain'), "ab\n", 'RECORDMODE OFF exports text');
+	like(slurp_file('said'), qr/One row found/, 'MESSAGEOUT');
+};
+
 subtest 'every record format loads back through MLSCRIPT' => sub {
 	run_ok('bteq', <<'SCRIPT');
 CREATE MULTISET TABLE wide (a BYTEINT, b SMALLINT, c BIGINT, d DECIMAL(2,1), e DECIMAL(38,10), f FLOAT, g DATE,
