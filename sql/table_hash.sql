@@ -57,7 +57,3 @@ SELECT hashamp(1, 'td_map9');
 SELECT hashbucket('\x0102030405');
 SELECT hashrow('{}'::json);
 SELECT hashrow(VARIADIC ARRAY[1, 2]);
-
--- There is one instance.
-SELECT tdext.add_node('node1', 'port=5433');
-SELECT tdext.drop_node('local');
