@@ -49,4 +49,35 @@ extern const char *td_placement_map(Relation rel);
  */
 extern bool td_placement_index_fixes_slice(Relation rel, Relation index);
 
+/* The OIDs of the shells that have a shard on the node; with 0, of all shells. */
+extern List *td_placement_tables_on(int node);
+
+/* The rest is for the code that makes and drops shards. */
+
+typedef struct TdPlacementRecord
+{
+	int64 storage;
+	int32 layout;
+	NameData map;
+	uint64 fingerprint; /* of the description that the shards match; 0 while there are none */
+} TdPlacementRecord;
+
+/* Reads the newest record of a relation; returns false if it has none. */
+extern bool td_placement_read(Oid relid, TdPlacementRecord *record);
+
+/*
+ * Stores it, or removes it if it is NULL.  The caller then invalidates the relation, unless only
+ * the fingerprint has changed, and increments the command counter.
+ */
+extern void td_placement_write(Oid relid, const TdPlacementRecord *record);
+
+/* A record with a new storage id, for a map that is not local. */
+extern TdPlacementRecord td_placement_allot(const char *map, const TdLayout *layout);
+
+/* Is any shell on the node?  With 0, is there any shell? */
+extern bool td_placement_any_on(int node);
+
+/* Set while some shards lag behind their shells; td_placement_get() calls it first. */
+extern void (*td_placement_catch_up_hook)(Relation shell);
+
 #endif

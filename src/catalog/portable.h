@@ -11,6 +11,9 @@
 #include "lib/stringinfo.h"
 #include "nodes/nodes.h"
 
+/* Raises the error for a malformed message; the problem is a sentence. */
+extern void td_portable_reject(const char *problem) __attribute__((noreturn));
+
 /* A built-in object or InvalidOid travels as its four bytes, any other by name. */
 extern void td_portable_put_type(StringInfo message, Oid type);
 extern Oid td_portable_get_type(StringInfo message);
@@ -28,8 +31,9 @@ extern Oid td_portable_get_operator(StringInfo message);
 extern bool td_portable_has_type(Oid type);
 extern bool td_portable_has_collation(Oid collation);
 
-/* On the PE: do nodes have this function or aggregate, and does it give the PE's answer there? */
+/* On the PE: do nodes have this function, aggregate or operator, and give the same answer? */
 extern bool td_portable_can_call(Oid function);
+extern bool td_portable_can_apply(Oid operator_id);
 
 /*
  * The same for a whole expression or list of them, with its types and collations.  Var, Param and
@@ -71,7 +75,7 @@ extern TdPortableRow *td_portable_row(TupleDesc desc);
 /*
  * The arrays are indexed by attribute number - 1, and dropped columns travel as NULL.  The two
  * descriptors may differ in their number of columns: the reader drops those that it lacks, and
- * gives the others their missing values.  Values are copied into one chunk of the current context.
+ * gives the others their missing values.  Values are copied to the current context.
  */
 extern void td_portable_put_row(StringInfo message, const TdPortableRow *codec, const Datum *values,
 								const bool *nulls);

@@ -26,6 +26,9 @@ extern TdShardId td_shard_get(StringInfo message);
  */
 extern Relation td_shard_open(TdShardId id, LOCKMODE lock);
 
+/* The name of its schema. */
+extern char *td_shard_schema(TdShardId id);
+
 /* Is this relation a shard, and which?  id may be NULL. */
 extern bool td_shard_identify(Relation rel, TdShardId *id);
 

@@ -1,0 +1,18 @@
+-- On the PE: a row for each shell.  The fingerprint is that of the description which its shards
+-- match, and 0 while they are not made yet.
+CREATE SEQUENCE tdext.storage_ids;
+CREATE MATERIALIZED VIEW tdext.placement_registry USING heap AS
+SELECT 0::oid AS relid, 0::bigint AS storage, 0 AS layout, ''::name AS map, 0::bigint AS fingerprint
+WHERE tdext.registry();
+CREATE UNIQUE INDEX ON tdext.placement_registry (relid);
+
+-- On the PE: users' objects of which nodes have a mirror.
+CREATE MATERIALIZED VIEW tdext.mirror_registry USING heap AS
+SELECT 0::oid AS class, 0::oid AS object, 0::bigint AS fingerprint WHERE tdext.registry();
+CREATE UNIQUE INDEX ON tdext.mirror_registry (class, object);
+
+-- On a node: its shards, their indexes and its mirrors, by what the PE calls them.
+CREATE MATERIALIZED VIEW tdext.twin_registry USING heap AS
+SELECT 0::oid AS class, 0::oid AS scope, 0::bigint AS origin, 0::oid AS object
+WHERE tdext.registry();
+CREATE UNIQUE INDEX ON tdext.twin_registry (class, scope, origin);

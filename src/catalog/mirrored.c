@@ -1,0 +1,74 @@
+/*
+ * The registry of mirrored objects.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/indexing.h"
+#include "utils/fmgroids.h"
+
+#include "src/catalog/mirrored.h"
+#include "src/catalog/registry.h"
+
+static void *
+build(const Datum *values, const bool *nulls)
+{
+	TdMirrored *mirrored = palloc(sizeof(TdMirrored));
+
+	*mirrored = (TdMirrored){DatumGetObjectId(values[0]), DatumGetObjectId(values[1]),
+							 DatumGetUInt64(values[2])};
+	return mirrored;
+}
+
+static TdRegistryCache cache = {"mirror_registry", build};
+
+List *
+td_mirrored_list(void)
+{
+	return td_registry_cached(&cache);
+}
+
+static int
+compare(const void *key, const void *cell)
+{
+	const TdMirrored *left = key;
+	const TdMirrored *right = lfirst((const ListCell *) cell);
+
+	if (left->class != right->class)
+		return left->class < right->class ? -1 : 1;
+	return left->object < right->object ? -1 : left->object > right->object;
+}
+
+const TdMirrored *
+td_mirrored_find(Oid class, Oid object)
+{
+	List *all = td_mirrored_list();
+	TdMirrored key = {class, object};
+	const ListCell *cell =
+		all ? bsearch(&key, all->elements, all->length, sizeof(ListCell), compare) : NULL;
+
+	return cell ? lfirst(cell) : NULL;
+}
+
+void
+td_mirrored_set(Oid class, Oid object, uint64 fingerprint)
+{
+	Relation registry = td_registry_open(cache.name, RowExclusiveLock);
+	Datum values[] = {ObjectIdGetDatum(class), ObjectIdGetDatum(object),
+					  UInt64GetDatum(fingerprint)};
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_OIDEQ, values[0]);
+	ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_OIDEQ, values[1]);
+
+	SysScanDesc scan = td_registry_scan(registry, NULL, 2, keys);
+	HeapTuple old = systable_getnext(scan);
+
+	if (fingerprint != 0)
+		td_registry_put(registry, old ? &old->t_self : NULL, values, NULL);
+	else if (old != NULL)
+		CatalogTupleDelete(registry, &old->t_self);
+	systable_endscan(scan);
+	td_registry_changed(registry);
+	table_close(registry, NoLock);
+}

@@ -1,0 +1,23 @@
+/*
+ * The PE's list of the users' objects that nodes have mirrors of.
+ */
+#ifndef TD_CATALOG_MIRRORED_H
+#define TD_CATALOG_MIRRORED_H
+
+#include "nodes/pg_list.h"
+
+typedef struct TdMirrored
+{
+	Oid class;
+	Oid object;
+	uint64 fingerprint; /* of the description that the mirrors match */
+} TdMirrored;
+
+/* Both are cached, read-only, and valid until the transaction ends.  The second may be NULL. */
+extern List *td_mirrored_list(void);
+extern const TdMirrored *td_mirrored_find(Oid class, Oid object);
+
+/* Records a mirror, or with a fingerprint of 0 forgets it, and makes that visible. */
+extern void td_mirrored_set(Oid class, Oid object, uint64 fingerprint);
+
+#endif

@@ -1,0 +1,317 @@
+/*
+ * The registry of shells, and each relation's cached row of it.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "commands/sequence.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/typcache.h"
+
+#include "src/catalog/catalog.h"
+#include "src/catalog/map.h"
+#include "src/catalog/placement.h"
+#include "src/catalog/registry.h"
+#include "src/catalog/table.h"
+
+#define REGISTRY "placement_registry"
+
+enum
+{
+	COLUMN_RELID,
+	COLUMN_STORAGE,
+	COLUMN_LAYOUT,
+	COLUMN_MAP,
+	COLUMN_FINGERPRINT,
+	COLUMN_COUNT
+};
+
+/* In rd_amcache, which core frees whenever the relation is invalidated. */
+typedef struct Cached
+{
+	TdPlacement newest;
+	Oid registry;
+	ItemPointerData tid; /* of the row that it came from */
+} Cached;
+
+void (*td_placement_catch_up_hook)(Relation shell);
+
+/* InvalidOid while the extension is being created, dropped or upgraded. */
+static Oid
+registry_oid(void)
+{
+	if (IsBinaryUpgrade || !td_catalog_present())
+		return InvalidOid;
+	return get_relname_relid(REGISTRY, get_namespace_oid("tdext", true));
+}
+
+static Oid
+deform(Relation registry, HeapTuple tuple, TdPlacementRecord *record)
+{
+	Datum values[COLUMN_COUNT];
+	bool nulls[COLUMN_COUNT];
+
+	heap_deform_tuple(tuple, RelationGetDescr(registry), values, nulls);
+	record->storage = DatumGetInt64(values[COLUMN_STORAGE]);
+	record->layout = DatumGetInt32(values[COLUMN_LAYOUT]);
+	record->map = *DatumGetName(values[COLUMN_MAP]);
+	record->fingerprint = DatumGetUInt64(values[COLUMN_FINGERPRINT]);
+	return DatumGetObjectId(values[COLUMN_RELID]);
+}
+
+/* Returns the row's TID, which is invalid if there is none. */
+static ItemPointerData
+find(Relation registry, Oid relid, Snapshot snapshot, TdPlacementRecord *record)
+{
+	ItemPointerData tid;
+	ScanKeyData key;
+
+	ScanKeyInit(&key, COLUMN_RELID + 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+
+	SysScanDesc scan = td_registry_scan(registry, snapshot, 1, &key);
+	HeapTuple tuple = systable_getnext(scan);
+
+	ItemPointerSetInvalid(&tid);
+	if (tuple != NULL)
+	{
+		deform(registry, tuple, record);
+		tid = tuple->t_self;
+	}
+	systable_endscan(scan);
+	return tid;
+}
+
+static bool
+find_newest(Oid registry_id, Oid relid, TdPlacementRecord *record, ItemPointer tid)
+{
+	if (!OidIsValid(registry_id))
+		return false;
+
+	Relation registry = table_open(registry_id, AccessShareLock);
+
+	*tid = find(registry, relid, NULL, record);
+	table_close(registry, AccessShareLock);
+	return ItemPointerIsValid(tid);
+}
+
+bool
+td_placement_read(Oid relid, TdPlacementRecord *record)
+{
+	ItemPointerData tid;
+
+	return find_newest(registry_oid(), relid, record, &tid);
+}
+
+void
+td_placement_write(Oid relid, const TdPlacementRecord *record)
+{
+	Relation registry = td_registry_open(REGISTRY, RowExclusiveLock);
+	TdPlacementRecord old;
+	ItemPointerData tid = find(registry, relid, NULL, &old);
+
+	if (record != NULL)
+	{
+		Datum values[] = {ObjectIdGetDatum(relid), Int64GetDatum(record->storage),
+						  Int32GetDatum(record->layout), NameGetDatum(&record->map),
+						  UInt64GetDatum(record->fingerprint)};
+
+		td_registry_put(registry, ItemPointerIsValid(&tid) ? &tid : NULL, values, NULL);
+	}
+	else if (ItemPointerIsValid(&tid))
+		CatalogTupleDelete(registry, &tid);
+	table_close(registry, NoLock);
+}
+
+TdPlacementRecord
+td_placement_allot(const char *map, const TdLayout *layout)
+{
+	TdPlacementRecord record = {.storage = nextval_internal(td_registry_oid("storage_ids"), false),
+								.layout = layout->id};
+
+	namestrcpy(&record.map, map);
+	return record;
+}
+
+static const Cached *
+cached_for(Relation rel)
+{
+	if (likely(rel->rd_amcache != NULL))
+		return rel->rd_amcache;
+
+	Cached cached = {.registry = registry_oid()};
+	TdPlacementRecord record;
+
+	if (find_newest(cached.registry, RelationGetRelid(rel), &record, &cached.tid))
+		cached.newest = (TdPlacement){record.storage, td_layout_get(record.layout)};
+	rel->rd_amcache = MemoryContextAlloc(CacheMemoryContext, sizeof(Cached));
+	return memcpy(rel->rd_amcache, &cached, sizeof(Cached));
+}
+
+bool
+td_placement_is_shell(Relation rel)
+{
+	return td_catalog_is_tdext(rel) && cached_for(rel)->newest.layout != NULL;
+}
+
+bool
+td_placement_is_shell_oid(Oid relid)
+{
+	TdPlacementRecord record;
+
+	return td_catalog_is_tdext_oid(relid) && td_member_list() != NIL &&
+		   td_placement_read(relid, &record);
+}
+
+/* Is the snapshot's row for the relation the one at the TID? */
+static bool
+fetch(Relation registry, ItemPointerData tid, Oid relid, Snapshot snapshot,
+	  TdPlacementRecord *record)
+{
+	HeapTupleData tuple = {.t_self = tid};
+	Buffer buffer;
+
+	if (!heap_fetch(registry, snapshot, &tuple, &buffer, false))
+		return false;
+
+	Oid owner = deform(registry, &tuple, record);
+
+	ReleaseBuffer(buffer);
+	return owner == relid;
+}
+
+/*
+ * The cache alone will not do, since invalidations arrive after a commit is visible.  A snapshot
+ * from before the storage was made sees no row in it, so any layout serves.
+ */
+static TdPlacement
+seen_by(Cached cached, Oid relid, Snapshot snapshot)
+{
+	Relation registry = table_open(cached.registry, AccessShareLock);
+	TdPlacementRecord record = {0};
+
+	if (!fetch(registry, cached.tid, relid, snapshot, &record))
+	{
+		record.storage = 0;
+		(void) find(registry, relid, snapshot, &record);
+	}
+	table_close(registry, AccessShareLock);
+	if (record.storage == cached.newest.storage && record.layout != cached.newest.layout->id)
+		cached.newest.layout = td_layout_get(record.layout);
+	return cached.newest;
+}
+
+TdPlacement
+td_placement_get(Relation rel, Snapshot snapshot)
+{
+	if (!td_placement_is_shell(rel))
+		return (TdPlacement){0};
+	if (unlikely(td_placement_catch_up_hook != NULL))
+		td_placement_catch_up_hook(rel);
+	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC)
+		return cached_for(rel)->newest;
+	return seen_by(*cached_for(rel), RelationGetRelid(rel), snapshot);
+}
+
+int
+td_placement_server(const TdPlacement *placement, int slice, Snapshot snapshot)
+{
+	return slice;
+}
+
+const char *
+td_placement_map(Relation rel)
+{
+	TdPlacementRecord record;
+
+	if (td_placement_is_shell(rel) && td_placement_read(RelationGetRelid(rel), &record))
+		return pstrdup(NameStr(record.map));
+	return td_map_local()->name;
+}
+
+/* Do values that this column of the index takes for equal have the same row hash? */
+static bool
+agrees_with_hash(Relation index, int place, Form_pg_attribute column, Oid exclusion)
+{
+	TypeCacheEntry *type = lookup_type_cache(getBaseType(column->atttypid),
+											 TYPECACHE_EQ_OPR | TYPECACHE_BTREE_OPFAMILY);
+	Oid collation = index->rd_indcollation[place];
+
+	if (collation != column->attcollation && !get_collation_isdeterministic(collation))
+		return false;
+	return OidIsValid(exclusion) ? exclusion == type->eq_opr
+								 : index->rd_opfamily[place] == type->btree_opf;
+}
+
+bool
+td_placement_index_fixes_slice(Relation rel, Relation index)
+{
+	const TdTable *table = td_table_get(rel);
+	Oid *operators = NULL;
+	Oid *functions;
+	uint16 *strategies;
+
+	if (index->rd_index->indisexclusion)
+		RelationGetExclusionInfo(index, &operators, &functions, &strategies);
+	for (int key = 0; key < table->nkeys; key++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), table->keys[key] - 1);
+		bool covered = false;
+
+		for (int i = 0; !covered && i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+			covered = index->rd_index->indkey.values[i] == column->attnum &&
+					  agrees_with_hash(index, i, column, operators ? operators[i] : InvalidOid);
+		if (!covered)
+			return false;
+	}
+	return table->nkeys > 0;
+}
+
+static bool
+uses_node(const TdLayout *layout, int node)
+{
+	return node == 0 || memchr(layout->slices, node, layout->nslices) != NULL;
+}
+
+/* With only_one, stops at the first that has its shards. */
+static List *
+tables_on(int node, bool only_one)
+{
+	Relation registry = td_registry_open(REGISTRY, AccessShareLock);
+	SysScanDesc scan = td_registry_scan(registry, NULL, 0, NULL);
+	List *tables = NIL;
+	HeapTuple tuple;
+
+	while (!(only_one && tables != NIL) && (tuple = systable_getnext(scan)) != NULL)
+	{
+		TdPlacementRecord record;
+		Oid relid = deform(registry, tuple, &record);
+
+		if (uses_node(td_layout_get(record.layout), node) && !(only_one && record.fingerprint == 0))
+			tables = lappend_oid(tables, relid);
+	}
+	systable_endscan(scan);
+	table_close(registry, AccessShareLock);
+	return tables;
+}
+
+List *
+td_placement_tables_on(int node)
+{
+	return tables_on(node, false);
+}
+
+bool
+td_placement_any_on(int node)
+{
+	return tables_on(node, true) != NIL;
+}
