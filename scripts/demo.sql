@@ -1,6 +1,5 @@
 -- The tour of "make demo": the same generated sales in a Teradata table and in a heap table.
 SET client_min_messages = warning;
-CREATE EXTENSION IF NOT EXISTS tdext;
 CREATE SCHEMA IF NOT EXISTS demo;
 SET search_path = demo;
 DROP TABLE IF EXISTS sales, sales_heap;

@@ -101,6 +101,8 @@ create_instance() {
 		cp -a "$instance/data" "$instance/data$node"
 		printf '%s\n' "port = $((PGPORT + node))" 'max_prepared_transactions = 100' \
 			>>"$instance/data$node/postgresql.conf"
+		printf '%s\n' 'local all tdext_node scram-sha-256' 'local all all trust' \
+			>"$instance/data$node/pg_hba.conf"
 	done
 }
 
@@ -119,15 +121,23 @@ start_instance() {
 
 # Makes database $1, with the extension, on the instance and its nodes, and joins them.
 create_database() {
-	local node nodes
+	local node nodes password
 	nodes=$(($(data_dirs | wc -l) - 1))
+	password=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
 	for node in $(seq 0 "$nodes"); do
 		[ "$1" = postgres ] || createdb -p "$((PGPORT + node))" "$1"
-		psql -Xq -p "$((PGPORT + node))" -d "$1" -c 'CREATE EXTENSION tdext'
+		psql -Xq -v ON_ERROR_STOP=1 -p "$((PGPORT + node))" -d "$1" -v is_node="$((node > 0))" <<-END
+			CREATE EXTENSION tdext;
+			\if :is_node
+			SELECT 'CREATE ROLE tdext_node LOGIN' WHERE to_regrole('tdext_node') IS NULL \gexec
+			ALTER ROLE tdext_node PASSWORD '$password';
+			GRANT EXECUTE ON FUNCTION tdext.node_call TO tdext_node;
+			\endif
+		END
 	done
 	psql -Xq -v ON_ERROR_STOP=1 -d "$1" -v host="$PGHOST" -o /dev/null <<-END
-		SELECT tdext.add_node('node' || n, format('host=%L port=%s dbname=%s user=%s', :'host',
-		                                          $PGPORT + n, current_database(), user))
+		SELECT tdext.add_node('node' || n, format('host=%L port=%s dbname=$1 user=tdext_node password=$password',
+		                                          :'host', $PGPORT + n))
 		FROM generate_series(1, $nodes) n;
 	END
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/cli/cluster.h"
 #include "src/cli/failure.h"
 #include "src/cli/progress.h"
 #include "src/cli/server.h"
@@ -17,7 +18,7 @@ typedef struct Command
 {
 	const char *name;
 	const char *summary;
-	int (*run_script)(TdScript *script); /* NULL for load */
+	int (*run_script)(TdScript *script); /* NULL for load and cluster */
 	TdScriptStyle style;
 } Command;
 
@@ -36,6 +37,7 @@ static const Command commands[] = {
 	{"tpump", "runs a TPump script", td_tpump_run, TD_SCRIPT_MLOAD},
 	{"fexp", "runs a FastExport script", td_fastexport_run, TD_SCRIPT_MLOAD},
 	{"load", "loads a CSV file into a table"},
+	{"cluster", "makes, starts and stops a cluster on this machine"},
 };
 
 static const char connection_help[] =
@@ -132,6 +134,11 @@ invoke(void *argument)
 	const Command *command = invocation->command;
 	TdCsvOptions csv = {0};
 
+	if (strcmp(command->name, "cluster") == 0)
+	{
+		invocation->exit_code = td_cluster_run(invocation->argc, invocation->argv);
+		return;
+	}
 	parse_options(invocation, &csv);
 
 	char **arguments = invocation->argv + optind;
@@ -167,7 +174,7 @@ main(int argc, char **argv)
 	{
 		bool asked = argc > 1 && strcmp(argv[1], "--help") == 0;
 
-		if (argc > 1 && (strcmp(argv[1], "cluster") == 0 || strcmp(argv[1], "arc") == 0))
+		if (argc > 1 && strcmp(argv[1], "arc") == 0)
 			fprintf(stderr, "tdext: this version does not support \"%s\"\n", argv[1]);
 		else if (argc > 1 && !asked)
 			fprintf(stderr, "tdext: there is no command \"%s\"\n", argv[1]);

@@ -1,0 +1,74 @@
+# tdext cluster: making, growing, stopping and starting a cluster, and how its nodes authenticate.
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use IPC::Run;
+use List::Util qw(all);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Tdext::Program qw(utility);
+use Test::More;
+
+my $home = PostgreSQL::Test::Utils::tempdir_short() . q{/it's here};
+my $port;
+do { $port = PostgreSQL::Test::Cluster::get_free_port() }
+  until all { PostgreSQL::Test::Cluster::can_bind('127.0.0.1', $port + $_) } 1 .. 3;
+
+END { local $? = $?; utility([ 'cluster', 'stop', $home ]) }
+
+sub psql_on
+{
+	my ($offset, $sql, @options) = @_;
+	my $output;
+
+	IPC::Run::run([ qw(psql -XqAtw -d tdext -h), $home, '-p', $port + $offset, @options, '-c', $sql ], '>&', \$output);
+	chomp $output;
+	return $output;
+}
+
+sub cluster
+{
+	my ($command, @options) = @_;
+
+	return join q{ }, utility([ 'cluster', $command, $home, @options ]);
+}
+
+like(cluster('create', '--help'), qr/^0 .*add-node/s, 'there is help');
+like(cluster('create', '--nodes', 'many'), qr/^8 .*--nodes takes a number/, 'a bad number is refused');
+like(cluster('start'), qr/^8 .*could not use/, 'a missing cluster is not started');
+
+# The user's own variables must reach neither the program's connections nor the servers' links.
+{
+	local @ENV{qw(PGPASSWORD PGUSER PGOPTIONS)} = ('wrong', 'nobody_here', '-c tdext.dialect=teradata');
+	like(cluster('create', '--nodes', 2, '--port', $port), qr/^0 The cluster is running/, 'create');
+}
+is(psql_on(0, 'SELECT name, state FROM tdext.nodes'), "node1|up\nnode2|up", 'both nodes are up');
+is(psql_on(0, 'SELECT name, amps FROM tdext.maps'), 'td_map1|32', 'they are the first map');
+is( psql_on(
+		0, q{CREATE TABLE t (k int) USING tdext WITH (primary_index = 'k');
+		INSERT INTO t SELECT generate_series(1, 1000);
+		SELECT count(*), sum(rows) FROM tdext.skew('t') WHERE rows > 0}),
+	'32|1000',
+	'a new table spreads over both');
+like(cluster('create', '--port', $port), qr/^8 .*exists already/, 'a second create changes nothing');
+
+like(psql_on(1, 'SELECT 1', '-U', 'tdext_node'), qr/no password supplied/, 'the node role needs its password');
+like(psql_on(1, q{SELECT rolpassword FROM pg_authid WHERE rolname = 'tdext_node' AND NOT rolsuper}),
+	qr/^SCRAM-SHA-256/, 'which is checked by SCRAM');
+my ($password) = slurp_file("$home/pgpass") =~ /(\w+)$/;
+ok(!(grep { index(slurp_file("$home/$_.log"), $password) >= 0 } qw(pe node1 node2)), 'no log has it');
+
+like(cluster('add-node', '--port', $port), qr/^8 .*node3 did not start/s, 'a port in use is reported');
+ok(!-e "$home/node3", 'and leaves nothing behind');
+like(cluster('add-node'), qr/^0 node3 .* td_map2/, 'add-node');
+is(psql_on(0, 'SELECT map, (SELECT count(*) FROM t) FROM tdext.tables'), 'td_map1|1000', 'nothing moved');
+
+system(qw(pg_ctl stop -s -D), "$home/node3") == 0 or croak 'pg_ctl failed';
+like(cluster('status'), qr/^3 .*node2 +\d+ +running +up.*node3 +\d+ +stopped/s, 'status shows a stopped node');
+is(cluster('stop'), '0 ', 'stop');
+like(cluster('status'), qr/^3 .*pe +$port +stopped/s, 'status needs no server');
+is(cluster('start'), '0 ', 'start');
+is(psql_on(0, 'SELECT count(*) FROM t'), 1000, 'the rows are there');
+
+done_testing();
