@@ -1,0 +1,35 @@
+/*
+ * Change logs: what the current transaction has done to the rows of one table, by value.
+ *
+ * A log lasts until the transaction ends.  Rolling back to a savepoint removes what was added
+ * since, and gives back what was taken since.  All logs together keep a few megabytes in memory,
+ * and the rest in a temporary file.
+ */
+#ifndef TD_JOURNAL_LOG_H
+#define TD_JOURNAL_LOG_H
+
+#include "src/journal/batch.h"
+
+typedef struct TdChangeLog TdChangeLog;
+
+/* Each reader of a log goes through all of it at its own pace. */
+typedef enum TdLogReader
+{
+	TD_LOG_FLUSH, /* journals and publications */
+	TD_LOG_READERS
+} TdLogReader;
+
+extern void td_log_init(void);
+extern TdChangeLog *td_log_create(void);
+
+/* The shape must last until the transaction ends. */
+extern void td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change);
+extern void td_log_add_container(TdChangeLog *log, const TdShape *shape, TdImageKind kind,
+								 uint32 step, const TdContainerImage *image, const uint64 *rows);
+
+extern bool td_log_has_more(const TdChangeLog *log, TdLogReader reader);
+
+/* The reader's next raw batch, in the current context; NULL if there is none. */
+extern bytea *td_log_take(TdChangeLog *log, TdLogReader reader);
+
+#endif
