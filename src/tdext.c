@@ -14,6 +14,7 @@
 #include "src/store/store.h"
 #include "src/exec/exec.h"
 #include "src/bynet/bynet.h"
+#include "src/txn/txn.h"
 #include "src/am/am.h"
 #include "src/write/upkeep.h"
 #include "src/planner/planner.h"
@@ -47,6 +48,7 @@ _PG_init(void)
 	td_store_init();
 	td_exec_init();
 	td_bynet_init();
+	td_txn_init();
 	td_am_init();
 	td_upkeep_init();
 	td_planner_init();

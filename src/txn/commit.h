@@ -20,4 +20,13 @@ typedef enum TdCommitStage
  */
 extern void td_commit_register_hook(TdCommitStage stage, void (*hook)(void));
 
+/*
+ * Between these two calls, or until an abort, no distributed transaction is decided.  The first
+ * waits for those that are being decided, until the nodes have their outcome.
+ */
+extern void td_commit_pause(void);
+extern void td_commit_resume(void);
+
+extern void td_commit_init(void);
+
 #endif

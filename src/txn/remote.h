@@ -46,6 +46,12 @@ typedef struct TdRemoteAccess
  */
 extern TdCall *td_remote_call(int node, const StringInfoData *request, TdRemoteAccess access);
 
+/* Called before each call that writes.  It may make calls that do not. */
+extern void (*td_remote_write_hook)(int node, CommandId cid);
+
+/* Writes a second snapshot into a request, for td_twin_get_snapshot(). */
+extern void td_remote_put_snapshot(StringInfo request, Snapshot snapshot);
+
 /* Whether writes of this transaction stand on the node, and the ids of all such nodes. */
 extern bool td_remote_has_written(int node);
 extern List *td_remote_written_nodes(void);

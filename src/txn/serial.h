@@ -17,4 +17,6 @@ extern void td_serial_read(Relation shell, Snapshot snapshot);
 /* Before any insert, update, delete or load changes them.  Locking a row is no write. */
 extern void td_serial_write(Relation shell);
 
+extern void td_serial_init(void);
+
 #endif

@@ -7,7 +7,8 @@
 #ifndef TD_TXN_TWIN_H
 #define TD_TXN_TWIN_H
 
-#include "access/transam.h"
+#include "lib/stringinfo.h"
+#include "utils/snapshot.h"
 
 /*
  * The command id to write and lock with, in a call that writes.  It is the same in all calls of one
@@ -23,10 +24,13 @@ extern CommandId td_twin_pe_command(CommandId local);
 extern int td_twin_isolation(void);
 
 /*
- * The PE's top transaction that a running or prepared transaction or subtransaction of this node
- * belongs to.  Invalid if it has ended or is the node's own, such as the packer's: wait for that
- * here.  Deadlock detection sees waits on either side.
+ * The PE's transaction or subtransaction that a running or prepared one of this node belongs to.
+ * Invalid if it has ended or is the node's own, such as the packer's: wait for that here.  Deadlock
+ * detection sees waits on either side.
  */
-extern FullTransactionId td_twin_pe_transaction(TransactionId local);
+extern TransactionId td_twin_pe_transaction(TransactionId local);
+
+/* Reads what td_remote_put_snapshot() wrote.  The twin is registered with the current owner. */
+extern Snapshot td_twin_get_snapshot(StringInfo request);
 
 #endif

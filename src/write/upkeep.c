@@ -13,18 +13,16 @@
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
-#include "tcop/tcopprot.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "src/base/worker.h"
 #include "src/catalog/catalog.h"
 #include "src/write/upkeep.h"
 #include "src/write/upkeep_table.h"
@@ -48,61 +46,6 @@ static bool enabled = true;
 
 PGDLLEXPORT void td_upkeep_launcher_main(Datum unused);
 PGDLLEXPORT void td_upkeep_worker_main(Datum database);
-
-static BackgroundWorker
-describe_worker(const char *name, const char *function)
-{
-	BackgroundWorker worker = {
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = "tdext",
-	};
-
-	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
-	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
-	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
-	return worker;
-}
-
-static void
-start_process(Oid database)
-{
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-
-	/* A database's owner can set these, and must not steer a process that outranks them. */
-	SetConfigOption("search_path", "", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("zero_damaged_pages", "off", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
-	if (GetConfigOption("transaction_timeout", true, false) != NULL)
-		SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("stats_fetch_consistency", "none", PGC_SUSET, PGC_S_OVERRIDE);
-}
-
-static void
-yield_like_autovacuum(void)
-{
-	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-	MyProc->statusFlags |= PROC_IS_AUTOVACUUM;
-	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
-	LWLockRelease(ProcArrayLock);
-}
-
-static void
-reload_settings(void)
-{
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-	}
-}
 
 /* The lists of this function and the next are in the context that is current when they start. */
 static List *
@@ -186,12 +129,12 @@ td_upkeep_worker_main(Datum database)
 {
 	ListCell *cell;
 
-	start_process(DatumGetObjectId(database));
-	yield_like_autovacuum();
+	td_worker_start(DatumGetObjectId(database));
+	td_worker_add_status(PROC_IS_AUTOVACUUM);
 	MemoryContextSwitchTo(TopMemoryContext);
 	foreach(cell, list_tables())
 	{
-		reload_settings();
+		td_worker_reload_settings();
 		if (enabled)
 			td_upkeep_table(lfirst_oid(cell));
 	}
@@ -201,7 +144,7 @@ td_upkeep_worker_main(Datum database)
 static void
 visit(Oid database)
 {
-	BackgroundWorker worker = describe_worker("tdext upkeep worker", "td_upkeep_worker_main");
+	BackgroundWorker worker = td_worker_describe("tdext upkeep worker", "td_upkeep_worker_main");
 	BackgroundWorkerHandle *handle;
 
 	worker.bgw_main_arg = ObjectIdGetDatum(database);
@@ -230,7 +173,7 @@ run_round(List *before)
 			if (old->oid == database->oid && old->changes == database->changes)
 				database->quiet_rounds = old->quiet_rounds + 1;
 		}
-		reload_settings();
+		td_worker_reload_settings();
 		if (enabled &&
 			(database->quiet_rounds < QUIET_ROUNDS || database->quiet_rounds % QUIET_ROUNDS == 0))
 			visit(database->oid);
@@ -251,7 +194,7 @@ nap(void)
 						 td_upkeep_naptime - slept, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-		reload_settings();
+		td_worker_reload_settings();
 	}
 }
 
@@ -261,7 +204,7 @@ td_upkeep_launcher_main(Datum unused)
 	MemoryContext previous = NULL;
 	List *databases = NIL;
 
-	start_process(InvalidOid);
+	td_worker_start(InvalidOid);
 	for (;;)
 	{
 		MemoryContext current =
@@ -279,7 +222,8 @@ td_upkeep_launcher_main(Datum unused)
 void
 td_upkeep_init(void)
 {
-	BackgroundWorker launcher = describe_worker("tdext upkeep launcher", "td_upkeep_launcher_main");
+	BackgroundWorker launcher =
+		td_worker_describe("tdext upkeep launcher", "td_upkeep_launcher_main");
 
 	DefineCustomBoolVariable("tdext.upkeep", "Packs, merges and reclaims in the background.", NULL,
 							 &enabled, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
