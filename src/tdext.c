@@ -13,6 +13,7 @@
 #include "src/wal/wal.h"
 #include "src/store/store.h"
 #include "src/exec/exec.h"
+#include "src/dispatch/run_node.h"
 #include "src/bynet/bynet.h"
 #include "src/txn/txn.h"
 #include "src/am/am.h"
@@ -49,6 +50,7 @@ _PG_init(void)
 	td_exec_init();
 	td_bynet_init();
 	td_txn_init();
+	td_runnode_init();
 	td_am_init();
 	td_upkeep_init();
 	td_planner_init();

@@ -8,6 +8,7 @@
 #include "src/bynet/admission.h"
 #include "src/bynet/bynet.h"
 #include "src/bynet/hello.h"
+#include "src/bynet/stream.h"
 #include "src/bynet/link_state.h"
 
 void
@@ -19,6 +20,7 @@ td_bynet_init(void)
 		3600 * 1000, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	td_admission_init();
 	td_link_init();
+	td_stream_init();
 	td_wait_init();
 	td_hello_init();
 }

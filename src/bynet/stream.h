@@ -52,9 +52,17 @@ extern int td_inbox_next(TdInbox *inbox, int queue, int senders, StringInfo buff
  */
 extern TdStream *td_stream_open(TdToken token, List *members);
 
+/* The same for the PE, which is sender 0 and has its own way to call a node. */
+typedef TdCall *(*TdStreamCall)(int node, const StringInfoData *request);
+
+extern TdStream *td_stream_open_over(TdToken token, List *members, TdStreamCall call);
+
 /* Both wait only if the peer's link has too much under way, and may raise an earlier failure. */
 extern void td_stream_send(TdStream *stream, int node, int queue, const char *data, int size);
 extern void td_stream_end(TdStream *stream, int node, int queue);
+
+/* Sleeps until the latch is set, or for a while, serving the links and raising their failures. */
+extern void td_stream_wait(TdStream *stream);
 
 /* Waits until all has arrived.  A service that has sent must do so before it returns. */
 extern void td_stream_flush(TdStream *stream);

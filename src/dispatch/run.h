@@ -10,9 +10,6 @@
 
 typedef struct TdDispatch TdDispatch;
 
-/* Registers the nodes' services; called once, when the library is loaded. */
-extern void td_dispatch_init(void);
-
 /*
  * Prepares a run in a child of the current memory context; no node is called yet.  An abort frees
  * everything, on the nodes too.  Any number of runs may be open, and between two calls the links
@@ -29,8 +26,8 @@ extern bool td_dispatch_next(TdDispatch *dispatch, TupleTableSlot *slot);
  */
 extern void td_dispatch_hold(TdDispatch *dispatch);
 
-/* Names that part in a request to a node. */
-extern void td_dispatch_put_held(StringInfo request, const TdDispatch *dispatch);
+/* Names that part in a request to a node, whose access `resumes`. */
+extern void td_dispatch_put_held(StringInfo request, const TdDispatch *dispatch, int node);
 
 /*
  * In the service that gets the request: the run, for td_run_next() or td_run_next_batch(), and in

@@ -26,6 +26,9 @@
 #define NOT_WORTH_SPILLING (INT64CONST(1024) * 1024)
 #define LARGEST_TRANSFER ((size_t) 16 * 1024 * 1024)
 
+/* In the place of a process: the file of an account that all may write. */
+#define COMMON_FILE (-1)
+
 typedef struct Account
 {
 	TdRegionList allocations;
@@ -165,18 +168,46 @@ leave_budget(Budget *budget)
 	td_region_free_all(&budget->self);
 }
 
-TdPool *
-td_pool_create(const void *query, int accounts, int processes)
+/* The current memory context's reference, which has no pool yet. */
+static Holder *
+make_holder(void)
 {
 	static bool exit_hook_set = false;
-	size_t size = offsetof(TdPool, accounts) + accounts * sizeof(Account);
 	Holder *holder = palloc0(sizeof(Holder));
-	TdRegionList self = {0};
-	FileSet files;
 
 	if (!exit_hook_set)
 		on_shmem_exit(release_all_holders, 0);
 	exit_hook_set = true;
+	holder->callback = (MemoryContextCallback){.func = release_holder, .arg = holder};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &holder->callback);
+	return holder;
+}
+
+static void
+give_pool(Holder *holder, TdPool *pool, const void *query)
+{
+	holder->query = query;
+	holder->pool = pool;
+	dlist_push_head(&holders, &holder->link);
+}
+
+void
+td_pool_hold(TdPool *pool)
+{
+	Holder *holder = make_holder();
+
+	td_pool_add_reference(pool);
+	give_pool(holder, pool, holder);
+}
+
+TdPool *
+td_pool_create(const void *query, int accounts, int processes)
+{
+	size_t size = offsetof(TdPool, accounts) + accounts * sizeof(Account);
+	Holder *holder = make_holder();
+	TdRegionList self = {0};
+	FileSet files;
+
 	FileSetInit(&files);
 
 	TdPool *pool = td_region_alloc(&self, TYPEALIGN(TD_MEMORY_BLOCK, size));
@@ -195,11 +226,7 @@ td_pool_create(const void *query, int accounts, int processes)
 		SpinLockInit(&pool->accounts[i].small_lock);
 	}
 
-	holder->query = query;
-	holder->pool = pool;
-	holder->callback = (MemoryContextCallback){.func = release_holder, .arg = holder};
-	dlist_push_head(&holders, &holder->link);
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &holder->callback);
+	give_pool(holder, pool, query);
 	pool->budget = join_budget(query);
 	return pool;
 }
@@ -260,7 +287,8 @@ td_pool_open(TdPool *pool, int process)
 static void
 name_file(const TdMemory *memory, int process, char name[MAXPGPATH])
 {
-	snprintf(name, MAXPGPATH, "tdext%d.%d", (int) (memory - memory->user->accounts), process);
+	snprintf(name, MAXPGPATH, "tdext%d.%d", (int) (memory->account - memory->pool->accounts),
+			 process);
 }
 
 static void
@@ -299,11 +327,20 @@ td_pool_account(TdPoolUser *user, int account)
 	return &user->accounts[account];
 }
 
+TdMemory *
+td_pool_visit(TdPool *pool, int account)
+{
+	TdMemory *memory = palloc(sizeof(TdMemory));
+
+	*memory = (TdMemory){NULL, pool, &pool->accounts[account]};
+	return memory;
+}
+
 void
 td_pool_empty(TdMemory *memory)
 {
 	empty_account(memory->pool, memory->account);
-	for (int i = 0; i < memory->pool->processes && td_pool_spilled(memory) > 0; i++)
+	for (int i = COMMON_FILE; i < memory->pool->processes && td_pool_spilled(memory) > 0; i++)
 	{
 		char name[MAXPGPATH];
 
@@ -432,6 +469,23 @@ td_memory_task_limit(TdMemory *memory)
 	return Max(limit, SMALLEST_TASK);
 }
 
+static File
+open_named_file(TdMemory *memory, int process, int mode)
+{
+	FileSet *files = &memory->pool->files;
+	char name[MAXPGPATH];
+
+	name_file(memory, process, name);
+	memory->pool->has_files = true;
+
+	File file = mode == O_CREAT ? FileSetCreate(files, name) : FileSetOpen(files, name, mode);
+
+	if (file <= 0)
+		ereport(ERROR, (errcode_for_file_access(),
+						errmsg("could not open temporary file \"%s\": %m", name)));
+	return file;
+}
+
 /* The account's file that a process writes. */
 static File
 open_file(TdMemory *memory, int process)
@@ -450,53 +504,39 @@ open_file(TdMemory *memory, int process)
 		return memory->files[process];
 
 	ResourceOwner caller = CurrentResourceOwner;
-	char name[MAXPGPATH];
 
-	name_file(memory, process, name);
-	user->pool->has_files = true;
 	CurrentResourceOwner = user->owner;
-	memory->files[process] = process == user->process
-								 ? FileSetCreate(&user->pool->files, name)
-								 : FileSetOpen(&user->pool->files, name, O_RDONLY);
+	memory->files[process] =
+		open_named_file(memory, process, process == user->process ? O_CREAT : O_RDONLY);
 	CurrentResourceOwner = caller;
-	if (memory->files[process] <= 0)
-		ereport(ERROR, (errcode_for_file_access(),
-						errmsg("could not open temporary file \"%s\": %m", name)));
 	return memory->files[process];
 }
 
-TdSpillAddress
-td_memory_spill(TdMemory *memory, const void *data, size_t size)
+static void
+write_file(TdMemory *memory, File file, int64 offset, const void *data, size_t size)
 {
-	TdSpillAddress address = {memory->user->process, memory->written};
-	File file = open_file(memory, address.file);
-
 	for (size_t done = 0; done < size;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		int64 written = FileWrite(file, (char *) data + done, Min(size - done, LARGEST_TRANSFER),
-								  memory->written, WAIT_EVENT_BUFFILE_WRITE);
+								  offset + (int64) done, WAIT_EVENT_BUFFILE_WRITE);
 
 		if (written <= 0)
 			ereport(ERROR, (errcode_for_file_access(),
 							errmsg("could not write to file \"%s\": %m", FilePathName(file))));
 		done += written;
-		memory->written += written;
 	}
 	pg_atomic_fetch_add_u64(&memory->account->spilled, (int64) size);
-	return address;
 }
 
-void
-td_memory_unspill(TdMemory *memory, TdSpillAddress address, void *data, size_t size)
+static void
+read_file(File file, int64 offset, void *data, size_t size)
 {
-	File file = open_file(memory, address.file);
-
 	for (size_t done = 0; done < size;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		int64 got = FileRead(file, (char *) data + done, Min(size - done, LARGEST_TRANSFER),
-							 address.offset + (int64) done, WAIT_EVENT_BUFFILE_READ);
+							 offset + (int64) done, WAIT_EVENT_BUFFILE_READ);
 
 		if (got < 0)
 			ereport(ERROR, (errcode_for_file_access(),
@@ -506,4 +546,38 @@ td_memory_unspill(TdMemory *memory, TdSpillAddress address, void *data, size_t s
 							errmsg("temporary file \"%s\" is too short", FilePathName(file))));
 		done += got;
 	}
+}
+
+TdSpillAddress
+td_memory_spill(TdMemory *memory, const void *data, size_t size)
+{
+	TdSpillAddress address = {memory->user->process, memory->written};
+
+	write_file(memory, open_file(memory, address.file), address.offset, data, size);
+	memory->written += (int64) size;
+	return address;
+}
+
+void
+td_memory_unspill(TdMemory *memory, TdSpillAddress address, void *data, size_t size)
+{
+	read_file(open_file(memory, address.file), address.offset, data, size);
+}
+
+void
+td_pool_write_common(TdMemory *memory, int64 offset, const void *data, size_t size)
+{
+	File file = open_named_file(memory, COMMON_FILE, offset == 0 ? O_CREAT : O_RDWR);
+
+	write_file(memory, file, offset, data, size);
+	FileClose(file);
+}
+
+void
+td_pool_read_common(TdMemory *memory, int64 offset, void *data, size_t size)
+{
+	File file = open_named_file(memory, COMMON_FILE, O_RDONLY);
+
+	read_file(file, offset, data, size);
+	FileClose(file);
 }

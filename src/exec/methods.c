@@ -11,6 +11,8 @@ td_methods_of_source(const TdPlan *plan, const TdNode *source)
 	switch (source->kind)
 	{
 		case TD_TdTableScan:
+			if (plan->site != 0 && list_length(((TdTableScan *) source)->shards) != 1)
+				return &td_shards_scan_methods;
 			return &td_table_scan_methods;
 		case TD_TdSpoolScan:
 			return td_methods_of_spool(td_step_spool(plan, ((TdSpoolScan *) source)->spool))
@@ -61,6 +63,14 @@ td_methods_of_spool(const TdSpool *spool)
 			return &td_sort_spool_methods;
 		case TD_TdWindowSpool:
 			return &td_window_spool_methods;
+		case TD_TdExchangeSpool:
+			return &td_exchange_spool_methods;
+		case TD_TdInboxSpool:
+			return ((const TdInboxSpool *) spool)->movement == TD_MOVE_GATHER
+					   ? &td_gather_spool_methods
+					   : &td_inbox_spool_methods;
+		case TD_TdSieveSpool:
+			return &td_sieve_spool_methods;
 		default:
 			elog(ERROR, "%s is not a spool", spool->base.node.extnodename);
 	}

@@ -12,6 +12,7 @@
 
 #include "src/exec/methods.h"
 #include "src/exec/params.h"
+#include "src/step/needs.h"
 
 static bool
 is_param(const Node *node, ParamKind kind)
@@ -45,30 +46,6 @@ const TdPlan *
 td_params_bind_external(const TdPlan *plan, List *values)
 {
 	return values == NIL ? plan : (TdPlan *) td_step_mutate(&plan->base, bind_external, values);
-}
-
-static bool
-collect_spools(Node *node, void *spools)
-{
-	if (is_param(node, PARAM_EXEC))
-		*(Bitmapset **) spools = bms_add_member(*(Bitmapset **) spools, ((Param *) node)->paramid);
-	return expression_tree_walker(node, collect_spools, spools);
-}
-
-static Node *
-visit_expression(Node *node, void *spools)
-{
-	collect_spools(node, spools);
-	return node;
-}
-
-Bitmapset *
-td_params_spools(const TdNode *node)
-{
-	Bitmapset *spools = NULL;
-
-	td_step_mutate(node, visit_expression, &spools);
-	return spools;
 }
 
 PG_FUNCTION_INFO_V1(td_params_too_many_rows);
@@ -110,5 +87,5 @@ bind_spool(Node *node, void *run)
 const TdNode *
 td_params_bind_spools(TdRun *run, const TdNode *node)
 {
-	return td_params_spools(node) == NULL ? node : td_step_mutate(node, bind_spool, run);
+	return td_needs_params(node) == NULL ? node : td_step_mutate(node, bind_spool, run);
 }

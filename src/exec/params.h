@@ -9,10 +9,7 @@
 /* The plan with the given Consts in place of each PARAM_EXTERN. */
 extern const TdPlan *td_params_bind_external(const TdPlan *plan, List *values);
 
-/* The scalar spools that a node and those under it name. */
-extern Bitmapset *td_params_spools(const TdNode *node);
-
-/* The node with the values of those spools, which must be complete. */
+/* The node with the values of the scalar spools that it names, which must be complete. */
 extern const TdNode *td_params_bind_spools(TdRun *run, const TdNode *node);
 
 #endif

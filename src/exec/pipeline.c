@@ -89,6 +89,8 @@ begin_morsel(TdPipeline *pipeline)
 static const TdBatch *
 pull(TdPipeline *pipeline)
 {
+	static const TdBatch no_rows = {0};
+
 	while (pipeline->morsel >= 0 || begin_morsel(pipeline))
 	{
 		Stage *stage = &pipeline->stages[pipeline->level];
@@ -97,7 +99,11 @@ pull(TdPipeline *pipeline)
 		const TdBatch *batch = stage->next(stage->local);
 
 		if (batch == NULL && pipeline->level == pipeline->first)
+		{
 			pipeline->morsel = -1;
+			if (pipeline->run->pause_at != 0 && td_schedule_now() > pipeline->run->pause_at)
+				return &no_rows;
+		}
 		else if (batch == NULL)
 			pipeline->level--;
 		else if (batch->count > 0)

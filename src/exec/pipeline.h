@@ -10,7 +10,7 @@ typedef struct TdPipeline TdPipeline;
 
 extern TdPipeline *td_pipeline_open(TdRun *run, TdJob *job);
 
-/* The next batch, valid until the next call and never empty; NULL when no morsel is left. */
+/* The next batch, valid until the next call and empty only for a pause; NULL at the end. */
 extern const TdBatch *td_pipeline_next(TdPipeline *pipeline);
 
 /* Adds what it has counted so far to the job's figures, as closing does. */

@@ -17,11 +17,11 @@
 /* A scan that keeps this share of a table is bound by the reader of its rows, not by the scan. */
 #define STREAMED_SHARE 0.25
 
-typedef struct TdResult
+/* The reading of the result, or of a gather. */
+typedef struct Output
 {
-	bool began;
+	int spool;
 	bool streamed;
-	int workers_launched;
 
 	int step; /* when streamed: the step in hand */
 	TdPipeline *pipeline;
@@ -29,6 +29,13 @@ typedef struct TdResult
 	void *reader; /* otherwise */
 	int64 morsel;
 	int64 morsels;
+} Output;
+
+typedef struct TdResult
+{
+	int phase; /* the last that has run */
+	int workers_launched;
+	Output **outputs; /* by spool; most are NULL */
 
 	TdArena *arena;
 	TdType *types;
@@ -67,16 +74,33 @@ is_light(const TdPlan *plan, const TdStep *step)
 }
 
 static bool
-should_stream(const TdPlan *plan, int processes)
+should_stream(const TdPlan *plan, int spool, int processes)
 {
 	ListCell *cell;
 
 	if (processes == 1 || plan->partial)
 		return true;
 	foreach(cell, plan->steps)
-		if (((TdStep *) lfirst(cell))->spool == plan->result && !is_light(plan, lfirst(cell)))
+	{
+		const TdStep *step = lfirst(cell);
+
+		if (step->spool == spool && !is_light(plan, step) && !td_step_gathers(plan, step))
 			return false;
+	}
 	return true;
+}
+
+static void
+add_output(TdRun *run, int spool)
+{
+	Output *output = palloc0(sizeof(Output));
+
+	output->spool = spool;
+	output->step = 1;
+	output->streamed = should_stream(run->plan, spool, run->schedule->processes);
+	if (output->streamed)
+		td_schedule_stream(run, spool);
+	run->result->outputs[spool - 1] = output;
 }
 
 TdRun *
@@ -87,16 +111,20 @@ td_run_start(const TdPlan *plan, const TdRunInput *input)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TdRun *run = palloc0(sizeof(TdRun));
 	TdResult *result = run->result = palloc0(sizeof(TdResult));
-	List *columns = td_step_spool(plan, plan->result)->inputs;
+	List *columns = plan->result != 0 ? td_step_spool(plan, plan->result)->inputs : NIL;
+	ListCell *cell;
 
 	run->context = context;
 	run->input = *input;
 	run->plan = td_params_bind_external(plan, input->params);
 	td_schedule_create(run, td_workers_limit(plan));
 
-	result->streamed = should_stream(plan, run->schedule->processes);
-	if (result->streamed)
-		td_schedule_stream(run, plan->result);
+	result->phase = -1;
+	result->outputs = palloc0(list_length(plan->spools) * sizeof(Output *));
+	if (plan->result != 0)
+		add_output(run, plan->result);
+	foreach(cell, plan->gathers)
+		add_output(run, lfirst_int(cell));
 	result->arena = td_arena_create();
 	result->types = td_layout_types(columns);
 	result->width = list_length(columns);
@@ -106,72 +134,109 @@ td_run_start(const TdPlan *plan, const TdRunInput *input)
 	return run;
 }
 
-static void
-run_steps(TdRun *run)
+TdPool *
+td_run_pool(TdRun *run)
+{
+	return run->schedule->pool;
+}
+
+TdQueue **
+td_run_queues(TdRun *run)
+{
+	return run->schedule->queues;
+}
+
+void
+td_run_phase(TdRun *run, int phase)
 {
 	TdResult *result = run->result;
 
-	result->began = true;
-	result->step = 1;
-	result->workers_launched = td_workers_lead(run);
-	if (!result->streamed)
-	{
-		TdSite *site = td_run_spool_site(run, run->plan->result);
+	if (phase <= result->phase)
+		return;
 
-		result->morsels = td_row_spool_methods.reader->prepare(site);
-		result->reader = td_row_spool_methods.reader->open(site);
-	}
+	MemoryContext caller = MemoryContextSwitchTo(run->context);
+
+	result->phase = run->schedule->phase = phase;
+
+	int launched = td_workers_lead(run);
+
+	result->workers_launched = Max(result->workers_launched, launched);
+	MemoryContextSwitchTo(caller);
 }
 
 static const TdBatch *
-next_spooled_batch(TdResult *result)
+next_spooled_batch(TdRun *run, Output *output)
 {
 	const TdSourceMethods *reader = td_row_spool_methods.reader;
 	const TdBatch *batch;
 
-	while ((batch = reader->next(result->reader)) == NULL && result->morsel < result->morsels)
-		reader->begin_morsel(result->reader, result->morsel++);
+	if (output->reader == NULL)
+	{
+		TdSite *site = td_run_spool_site(run, output->spool);
+
+		output->morsels = reader->prepare(site);
+		output->reader = reader->open(site);
+	}
+	while ((batch = reader->next(output->reader)) == NULL && output->morsel < output->morsels)
+		reader->begin_morsel(output->reader, output->morsel++);
 	return batch;
 }
 
 static const TdBatch *
-next_streamed_batch(TdRun *run)
+next_streamed_batch(TdRun *run, Output *output)
 {
-	TdResult *result = run->result;
-
-	while (result->step <= list_length(run->plan->steps))
+	while (output->step <= list_length(run->plan->steps))
 	{
-		TdJob *job = td_schedule_step_job(run, result->step);
+		TdJob *job = td_schedule_step_job(run, output->step);
 
-		if (result->pipeline != NULL)
+		if (output->pipeline != NULL)
 		{
-			const TdBatch *batch = td_pipeline_next(result->pipeline);
+			const TdBatch *batch = td_pipeline_next(output->pipeline);
 
 			if (batch != NULL)
 				return batch;
-			td_pipeline_close(result->pipeline);
-			result->pipeline = NULL;
+			td_pipeline_close(output->pipeline);
+			output->pipeline = NULL;
 		}
-		if (job->streamed && td_schedule_advance(run, job))
-			result->pipeline = td_pipeline_open(run, job);
+		if (td_schedule_step(run, job)->spool == output->spool && td_schedule_advance(run, job))
+			output->pipeline = td_pipeline_open(run, job);
 		else
-			result->step++;
+			output->step++;
 	}
 	return NULL;
+}
+
+const TdBatch *
+td_run_output(TdRun *run, int spool, double seconds)
+{
+	Output *output = run->result->outputs[spool - 1];
+	MemoryContext caller = MemoryContextSwitchTo(run->context);
+
+	run->pause_at = seconds > 0 ? td_schedule_now() + seconds : 0;
+
+	const TdBatch *batch =
+		output->streamed ? next_streamed_batch(run, output) : next_spooled_batch(run, output);
+
+	run->pause_at = 0;
+	MemoryContextSwitchTo(caller);
+	return batch;
+}
+
+const TdBatch *
+td_run_next_batch(TdRun *run)
+{
+	td_run_phase(run, INT_MAX);
+	return td_run_output(run, run->plan->result, 0);
 }
 
 static bool
 fetch_batch(TdRun *run)
 {
 	TdResult *result = run->result;
+	const TdBatch *batch = td_run_next_batch(run);
 	MemoryContext caller = MemoryContextSwitchTo(run->context);
 
-	if (!result->began)
-		run_steps(run);
 	td_arena_reset(result->arena);
-
-	const TdBatch *batch = result->streamed ? next_streamed_batch(run) : next_spooled_batch(result);
-
 	result->row = 0;
 	result->rows = batch != NULL ? batch->count : 0;
 	for (int i = 0; batch != NULL && i < result->width; i++)
@@ -226,6 +291,14 @@ step_stats(const TdRun *run, const TdJob *job)
 	return stats;
 }
 
+static void
+for_each_pipeline(TdRun *run, void (*action)(TdPipeline *pipeline))
+{
+	for (int i = 0; i < list_length(run->plan->spools); i++)
+		if (run->result->outputs[i] != NULL && run->result->outputs[i]->pipeline != NULL)
+			action(run->result->outputs[i]->pipeline);
+}
+
 TdRunStats *
 td_run_stats(TdRun *run)
 {
@@ -233,8 +306,7 @@ td_run_stats(TdRun *run)
 	int spools = list_length(run->plan->spools);
 	TdRunStats *stats = palloc(sizeof(TdRunStats));
 
-	if (run->result->pipeline != NULL)
-		td_pipeline_report(run->result->pipeline);
+	for_each_pipeline(run, td_pipeline_report);
 	stats->workers_planned = run->schedule->processes - 1;
 	stats->workers_launched = run->result->workers_launched;
 	stats->memory_budget = td_pool_budget(run->schedule->pool);
@@ -245,15 +317,17 @@ td_run_stats(TdRun *run)
 	stats->exchanges = palloc0(spools * sizeof(TdExchangeStats));
 	stats->spilled_bytes = palloc(spools * sizeof(int64));
 	for (int i = 0; i < spools; i++)
+	{
 		stats->spilled_bytes[i] = td_pool_spilled(td_pool_account(run->pool, i + 1));
+		stats->exchanges[i] = run->schedule->spools[i].moved;
+	}
 	return stats;
 }
 
 void
 td_run_end(TdRun *run)
 {
-	if (run->result->pipeline != NULL)
-		td_pipeline_close(run->result->pipeline);
+	for_each_pipeline(run, td_pipeline_close);
 	td_pool_close(run->pool);
 	MemoryContextDelete(run->context);
 }

@@ -11,6 +11,7 @@
 #include "src/vector/vector.h"
 
 typedef struct TdRun TdRun;
+typedef struct TdNetwork TdNetwork;
 
 typedef struct TdRunInput
 {
@@ -21,6 +22,8 @@ typedef struct TdRunInput
 	/* The next row of a TdFeed; NULL or an empty slot at its end. */
 	TupleTableSlot *(*fetch)(void *fetch_arg, int feed);
 	void *fetch_arg;
+
+	TdNetwork *network; /* for a part of a distributed plan: see network.h */
 } TdRunInput;
 
 /* What a table scan counts; all processes add to it. */

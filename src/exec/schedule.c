@@ -12,6 +12,7 @@
 #include "src/exec/pipeline.h"
 #include "src/exec/region.h"
 #include "src/exec/workers.h"
+#include "src/step/needs.h"
 
 /* Account 0 is the schedule's own; those of the spools follow, then those of the steps. */
 static TdMemory *
@@ -32,23 +33,6 @@ completion_job(const TdRun *run, int spool)
 	return &run->schedule->jobs[list_length(run->plan->spools) + spool - 1];
 }
 
-static Bitmapset *
-spools_needed_by_step(const TdStep *step)
-{
-	Bitmapset *needs = td_params_spools(&step->base);
-	ListCell *cell;
-
-	if (td_step_is(step->source, TdSpoolScan))
-		needs = bms_add_member(needs, ((TdSpoolScan *) step->source)->spool);
-	if (td_step_is(step->source, TdTableScan))
-		foreach(cell, ((TdTableScan *) step->source)->join_filters)
-			needs = bms_add_member(needs, ((TdJoinFilter *) lfirst(cell))->spool);
-	foreach(cell, step->operators)
-		if (td_step_is(lfirst(cell), TdProbe))
-			needs = bms_add_member(needs, ((TdProbe *) lfirst(cell))->spool);
-	return needs;
-}
-
 static void
 set_up_process(TdRun *run, int process)
 {
@@ -59,9 +43,9 @@ set_up_process(TdRun *run, int process)
 	run->spool_sites = palloc0(spools * sizeof(TdSite));
 	run->needs = palloc0((2 * spools + list_length(run->plan->steps)) * sizeof(Bitmapset *));
 	foreach(cell, run->plan->spools)
-		run->needs[foreach_current_index(cell)] = td_params_spools(lfirst(cell));
+		run->needs[foreach_current_index(cell)] = td_needs_of_spool(lfirst(cell));
 	foreach(cell, run->plan->steps)
-		run->needs[2 * spools + foreach_current_index(cell)] = spools_needed_by_step(lfirst(cell));
+		run->needs[2 * spools + foreach_current_index(cell)] = td_needs_of_step(lfirst(cell));
 }
 
 static void
@@ -72,13 +56,35 @@ init_step_job(TdRun *run, TdJob *job, const Bitmapset *needs)
 	const TdStep *step = td_schedule_step(run, job);
 
 	job->waiting_for++; /* for its own spool to be created */
-	job->leader_only = td_step_is(step->source, TdFeed);
+	job->phase = step->phase;
+	job->leader_only = td_step_is(step->source, TdFeed) || td_step_gathers(run->plan, step);
 	job->rows = td_memory_alloc_small(memory, (list_length(step->operators) + 1) * sizeof(int64));
 	job->process_rows = td_memory_alloc_small(memory, schedule->processes * sizeof(int64));
 	memset(job->process_rows, -1, schedule->processes * sizeof(int64));
 	completion_job(run, step->spool)->waiting_for++;
 	for (int spool = -1; (spool = bms_next_member(needs, spool)) >= 0;)
 		schedule->spools[spool - 1].users++;
+}
+
+static void
+init_spool_job(TdRun *run, TdJob *job)
+{
+	const TdSpool *spool = td_step_spool(run->plan, job->number);
+
+	job->phase = spool->phase;
+	if (job->kind == TD_JOB_CREATE)
+	{
+		/* The steps that fill it may be of an earlier phase than its completion. */
+		job->phase = spool->first_phase;
+		return;
+	}
+	job->leader_only = td_step_is(spool, TdExchangeSpool);
+	if (td_step_is(spool, TdInboxSpool) && run->plan->site != 0)
+	{
+		job->awaited = td_queue_create(run->schedule->pool, job->number);
+		job->senders = ((const TdInboxSpool *) spool)->from_pe ? 1 : list_length(run->plan->nodes);
+		run->schedule->queues[job->number - 1] = job->awaited;
+	}
 }
 
 void
@@ -101,6 +107,7 @@ td_schedule_create(TdRun *run, int processes)
 	schedule->job_count = 2 * spools + steps;
 	schedule->jobs = td_memory_alloc_small(memory, schedule->job_count * sizeof(TdJob));
 	schedule->spools = td_memory_alloc_small(memory, spools * sizeof(TdSpoolState));
+	schedule->queues = td_memory_alloc_small(memory, spools * sizeof(TdQueue *));
 	for (int i = 0; i < schedule->job_count; i++)
 	{
 		TdJob *job = &schedule->jobs[i];
@@ -112,6 +119,8 @@ td_schedule_create(TdRun *run, int processes)
 		pg_atomic_init_u64(&job->next_task, 0);
 		if (job->kind == TD_JOB_STEP)
 			init_step_job(run, job, run->needs[i]);
+		else
+			init_spool_job(run, job);
 	}
 }
 
@@ -368,7 +377,8 @@ is_available(const TdRun *run, TdJob *job)
 	if (job->leader_only && run->process != 0)
 		return false;
 	if (job->state == TD_JOB_WAITING)
-		return job->waiting_for == 0;
+		return job->waiting_for == 0 &&
+			   (job->awaited == NULL || td_queue_ended(job->awaited) >= job->senders);
 	return job->state == TD_JOB_RUNNING && (job->active == 0 || has_tasks(run, job));
 }
 
@@ -386,7 +396,7 @@ choose_job(const TdRun *run, bool *all_done)
 	{
 		TdJob *job = &run->schedule->jobs[i];
 
-		if (job->state == TD_JOB_DONE || job->streamed)
+		if (!td_schedule_is_pending(run, job))
 			continue;
 		*all_done = false;
 		if (!is_available(run, job))
@@ -399,6 +409,31 @@ choose_job(const TdRun *run, bool *all_done)
 	return choice;
 }
 
+/*
+ * Returns at once the first time, so that the caller looks again.  Peers set the latch of a node's
+ * leader, which also has its links to serve.
+ */
+static void
+wait_for_change(TdRun *run, bool *prepared)
+{
+	TdNetwork *network = run->input.network;
+
+	if (network == NULL || network->wait == NULL)
+	{
+		ConditionVariableSleep(&run->schedule->changed, PG_WAIT_EXTENSION);
+		return;
+	}
+	if (*prepared)
+	{
+		double began = td_schedule_now();
+
+		network->wait(network);
+		td_workers_discount(run, td_schedule_now() - began);
+	}
+	ConditionVariablePrepareToSleep(&run->schedule->changed);
+	*prepared = true;
+}
+
 /* Waits for a job, and takes it to plan or enters its round.  NULL when all are done. */
 static TdJob *
 take_job(TdRun *run, bool *to_plan)
@@ -406,6 +441,7 @@ take_job(TdRun *run, bool *to_plan)
 	TdSchedule *schedule = run->schedule;
 	TdJob *job;
 	bool all_done;
+	bool prepared = false;
 
 	for (;;)
 	{
@@ -421,7 +457,7 @@ take_job(TdRun *run, bool *to_plan)
 
 		if (job != NULL || all_done)
 			break;
-		ConditionVariableSleep(&schedule->changed, PG_WAIT_EXTENSION);
+		wait_for_change(run, &prepared);
 	}
 	ConditionVariableCancelSleep();
 	return job;

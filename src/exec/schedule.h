@@ -14,6 +14,7 @@
 #include "storage/condition_variable.h"
 #include "storage/lwlock.h"
 
+#include "src/exec/network.h"
 #include "src/exec/operator.h"
 #include "src/exec/pool.h"
 
@@ -42,6 +43,9 @@ typedef struct TdJob
 	int active; /* processes in the current round */
 	bool leader_only;
 	bool streamed; /* left for the leader to run as rows are fetched */
+	int phase;
+	TdQueue *awaited; /* of the completion of an inbox: it waits until so many senders have ended */
+	int senders;
 
 	int stage; /* of a step: 0 while its source gives rows, then the operator that does */
 	int round;
@@ -60,6 +64,7 @@ typedef struct TdSpoolState
 {
 	int users;		/* steps that need it and have not ended */
 	bool satisfied; /* it wants no more rows */
+	TdExchangeStats moved;
 } TdSpoolState;
 
 typedef struct TdSchedule
@@ -72,6 +77,8 @@ typedef struct TdSchedule
 	int job_count;
 	TdJob *jobs; /* in order of preference: creations, completions, steps */
 	TdSpoolState *spools;
+	TdQueue **queues; /* by spool: that of an inbox on a node, or NULL */
+	int phase;		  /* jobs of later phases are left alone */
 } TdSchedule;
 
 /* One process's view of a run. */
@@ -89,6 +96,7 @@ struct TdRun
 	/* Only the leader has these. */
 	struct TdWorkers *workers;
 	struct TdResult *result;
+	double pause_at; /* if not 0, when a streamed step gives an empty batch rather than go on */
 };
 
 static inline TdJob *
@@ -109,6 +117,13 @@ td_schedule_spool_number(const TdSite *site)
 	return (int) (site - site->run->spool_sites) + 1;
 }
 
+/* Whether td_schedule_work() has yet to see the job done. */
+static inline bool
+td_schedule_is_pending(const TdRun *run, const TdJob *job)
+{
+	return job->state != TD_JOB_DONE && !job->streamed && job->phase <= run->schedule->phase;
+}
+
 /* Seconds on a clock that all processes share. */
 static inline double
 td_schedule_now(void)
@@ -126,7 +141,7 @@ extern void td_schedule_attach(TdRun *run, TdSchedule *schedule, int process);
 /* Leaves the steps that fill a spool for the leader to advance itself. */
 extern void td_schedule_stream(TdRun *run, int spool);
 
-/* Works until every job is done that is not streamed. */
+/* Works until no job is pending. */
 extern void td_schedule_work(TdRun *run);
 
 /* The next task of the job's round, or -1. */

@@ -77,7 +77,7 @@ td_workers_limit(const TdPlan *plan)
 	{
 		const TdNode *source = ((TdStep *) lfirst(cell))->source;
 
-		if (td_step_is(source, TdTableScan) &&
+		if (td_step_is(source, TdTableScan) && plan->site == 0 &&
 			get_rel_persistence(((TdTableScan *) source)->relid) == RELPERSISTENCE_TEMP)
 			return 1;
 	}
@@ -187,7 +187,7 @@ work_in_later_steps(const TdRun *run)
 		const TdJob *job = td_schedule_step_job(run, number);
 		const TdNode *source = td_schedule_step(run, job)->source;
 
-		if (job->streamed || job->state == TD_JOB_DONE)
+		if (!td_schedule_is_pending(run, job))
 			continue;
 		if (job->leader_only)
 			return -1;
@@ -251,6 +251,13 @@ td_workers_consider(TdRun *run, TdJob *job)
 		ahead = Max(ahead, (now - workers->run_began) / 2);
 	if (ahead * 1000 >= threshold_milliseconds)
 		launch(run);
+}
+
+void
+td_workers_discount(TdRun *run, double seconds)
+{
+	if (run->workers != NULL)
+		run->workers->run_began += seconds;
 }
 
 int

@@ -17,6 +17,9 @@ extern int td_workers_lead(TdRun *run);
 /* The leader calls this before it claims a task; it may enter parallel mode. */
 extern void td_workers_consider(TdRun *run, TdJob *job);
 
+/* Time that the leader has spent waiting for peers is no sign of work ahead. */
+extern void td_workers_discount(TdRun *run, double seconds);
+
 extern PGDLLEXPORT void td_workers_main(dsm_segment *segment, shm_toc *toc);
 
 #endif

@@ -16,6 +16,10 @@ typedef struct TdBatchFormat TdBatchFormat;
 /* In the current memory context.  The types are copied. */
 extern TdBatchFormat *td_batch_format(const TdType *types, int width);
 
+/* The rows of a batch from `first` on, or as many of them as make a few megabytes: at least one. */
+extern const TdBatch *td_batch_piece(const TdBatchFormat *format, const TdBatch *batch, int first,
+									 TdArena *arena);
+
 /* Appends a batch that has a row.  Leaves garbage in the arena. */
 extern void td_batch_put(StringInfo message, TdBatchFormat *format, const TdBatch *batch,
 						 TdArena *arena);

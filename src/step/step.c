@@ -9,7 +9,7 @@
 
 #include "src/step/step.h"
 
-#define MAX_FIELDS 12
+#define MAX_FIELDS 14
 
 typedef enum FieldType
 {
@@ -40,7 +40,7 @@ typedef struct NodeLayout
 #define BIGINT(type, field) {FIELD_BIGINT, offsetof(type, field)}
 #define ESTIMATE(type, field) {FIELD_ESTIMATE, offsetof(type, field)}
 #define NODE(type, field) {FIELD_NODE, offsetof(type, field)}
-#define INPUTS NODE(TdSpool, inputs)
+#define INPUTS NODE(TdSpool, inputs), INT(TdSpool, first_phase), INT(TdSpool, phase)
 #define LAYOUT(type, ...) [TD_##type] = {"tdext." #type, sizeof(type), {__VA_ARGS__}}
 /* clang-format on */
 
@@ -48,9 +48,10 @@ typedef struct NodeLayout
 
 static const NodeLayout layouts[TD_NODE_KINDS] = {
 	LAYOUT(TdPlan, NODE(TdPlan, steps), NODE(TdPlan, spools), INT(TdPlan, result),
-		   BOOL(TdPlan, serial), BOOL(TdPlan, partial), NODE(TdPlan, nodes)),
+		   BOOL(TdPlan, serial), BOOL(TdPlan, partial), NODE(TdPlan, nodes), INT(TdPlan, site),
+		   NODE(TdPlan, gathers)),
 	LAYOUT(TdStep, NODE(TdStep, source), NODE(TdStep, operators), INT(TdStep, spool),
-		   BOOL(TdStep, on_nodes)),
+		   BOOL(TdStep, on_nodes), INT(TdStep, phase)),
 	LAYOUT(TdHashKey, NODE(TdHashKey, expr), INT(TdHashKey, equality), INT(TdHashKey, collation),
 		   BOOL(TdHashKey, nulls_equal)),
 	LAYOUT(TdSortKey, INT(TdSortKey, column), INT(TdSortKey, sort_operator),
@@ -83,9 +84,9 @@ static const NodeLayout layouts[TD_NODE_KINDS] = {
 		   INT(TdExchangeSpool, layout), NODE(TdExchangeSpool, servers),
 		   NODE(TdExchangeSpool, order), INT(TdExchangeSpool, hot_join),
 		   NODE(TdExchangeSpool, hot_keys), NODE(TdExchangeSpool, owners),
-		   INT(TdExchangeSpool, hot_from)),
-	LAYOUT(TdInboxSpool, INPUTS, INT(TdInboxSpool, exchange), BOOL(TdInboxSpool, from_pe),
-		   INT(TdInboxSpool, phase), NODE(TdInboxSpool, after)),
+		   INT(TdExchangeSpool, inbox), INT(TdExchangeSpool, hot_inbox)),
+	LAYOUT(TdInboxSpool, INPUTS, INT(TdInboxSpool, exchange), INT(TdInboxSpool, movement),
+		   BOOL(TdInboxSpool, from_pe), NODE(TdInboxSpool, order), NODE(TdInboxSpool, after)),
 	LAYOUT(TdSieveSpool, INPUTS, INT(TdSieveSpool, equality), INT(TdSieveSpool, collation)),
 };
 

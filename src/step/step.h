@@ -227,6 +227,10 @@ typedef struct TdSpool
 {
 	TdNode base;
 	List *inputs; /* an Expr, usually a Var, with the type of each column that enters */
+
+	/* Set by part.h: when it can be created, and when it is complete. */
+	int first_phase;
+	int phase;
 } TdSpool;
 
 typedef struct TdRowSpool
@@ -276,10 +280,10 @@ typedef struct TdWindowSpool
 typedef enum TdMovement
 {
 	TD_MOVE_REDISTRIBUTE, /* each row to one node, by the row hash of its keys */
-	TD_MOVE_BY_SLICE,	  /* each row to the server of the slice in its one key, a global TID */
-	TD_MOVE_DUPLICATE,	  /* each row to every node */
-	TD_MOVE_GATHER,		  /* from the nodes to the PE, as that asks for rows */
-	TD_MOVE_HOT			  /* see part.h */
+	TD_MOVE_BY_SLICE, /* each row to the server of the slice in its one key, a global TID or NULL */
+	TD_MOVE_DUPLICATE, /* each row to every node */
+	TD_MOVE_GATHER,	   /* from the nodes to the PE, as that asks for rows */
+	TD_MOVE_HOT		   /* see part.h */
 } TdMovement;
 
 /*
@@ -316,7 +320,8 @@ typedef struct TdExchangeSpool
 
 	/* Set by part.h. */
 	List *owners; /* integers in pairs: the end of a run of cells or slices, and its node */
-	int hot_from; /* of TD_MOVE_HOT: the inbox that learns the hot keys */
+	int inbox;
+	int hot_inbox; /* of the hot row hashes, which a redistribution sends and TD_MOVE_HOT reads */
 } TdExchangeSpool;
 
 /* Made by part.h: the receiving half of an exchange, which no step fills. */
@@ -324,8 +329,9 @@ typedef struct TdInboxSpool
 {
 	TdSpool spool;
 	int exchange;
+	TdMovement movement;
 	bool from_pe;
-	int phase;
+	List *order; /* on the PE: the gather's */
 	List *after; /* on the PE, integers: the exchanges that must have been sent first */
 } TdInboxSpool;
 
@@ -344,6 +350,7 @@ typedef struct TdStep
 	List *operators;
 	int spool; /* the spool that it fills */
 	bool on_nodes;
+	int phase; /* set by part.h */
 } TdStep;
 
 typedef struct TdPlan
@@ -355,6 +362,10 @@ typedef struct TdPlan
 	bool serial;  /* some expression or table is not for workers */
 	bool partial; /* the caller may well stop early, as under LIMIT or EXISTS */
 	List *nodes;  /* integers, ascending: the nodes that take part; NIL unless it is distributed */
+
+	/* Set by part.h, which may also leave a part without a result. */
+	int site;	   /* the node whose part this is; 0 on the PE */
+	List *gathers; /* integers: row spools like the result, which the PE reads */
 } TdPlan;
 
 /* Registers the node types; called once, when the library is loaded. */
@@ -373,6 +384,14 @@ static inline TdSpool *
 td_step_spool(const TdPlan *plan, int number)
 {
 	return (TdSpool *) list_nth(plan->spools, number - 1);
+}
+
+/* Whether a step of the PE's part takes its rows from the nodes. */
+static inline bool
+td_step_gathers(const TdPlan *plan, const TdStep *step)
+{
+	return plan->site == 0 && td_step_is(step->source, TdSpoolScan) &&
+		   td_step_is(td_step_spool(plan, ((TdSpoolScan *) step->source)->spool), TdInboxSpool);
 }
 
 #endif

@@ -48,6 +48,22 @@ const TdAccumulatorMethods td_count_methods = {
 	.merge = merge_counts,
 };
 
+static void
+add_partial_counts(TdAccumulator *accumulator, const TdTargets *targets,
+				   const TdVector *const *args, TdArena *arena)
+{
+	const int64 *counts = td_vector_flatten(args[0], arena)->ints;
+
+	for (int i = 0; i < targets->count; i++)
+		*(int64 *) td_accumulator_state(accumulator, targets, targets->groups[i]) += counts[i];
+}
+
+const TdAccumulatorMethods td_count_total_methods = {
+	.size = sizeof(int64),
+	.add = add_partial_counts,
+	.merge = merge_counts,
+};
+
 /* Unlike zero, minus zero leaves every first value as it is. */
 static void
 init_float_sum(TdAccumulator *accumulator, void *state)

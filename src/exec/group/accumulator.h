@@ -7,6 +7,7 @@
 #ifndef TD_EXEC_GROUP_ACCUMULATOR_H
 #define TD_EXEC_GROUP_ACCUMULATOR_H
 
+#include "lib/stringinfo.h"
 #include "nodes/primnodes.h"
 
 #include "src/exec/layout.h"
@@ -52,6 +53,13 @@ typedef struct TdAccumulatorMethods
 
 	/* Optional: moves all that a state refers to into its text, before the row is copied. */
 	void (*pack)(TdAccumulator *accumulator, void *state, TdArena *arena);
+
+	/*
+	 * For a state that cannot go to another instance as its bytes.  What get makes is only for
+	 * merge, and may refer to the current memory context.
+	 */
+	void (*put)(TdAccumulator *accumulator, void *state, StringInfo message);
+	void (*get)(TdAccumulator *accumulator, void *state, StringInfo message);
 } TdAccumulatorMethods;
 
 struct TdAccumulator
@@ -78,6 +86,9 @@ td_accumulator_prefetch(const TdTargets *targets, const char *states, int row)
 
 /* An int64. */
 extern const TdAccumulatorMethods td_count_methods;
+
+/* The same, as the total of partial counts. */
+extern const TdAccumulatorMethods td_count_total_methods;
 
 /* The sum of floats, which starts at minus zero. */
 extern const TdAccumulatorMethods td_float_sum_methods;
@@ -108,6 +119,7 @@ extern const TdVector *td_sum_vector(const TdType *type, const char *states, siz
 /* Any aggregate whose partial states core can combine.  The detail is td_call_prepare()'s. */
 extern const TdAccumulatorMethods td_call_methods;
 extern bool td_call_supported(const Aggref *aggref);
+extern bool td_call_can_travel(const Aggref *aggref);
 extern void *td_call_prepare(const Aggref *aggref, MemoryContext states);
 extern Datum td_call_finish(TdAccumulator *accumulator, void *finished, bool *is_null);
 

@@ -6,11 +6,12 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 
 #include "src/codec/simd.h"
 #include "src/exec/group/aggregate.h"
-#include "src/exec/group/recipe.h"
+#include "src/exec/group/split.h"
 #include "src/vector/expr.h"
 
 typedef struct Part
@@ -85,9 +86,31 @@ can_share(const Part *part, const TdAccumulatorMethods *methods, List *args, con
 												part->aggref->inputcollid == aggref->inputcollid);
 }
 
-static TdAccumulator *
-find_accumulator(TdAggregates *aggregates, const Aggref *aggref,
-				 const TdAccumulatorMethods *methods, TdRowLayout *layout, MemoryContext states)
+static Part *
+add_part(TdAggregates *aggregates, const Aggref *aggref, const TdAccumulatorMethods *methods,
+		 TdRowLayout *layout, MemoryContext states)
+{
+	Part *part = palloc0(sizeof(Part));
+	TdAccumulator *accumulator = &part->accumulator;
+
+	part->aggref = aggref;
+	accumulator->methods = methods;
+	accumulator->offset = td_layout_add_field(layout, methods->size, methods->starts_with_text);
+	accumulator->context = states;
+	if (aggref->args != NIL)
+	{
+		Node *first = (Node *) linitial_node(TargetEntry, aggref->args)->expr;
+
+		td_type_init(&accumulator->type, exprType(first), exprTypmod(first));
+	}
+	accumulator->detail = td_recipe_detail(aggref, accumulator);
+	aggregates->parts = lappend(aggregates->parts, part);
+	return part;
+}
+
+static Part *
+find_part(TdAggregates *aggregates, const Aggref *aggref, const TdAccumulatorMethods *methods,
+		  TdRowLayout *layout, MemoryContext states)
 {
 	Class *class = find_class(aggregates, aggref->aggfilter);
 	List *args = NIL;
@@ -99,24 +122,36 @@ find_accumulator(TdAggregates *aggregates, const Aggref *aggref,
 		if (can_share(lfirst(cell), methods, args, aggref))
 			return lfirst(cell);
 
-	Part *part = palloc0(sizeof(Part));
-	TdAccumulator *accumulator = &part->accumulator;
+	Part *part = add_part(aggregates, aggref, methods, layout, states);
 
-	part->aggref = aggref;
 	part->args = args;
-	accumulator->methods = methods;
-	accumulator->offset = td_layout_add_field(layout, methods->size, methods->starts_with_text);
-	accumulator->context = states;
-	if (args != NIL)
-	{
-		Node *first = list_nth(class->arguments, linitial_int(args));
-
-		td_type_init(&accumulator->type, exprType(first), exprTypmod(first));
-	}
-	accumulator->detail = td_recipe_detail(aggref, accumulator);
 	class->parts = lappend(class->parts, part);
-	aggregates->parts = lappend(aggregates->parts, part);
-	return accumulator;
+	return part;
+}
+
+/* Sets the recipe of a half of an aggregate, and returns the Aggref that its parts are made for. */
+static const Aggref *
+prepare_half(TdAggregates *aggregates, TdAggregate *aggregate, const Aggref *half)
+{
+	Aggref *whole = td_split_whole(half);
+	TdRecipe *recipe = &aggregate->recipe;
+
+	*recipe = td_recipe_find(whole);
+	if (half->aggsplit == AGGSPLIT_INITIAL_SERIAL)
+		recipe->finish_rows = td_split_export;
+	else if (!td_split_passes_result(recipe))
+		aggregate->states =
+			find_argument(linitial(aggregates->classes), linitial(half->aggdirectargs));
+	else
+	{
+		whole->args = list_make1(makeTargetEntry(linitial(half->aggdirectargs), 1, NULL, false));
+		if (recipe->parts[0] == &td_count_methods)
+			recipe->parts[0] = &td_count_total_methods;
+		else if (recipe->parts[0] == &td_extreme_word_methods ||
+				 recipe->parts[0] == &td_extreme_text_methods)
+			*recipe = td_recipe_find(whole); /* the result may have wider cells */
+	}
+	return whole;
 }
 
 TdAggregates *
@@ -132,12 +167,20 @@ td_aggregates_create(List *aggrefs, TdRowLayout *layout, MemoryContext states)
 	{
 		const Aggref *aggref = list_nth_node(Aggref, aggrefs, i);
 		TdAggregate *aggregate = &aggregates->aggregates[i];
+		const TdAccumulatorMethods **methods = aggregate->recipe.parts;
 
-		aggregate->recipe = td_recipe_find(aggref);
+		aggregate->states = -1;
 		td_type_init(&aggregate->type, aggref->aggtype, -1);
-		for (int part = 0; part < TD_RECIPE_PARTS && aggregate->recipe.parts[part] != NULL; part++)
-			aggregate->parts[part] =
-				find_accumulator(aggregates, aggref, aggregate->recipe.parts[part], layout, states);
+		if (aggref->aggsplit == AGGSPLIT_SIMPLE)
+			aggregate->recipe = td_recipe_find(aggref);
+		else
+			aggref = prepare_half(aggregates, aggregate, aggref);
+
+		/* Parts that merge states are in no class, since no row is added to them. */
+		for (int part = 0; part < TD_RECIPE_PARTS && methods[part] != NULL; part++)
+			aggregate->parts[part] = &(aggregate->states >= 0 ? add_part : find_part)(
+										  aggregates, aggref, methods[part], layout, states)
+										  ->accumulator;
 	}
 	aggregates->width = layout->width;
 	return aggregates;
@@ -358,6 +401,10 @@ td_aggregates_add(TdAggregates *aggregates, TdTargets targets, uint32 group_coun
 	add_to_class(linitial(aggregates->classes), targets, group_count, arguments, arena);
 	for (int i = 1; i < list_length(aggregates->classes); i++)
 		add_filtered(list_nth(aggregates->classes, i), targets, group_count, input, arena);
+	for (int i = 0; i < aggregates->count; i++)
+		if (aggregates->aggregates[i].states >= 0)
+			td_split_import(&aggregates->aggregates[i], targets,
+							arguments[aggregates->aggregates[i].states], arena);
 }
 
 void

@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "executor/nodeAgg.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_agg.h"
@@ -22,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "src/catalog/portable.h"
 #include "src/exec/group/accumulator.h"
 
 typedef struct State
@@ -44,6 +46,7 @@ typedef struct Call
 	bool state_by_value;
 	Datum initial;
 	bool initial_is_null;
+	TdPortableType portable; /* of the state as it travels; set when first needed */
 	FunctionCallInfo transition;
 	FunctionCallInfo combine;
 	FunctionCallInfo serialize; /* these three may be NULL */
@@ -81,6 +84,19 @@ td_call_supported(const Aggref *aggref)
 	ReleaseSysCache(tuple);
 	return supported && !depends_on_order(aggref->aggfnoid) &&
 		   func_parallel(aggref->aggfnoid) == PROPARALLEL_SAFE;
+}
+
+bool
+td_call_can_travel(const Aggref *aggref)
+{
+	HeapTuple tuple = find_aggregate(aggref->aggfnoid);
+	Oid types[FUNC_MAX_ARGS];
+	int count = get_aggregate_argtypes(unconstify(Aggref *, aggref), types);
+	Oid state_type = resolve_aggregate_transtype(
+		aggref->aggfnoid, ((Form_pg_aggregate) GETSTRUCT(tuple))->aggtranstype, types, count);
+
+	ReleaseSysCache(tuple);
+	return td_portable_has_type(state_type);
 }
 
 static FunctionCallInfo
@@ -335,6 +351,42 @@ merge_states(TdAccumulator *accumulator, const TdTargets *targets, const char *r
 	}
 }
 
+static const TdPortableType *
+portable_state(Call *call)
+{
+	if (!OidIsValid(call->portable.type))
+		call->portable = td_portable_type(call->serialize != NULL ? BYTEAOID : call->state_type);
+	return &call->portable;
+}
+
+static void
+put_state(TdAccumulator *accumulator, void *finished, StringInfo message)
+{
+	Call *call = accumulator->detail;
+	State *state = finished;
+
+	begin_state(accumulator, state);
+
+	bool is_null = state->is_null;
+	Datum value = state->value;
+
+	if (call->serialize != NULL && !is_null)
+		value = call_with(call->serialize, value, &is_null);
+	pq_sendbyte(message, is_null);
+	if (!is_null)
+		td_portable_put_datum(message, portable_state(call), value);
+}
+
+static void
+get_state(TdAccumulator *accumulator, void *partial, StringInfo message)
+{
+	State *state = partial;
+
+	*state = (State){.begun = true, .is_null = pq_getmsgbyte(message) != 0};
+	if (!state->is_null)
+		state->value = td_portable_get_datum(message, portable_state(accumulator->detail));
+}
+
 Datum
 td_call_finish(TdAccumulator *accumulator, void *finished, bool *is_null)
 {
@@ -356,4 +408,6 @@ const TdAccumulatorMethods td_call_methods = {
 	.add = add_rows,
 	.merge = merge_states,
 	.pack = pack_state,
+	.put = put_state,
+	.get = get_state,
 };

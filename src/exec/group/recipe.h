@@ -29,6 +29,7 @@ struct TdAggregate
 	TdRecipe recipe;
 	TdType type;
 	TdAccumulator *parts[TD_RECIPE_PARTS];
+	int states; /* the argument that brings it partial states, or -1 */
 };
 
 /* An aggregate without a recipe of its own gets the one that calls its functions. */

@@ -12,11 +12,13 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "libpq/pqformat.h"
 #include "utils/fmgrprotos.h"
 #include "utils/numeric.h"
 #include "varatt.h"
 
 #include "src/base/decimal.h"
+#include "src/catalog/portable.h"
 #include "src/codec/simd.h"
 #include "src/exec/group/accumulator.h"
 #include "src/vector/quotient.h"
@@ -388,11 +390,46 @@ merge_sums(TdAccumulator *accumulator, const TdTargets *shared, const char *rows
 				(const Sum *) (partials + i * targets.width), accumulator->context);
 }
 
+static void
+put_sum(TdAccumulator *accumulator, void *state, StringInfo message)
+{
+	pq_sendbyte(message, is_wide(state));
+	if (is_wide(state))
+	{
+		TdPortableType numeric = td_portable_type(NUMERICOID);
+
+		td_portable_put_datum(message, &numeric, td_sum_numeric(state));
+	}
+	else
+		pq_sendbytes(message, state, sizeof(Sum));
+}
+
+static void
+get_sum(TdAccumulator *accumulator, void *state, StringInfo message)
+{
+	if (pq_getmsgbyte(message) != 0)
+	{
+		TdPortableType numeric = td_portable_type(NUMERICOID);
+
+		add_wide(memset(state, 0, sizeof(Sum)), td_portable_get_datum(message, &numeric),
+				 CurrentMemoryContext);
+		return;
+	}
+	pq_copymsgbytes(message, state, sizeof(Sum));
+
+	Scaled number = scaled_of(state);
+
+	if (is_wide(state) || number.display > number.scale || number.scale > TD_DECIMAL_MAX_SCALE)
+		ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("malformed partial sum")));
+}
+
 const TdAccumulatorMethods td_sum_methods = {
 	.size = sizeof(Sum),
 	.starts_with_text = true,
 	.add = add_values,
 	.merge = merge_sums,
+	.put = put_sum,
+	.get = get_sum,
 };
 
 const TdAccumulatorMethods td_square_sum_methods = {
@@ -400,6 +437,8 @@ const TdAccumulatorMethods td_square_sum_methods = {
 	.starts_with_text = true,
 	.add = add_squares,
 	.merge = merge_sums,
+	.put = put_sum,
+	.get = get_sum,
 };
 
 /* The usual case: the sums share their tag and fit a vector's integers.  Otherwise NULL. */

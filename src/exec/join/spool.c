@@ -416,14 +416,23 @@ const TdSpoolMethods td_join_spool_methods = {
 const TdSieve *
 td_join_sieve(TdRun *run, const TdJoinFilter *filter, TdKeyOps **key)
 {
-	const TdJoinShape *shape = td_join_shape(td_run_spool_site(run, filter->spool));
+	const TdSite *site = td_run_spool_site(run, filter->spool);
 	const TdType *type = td_layout_types(list_make1(filter->expr));
+	const TdSieve *sieve;
 
-	*key = shape->keys[filter->key - 1];
+	if (td_step_is(site->node, TdSieveSpool))
+		sieve = td_sieve_spool_sieve(site, key);
+	else
+	{
+		const TdJoinShape *shape = td_join_shape(site);
+
+		*key = shape->keys[filter->key - 1];
+		sieve = shape->state->keys[filter->key - 1].sieve;
+	}
 
 	/* A numeric of another scale may have no cell of the key's form. */
 	if (type->kind != (*key)->type.kind ||
 		((*key)->type.scale >= 0 && type->scale != (*key)->type.scale))
 		return NULL;
-	return shape->state->keys[filter->key - 1].sieve;
+	return sieve;
 }

@@ -26,6 +26,7 @@ td_input_create(Relation rel, Snapshot snapshot, List *columns)
 
 	input->rel = rel;
 	input->snapshot = snapshot;
+	input->table = RelationGetRelid(rel);
 	input->exhausted = true;
 	input->width = list_length(columns);
 	input->columns = palloc0(input->width * sizeof(TdInputColumn));
@@ -258,7 +259,7 @@ packed_tids(const TdInput *input, TdRows rows, TdArena *arena)
 
 	for (uint32 i = 0; i < rows.count; i++)
 	{
-		tids[i] = td_tid_make(input->entry->id, td_rows_at(rows, i));
+		tids[i] = td_tid_global(input->slice, td_tid_make(input->entry->id, td_rows_at(rows, i)));
 		datums[i] = PointerGetDatum(&tids[i]);
 	}
 	return td_vector_wrap(TD_KIND_DATUM, datums, (int) rows.count, arena);
@@ -285,7 +286,7 @@ td_input_vector(TdInput *input, int column, TdRows rows, TdArena *arena)
 	const TdInputColumn *own = &input->columns[column];
 
 	if (own->attnum == TableOidAttributeNumber)
-		return td_vector_constant(&own->type, ObjectIdGetDatum(RelationGetRelid(input->rel)), false,
+		return td_vector_constant(&own->type, ObjectIdGetDatum(input->table), false,
 								  (int) rows.count, arena);
 	if (input->entry == NULL)
 		return convert_tuples(own, rows, arena);
@@ -339,14 +340,15 @@ next_tuple(TdInput *input)
 static Size
 keep_tuple(TdInput *input, TupleTableSlot *slot, int row)
 {
+	ItemPointerData tid =
+		input->slice != 0 ? td_tid_global(input->slice, slot->tts_tid) : slot->tts_tid;
 	Size bytes = 0;
 
 	slot_getsomeattrs(slot, input->last_attnum);
 	for (int c = 0; c < input->width; c++)
 	{
 		TdInputColumn *own = &input->columns[c];
-		Datum value =
-			own->attnum > 0 ? slot->tts_values[own->attnum - 1] : PointerGetDatum(&slot->tts_tid);
+		Datum value = own->attnum > 0 ? slot->tts_values[own->attnum - 1] : PointerGetDatum(&tid);
 
 		own->nulls[row] = own->attnum > 0 && slot->tts_isnull[own->attnum - 1];
 		if (!own->type.by_value && !own->nulls[row])

@@ -33,6 +33,8 @@ typedef struct TdInput
 {
 	Relation rel;
 	Snapshot snapshot;
+	Oid table; /* for tableoid */
+	int slice; /* of a shard, for global TIDs; or 0 */
 	int width;
 	TdInputColumn *columns;
 

@@ -80,6 +80,13 @@ typedef struct LocalScan
 	TdRow rows[LONGEST_STRETCH + 8];
 } LocalScan;
 
+static Relation
+open_table(const TdTableScan *plan)
+{
+	return table_open(plan->shards != NIL ? linitial_oid(plan->shards) : plan->relid,
+					  AccessShareLock);
+}
+
 static Node *
 to_table_columns(Node *node, void *columns)
 {
@@ -178,7 +185,7 @@ list_pieces(TdSite *site, Relation rel, SharedScan *shared)
 static int64
 prepare_scan(TdSite *site)
 {
-	Relation rel = table_open(((const TdTableScan *) site->node)->relid, AccessShareLock);
+	Relation rel = open_table((const TdTableScan *) site->node);
 	SharedScan *shared = site->shared = td_memory_alloc_small(site->memory, sizeof(SharedScan));
 
 	pg_atomic_init_flag(&shared->counted);
@@ -214,8 +221,9 @@ open_scan(TdSite *site)
 	scan->memory = site->memory;
 	scan->arena = td_arena_create();
 	scan->stretch = TD_BATCH_ROWS;
-	scan->input =
-		td_input_create(table_open(plan->relid, AccessShareLock), site->snapshot, plan->columns);
+	scan->input = td_input_create(open_table(plan), site->snapshot, plan->columns);
+	scan->input->table = plan->relid;
+	scan->input->slice = plan->shards != NIL ? linitial_int(plan->slices) : 0;
 	if (scan->shared->piece_count == 0 && scan->shared->blocks == 0)
 		return scan;
 	scan->sifter = td_sifter_create(scan->input, td_quals_settle(plan->quals), &scan->stats);
