@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "src/catalog/catalog.h"
+#include "src/catalog/placement.h"
 #include "src/compat/planner.h"
 #include "src/planner/bind.h"
 #include "src/planner/exprs.h"
@@ -200,6 +201,9 @@ bind_scan(TdScope *scope, const RangeTblEntry *rte, Relation table, TupleDesc sh
 	bound.rel->origin = palloc0(sizeof(TdOrigin));
 	bound.rel->origin->relid = RelationGetRelid(table);
 	bound.rel->origin->is_tdext = td_catalog_is_tdext(table);
+	bound.rel->origin->is_shell = td_placement_is_shell(table);
+	if (bound.rel->origin->is_shell)
+		planning->nodes = Max(planning->nodes, td_placement_get(table, NULL).layout->nslices);
 	for (int i = 0; i < shape->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(shape, i);

@@ -27,6 +27,10 @@ extern RelOptInfo *td_statistics_table(TdOrigin *origin);
 extern double td_statistics_rows(TdOrigin *origin);
 extern TdDomain td_statistics_domain(const TdTreeColumn *column);
 
+/* The share of its commonest value, or of NULL, in a tdext table of that many rows; 0 if unknown.
+ */
+extern double td_statistics_top_share(Oid relid, AttrNumber attno, double rows);
+
 /* The quals are over the table's attributes, with varno 1. */
 extern double td_statistics_selectivity(TdOrigin *origin, List *quals);
 

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "src/catalog/catalog.h"
+#include "src/catalog/member.h"
 #include "src/planner/explain.h"
 #include "src/planner/explain_names.h"
 
@@ -39,6 +40,13 @@ static const char *const join_names[] = {
 static const char *const spool_names[TD_NODE_KINDS] = {
 	[TD_TdRowSpool] = "Rows",	  [TD_TdScalarSpool] = "Value", [TD_TdJoinSpool] = "Join Table",
 	[TD_TdGroupSpool] = "Groups", [TD_TdSortSpool] = "Sort",	[TD_TdWindowSpool] = "Window",
+};
+
+static const char *const movement_names[] = {
+	[TD_MOVE_REDISTRIBUTE] = "Redistribute",
+	[TD_MOVE_BY_SLICE] = "Redistribute by Row ID",
+	[TD_MOVE_DUPLICATE] = "Duplicate",
+	[TD_MOVE_GATHER] = "Gather",
 };
 
 static void start_line(const Explainer *explainer, const char *format, ...)
@@ -155,6 +163,27 @@ show_count(const Explainer *explainer, const char *label, int64 count)
 }
 
 static void
+show_nodes(const Explainer *explainer, const char *label, const List *nodes)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, nodes)
+		names = lappend(names, td_member_get(lfirst_int(cell))->name);
+	show_list(explainer, label, names);
+}
+
+/* In text, only if the scan leaves out some node of the plan. */
+static void
+show_servers(const Explainer *explainer, const TdTableScan *scan)
+{
+	List *servers = list_concat_unique_int(NIL, scan->servers);
+
+	if (!explainer->text || list_length(servers) < list_length(explainer->plan->nodes))
+		show_nodes(explainer, "Read On", servers);
+}
+
+static void
 show_scan(const Explainer *explainer, const TdTableScan *scan, const TdStepStats *stats)
 {
 	const char *name = get_rel_name(scan->relid);
@@ -173,6 +202,7 @@ show_scan(const Explainer *explainer, const TdTableScan *scan, const TdStepStats
 		ExplainPropertyText("Relation Name", name, explainer->es);
 		ExplainPropertyText("Alias", alias ? alias : name, explainer->es);
 	}
+	show_servers(explainer, scan);
 	if (explainer->es->verbose)
 		show_exprs(explainer, "Columns", scan->columns);
 	show_quals(explainer, "Filter", scan->quals);
@@ -180,9 +210,9 @@ show_scan(const Explainer *explainer, const TdTableScan *scan, const TdStepStats
 	{
 		const TdJoinFilter *filter = lfirst(cell);
 
-		filters = lappend(filters,
-						  psprintf("%s in Spool %d", td_names_expr(explainer->names, filter->expr),
-								   filter->spool));
+		filters = lappend(filters, psprintf("%s in Spool %d%s",
+											td_names_expr(explainer->names, filter->expr),
+											filter->spool, filter->global ? " (global)" : ""));
 	}
 	show_list(explainer, "Join Filters", filters);
 	if (stats != NULL && is_tdext)
@@ -326,6 +356,17 @@ show_spool_details(const Explainer *explainer, const TdSpool *spool)
 		show_sort_keys(explainer, "Sort Keys", spool, window->order_keys);
 		show_exprs(explainer, "Functions", window->functions);
 	}
+	else if (td_step_is(spool, TdExchangeSpool))
+	{
+		const TdExchangeSpool *exchange = (const TdExchangeSpool *) spool;
+		List *keys = NIL;
+		ListCell *cell;
+
+		foreach(cell, exchange->keys)
+			keys = lappend(keys, list_nth(spool->inputs, lfirst_int(cell) - 1));
+		show_exprs(explainer, "Keys", keys);
+		show_sort_keys(explainer, "Merge Keys", spool, exchange->order);
+	}
 }
 
 static const char *
@@ -335,11 +376,45 @@ spool_name(const TdPlan *plan, int number)
 
 	if (number == plan->result)
 		return "Result";
+	if (td_step_is(spool, TdExchangeSpool))
+		return movement_names[((const TdExchangeSpool *) spool)->movement];
 	if (td_step_is(spool, TdSortSpool) && spool->keys == NIL)
 		return "Limit";
 	if (td_step_is(spool, TdSortSpool) && spool->count != NULL)
 		return "Top-N";
 	return spool_names[spool->spool.base.kind];
+}
+
+/* The rows of the busiest of some workers or nodes, over their mean. */
+static double
+skew_of(int64 busiest, int64 rows, int count)
+{
+	return rows > 0 ? Max(1, (double) busiest * count / (double) rows) : 1;
+}
+
+/* A join table has what its global filters and hot keys have moved. */
+static void
+show_traffic(const Explainer *explainer, const TdSpool *spool, const TdExchangeStats *moved)
+{
+	ExplainState *es = explainer->es;
+	bool is_exchange = td_step_is(spool, TdExchangeSpool);
+	bool divides = is_exchange && ((const TdExchangeSpool *) spool)->keys != NIL;
+	double skew =
+		skew_of(moved->busiest_node, moved->received, list_length(explainer->plan->nodes));
+
+	if (!is_exchange && moved->bytes == 0)
+		return;
+	if (!explainer->text)
+	{
+		ExplainPropertyInteger("Rows Moved", NULL, moved->rows, es);
+		ExplainPropertyInteger("Bytes Moved", NULL, moved->bytes, es);
+		if (divides)
+			ExplainPropertyFloat("Node Skew", NULL, skew, 2, es);
+	}
+	else
+		start_line(explainer, "Moved: rows=" INT64_FORMAT " bytes=" INT64_FORMAT "%s\n",
+				   moved->rows, moved->bytes, divides ? psprintf(" skew=%.2f", skew) : "");
+	show_count(explainer, "Hot Keys", moved->hot_keys);
 }
 
 static void
@@ -354,6 +429,8 @@ show_spool(const Explainer *explainer, int number)
 	if (!explainer->text)
 		ExplainPropertyText("Spool Kind", name, explainer->es);
 	show_spool_details(explainer, spool);
+	if (explainer->stats != NULL && explainer->plan->nodes != NIL)
+		show_traffic(explainer, spool, &explainer->stats->exchanges[number - 1]);
 	if (explainer->stats != NULL)
 	{
 		int64 spilled = explainer->stats->spilled_bytes[number - 1];
@@ -365,35 +442,55 @@ show_spool(const Explainer *explainer, int number)
 	close_part(explainer);
 }
 
-/* Skew is the rows of the busiest process over the mean. */
 static void
-show_step_heading(const Explainer *explainer, int number, const TdStepStats *stats)
+show_step_properties(const Explainer *explainer, const TdStep *step, int number,
+					 const TdStepStats *stats)
 {
 	ExplainState *es = explainer->es;
-	double skew = 1;
+	int nodes = list_length(explainer->plan->nodes);
 
-	if (stats != NULL && stats->processes > 0 && stats->rows[0] > 0)
-		skew = Max(1, (double) stats->busiest_rows * stats->processes / (double) stats->rows[0]);
-	if (!explainer->text)
-	{
-		ExplainPropertyInteger("Step", NULL, number, es);
-		if (stats == NULL)
-			return;
-		if (es->timing)
-			ExplainPropertyFloat("Actual Time", "ms", stats->seconds * 1000, 3, es);
-		ExplainPropertyInteger("Workers", NULL, stats->processes, es);
-		ExplainPropertyFloat("Skew", NULL, skew, 2, es);
+	ExplainPropertyInteger("Step", NULL, number, es);
+	if (nodes > 0)
+		ExplainPropertyText("Site", step->on_nodes ? "Nodes" : "PE", es);
+	if (stats == NULL)
 		return;
-	}
+	if (es->timing)
+		ExplainPropertyFloat("Actual Time", "ms", stats->seconds * 1000, 3, es);
+	ExplainPropertyInteger("Workers", NULL, stats->processes, es);
+	ExplainPropertyFloat("Skew", NULL,
+						 skew_of(stats->busiest_rows, stats->rows[0], stats->processes), 2, es);
+	if (step->on_nodes)
+		ExplainPropertyFloat("Node Skew", NULL,
+							 skew_of(stats->busiest_node_rows, stats->rows[0], nodes), 2, es);
+}
+
+static void
+show_step_heading(const Explainer *explainer, const TdStep *step, int number,
+				  const TdStepStats *stats)
+{
+	StringInfo out = explainer->es->str;
+	int nodes = list_length(explainer->plan->nodes);
+
 	start_line(explainer, "Step %d", number);
+	if (step->on_nodes)
+		appendStringInfo(out, " on %d node%s", nodes, nodes > 1 ? "s" : "");
+	else if (nodes > 0)
+		appendStringInfoString(out, " on the PE");
 	if (stats != NULL && stats->processes == 0)
-		appendStringInfoString(es->str, " (never executed)");
-	else if (stats != NULL && es->timing)
-		appendStringInfo(es->str, " (time=%.3f ms workers=%d skew=%.2f)", stats->seconds * 1000,
-						 stats->processes, skew);
+		appendStringInfoString(out, " (never executed)");
 	else if (stats != NULL)
-		appendStringInfo(es->str, " (workers=%d skew=%.2f)", stats->processes, skew);
-	appendStringInfoChar(es->str, '\n');
+	{
+		appendStringInfoString(out, " (");
+		if (explainer->es->timing)
+			appendStringInfo(out, "time=%.3f ms ", stats->seconds * 1000);
+		appendStringInfo(out, "workers=%d skew=%.2f", stats->processes,
+						 skew_of(stats->busiest_rows, stats->rows[0], stats->processes));
+		if (step->on_nodes)
+			appendStringInfo(out, " node skew=%.2f",
+							 skew_of(stats->busiest_node_rows, stats->rows[0], nodes));
+		appendStringInfoChar(out, ')');
+	}
+	appendStringInfoChar(out, '\n');
 }
 
 static void
@@ -404,7 +501,10 @@ show_step(const Explainer *explainer, const TdStep *step, int number)
 	ListCell *cell;
 
 	ExplainOpenGroup("Step", NULL, true, es);
-	show_step_heading(explainer, number, stats);
+	if (explainer->text)
+		show_step_heading(explainer, step, number, stats);
+	else
+		show_step_properties(explainer, step, number, stats);
 	if (stats != NULL && stats->processes == 0)
 		stats = NULL;
 	ExplainOpenGroup("Operations", "Operations", false, es);
@@ -446,6 +546,7 @@ td_explain(const TdPlan *plan, List *labels, List *reasons, const TdRunStats *st
 	foreach(cell, reasons)
 		strings = lappend(strings, strVal(lfirst(cell)));
 	show_list(&explainer, "Fallback Reasons", strings);
+	show_nodes(&explainer, "Nodes", plan->nodes);
 	if (stats != NULL)
 	{
 		ExplainPropertyInteger("Workers Planned", NULL, stats->workers_planned, es);

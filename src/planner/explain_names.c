@@ -133,6 +133,16 @@ display_mutator(Node *node, void *context)
 		return display_var(names, (Var *) node);
 	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC)
 		return named_var(names, node, NULL, psprintf("spool_%d", ((Param *) node)->paramid));
+	if (IsA(node, Aggref) && DO_AGGSPLIT_COMBINE(((Aggref *) node)->aggsplit))
+	{
+		/* The second half of an aggregate is shown as the whole. */
+		const Var *state = linitial(((Aggref *) node)->aggdirectargs);
+		Aggref *whole =
+			(Aggref *) display_mutator(list_nth(names->labels, state->varno - 1), names);
+
+		whole->aggsplit = AGGSPLIT_SIMPLE;
+		return (Node *) whole;
+	}
 	if (IsA(node, WindowFunc))
 	{
 		/* Core would look for the window in a plan of its own. */

@@ -59,6 +59,19 @@ td_expr_within(Node *expr, const Bitmapset *columns)
 	return bms_is_subset(td_expr_columns(expr), columns);
 }
 
+static bool
+param_walker(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, Param) || expression_tree_walker(node, param_walker, context));
+}
+
+bool
+td_expr_has_params(Node *expr)
+{
+	return param_walker(expr, NULL);
+}
+
 List *
 td_columns_list(const Bitmapset *columns)
 {

@@ -19,6 +19,7 @@ typedef struct TdEquality
 extern Bitmapset *td_expr_columns(Node *expr);
 extern bool td_expr_uses(Node *expr, const Bitmapset *columns);
 extern bool td_expr_within(Node *expr, const Bitmapset *columns);
+extern bool td_expr_has_params(Node *expr);
 extern List *td_columns_list(const Bitmapset *columns);
 
 /* The index of a column in a list of integers, or -1. */

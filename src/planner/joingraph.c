@@ -85,15 +85,15 @@ find_class(TdJoinGraph *graph, const TdEquality *equality, Expr *expr, int leaf)
 		foreach(member, class->members)
 		{
 			if (class->opno == equality->opno && class->collation == equality->collation &&
-				equal(((TdMember *) lfirst(member))->expr, expr))
+				equal(((TdClassMember *) lfirst(member))->expr, expr))
 				return class;
 		}
 	}
 
 	TdClass *class = palloc(sizeof(TdClass));
-	TdMember *only = palloc(sizeof(TdMember));
+	TdClassMember *only = palloc(sizeof(TdClassMember));
 
-	*only = (TdMember){expr, leaf};
+	*only = (TdClassMember){expr, leaf};
 	*class = (TdClass){equality->opno, equality->collation, list_make1(only), TD_LEAF(leaf)};
 	graph->classes = lappend(graph->classes, class);
 	return class;
@@ -164,7 +164,7 @@ estimate_class(const TdJoinGraph *graph, TdClass *class)
 
 	for (int i = 0; i < count; i++)
 	{
-		TdMember *member = list_nth(class->members, i);
+		TdClassMember *member = list_nth(class->members, i);
 		double rows = Max(td_estimate_table_rows(graph->planning, member->expr),
 						  graph->leaves[member->leaf].rel->rows);
 
@@ -176,21 +176,21 @@ estimate_class(const TdJoinGraph *graph, TdClass *class)
 
 	for (int i = 0; i < count; i++)
 	{
-		TdMember *member = list_nth(class->members, i);
+		TdClassMember *member = list_nth(class->members, i);
 		double present = Min(domains[i].distinct, graph->leaves[member->leaf].rel->rows);
 
 		member->values = common > 0 ? Max(common, present) : smallest;
 	}
 }
 
-static TdMember *
+static TdClassMember *
 member_in(const TdClass *class, TdLeafSet set)
 {
 	ListCell *cell;
 
 	foreach(cell, class->members)
 	{
-		TdMember *member = lfirst(cell);
+		TdClassMember *member = lfirst(cell);
 
 		if (set & TD_LEAF(member->leaf))
 			return member;
@@ -213,8 +213,8 @@ correct_for_composite_key(TdJoinGraph *graph, int first, int second)
 		if ((class->leaves & pair) != pair)
 			continue;
 
-		TdMember *a = member_in(class, TD_LEAF(first));
-		TdMember *b = member_in(class, TD_LEAF(second));
+		TdClassMember *a = member_in(class, TD_LEAF(first));
+		TdClassMember *b = member_in(class, TD_LEAF(second));
 
 		product *= Max(a->values, b->values);
 		most = Max(most, Max(a->values, b->values));
@@ -288,7 +288,7 @@ class_selectivity(const TdClass *class, TdLeafSet set)
 
 	foreach(cell, class->members)
 	{
-		const TdMember *member = lfirst(cell);
+		const TdClassMember *member = lfirst(cell);
 
 		if ((set & TD_LEAF(member->leaf)) == 0)
 			continue;

@@ -28,19 +28,19 @@ typedef struct TdLeaf
 	double *composite; /* by earlier leaf: the correction for a key of several columns with it */
 } TdLeaf;
 
-typedef struct TdMember
+typedef struct TdClassMember
 {
 	Expr *expr;
 	int leaf;
 	double values; /* over how many its rows are taken to be spread */
-} TdMember;
+} TdClassMember;
 
 /* Expressions that are all equal, at most one from each leaf. */
 typedef struct TdClass
 {
 	Oid opno;
 	Oid collation;
-	List *members; /* TdMember */
+	List *members; /* TdClassMember */
 	TdLeafSet leaves;
 } TdClass;
 

@@ -3,7 +3,8 @@
  * over all sets of leaves, or greedily when there are more than EXHAUSTIVE_LEAVES.
  *
  * The cost model knows of join filters.  When a join drops most rows of its probe side, the scan
- * below drops them first, so the work in between (stream_cost) shrinks with them.
+ * below drops them first, so the work in between (stream_cost) shrinks with them.  On a
+ * cluster it also counts the rows that must move between nodes.
  */
 #include "postgres.h"
 
@@ -13,7 +14,8 @@
 #include "optimizer/optimizer.h"
 #include "port/pg_bitutils.h"
 
-#include "src/planner/joingraph.h"
+#include "src/planner/joinplaces.h"
+#include "src/planner/movecost.h"
 #include "src/planner/passes.h"
 
 #define EXHAUSTIVE_LEAVES 12
@@ -34,6 +36,8 @@ typedef struct Candidate
 	double fixed_cost;
 	double stream_cost;
 	int width; /* columns */
+	int nodes; /* of the cluster, or 0 */
+	TdJoinPlace place;
 	const struct Candidate *left;
 	const struct Candidate *right;
 	bool build_left;
@@ -45,10 +49,41 @@ total_cost(const Candidate *candidate)
 	return candidate->fixed_cost + candidate->stream_cost;
 }
 
+static TdJoinSide
+side_of(const Candidate *side, double rows, TdKeySet keys)
+{
+	TdKeySet placed = side->place.placed;
+
+	return (TdJoinSide){rows, side->width, placed != 0 && (placed & ~keys) == 0};
+}
+
+static void
+cost_movement(Candidate *join, const Candidate *probe, const Candidate *build, TdJoinKind kind,
+			  bool hashed, double useful)
+{
+	TdKeySet keys = probe->place.keys & build->place.keys;
+	TdJoinSides sides = {kind, side_of(probe, probe->rows * Min(1, useful), keys),
+						 side_of(build, build->rows, keys), hashed};
+	double cost;
+
+	sides.colocated = sides.probe.placed && probe->place.placed == build->place.placed;
+
+	TdMeeting move = td_move_choose(&sides, join->nodes, &cost);
+
+	join->place.keys = probe->place.keys | build->place.keys;
+	if (move == TD_MEET_BY_HASH)
+		join->place.placed = keys;
+	else if (move == TD_MEET_AT_BUILD || move == TD_MEET_DUPLICATE_PROBE)
+		join->place.placed = build->place.placed;
+	else
+		join->place.placed = probe->place.placed;
+	*(move == TD_MEET_AT_BUILD ? &join->stream_cost : &join->fixed_cost) += cost;
+}
+
 /* `useful` is the share of probe rows that the join does not drop. */
 static void
-cost_join(Candidate *join, const Candidate *probe, const Candidate *build, bool hashed,
-		  double useful)
+cost_join(Candidate *join, const Candidate *probe, const Candidate *build, TdJoinKind kind,
+		  bool hashed, double useful)
 {
 	double misses = td_estimate_cache_misses(build->rows);
 	double passing = hashed ? FILTER_LEAK + (1 - FILTER_LEAK) * Min(1, useful) : 1;
@@ -58,6 +93,8 @@ cost_join(Candidate *join, const Candidate *probe, const Candidate *build, bool 
 					   build->rows * (BUILD_COST * misses + STORED_VALUE_COST * build->width);
 	join->stream_cost = (probe->stream_cost + probing) * passing + probe->rows * FILTER_COST +
 						join->rows * OUTPUT_COST;
+	if (join->nodes > 1)
+		cost_movement(join, probe, build, kind, hashed, useful);
 }
 
 /* Fills in the costs of joining join->left and join->right, on the better build side. */
@@ -68,11 +105,12 @@ choose_build_side(Candidate *join, TdJoinKind kind, bool hashed, bool can_flip, 
 	bool drops_left = kind == TD_JOIN_INNER || kind == TD_JOIN_SEMI;
 	Candidate flipped = *join;
 
-	cost_join(join, left, right, hashed, drops_left ? join->rows / left->rows : 1);
+	cost_join(join, left, right, kind, hashed, drops_left ? join->rows / left->rows : 1);
 	if (!can_flip)
 		return;
 	flipped.build_left = true;
-	cost_join(&flipped, right, left, hashed, kind == TD_JOIN_FULL ? 1 : matches / right->rows);
+	cost_join(&flipped, right, left, td_join_flipped(kind), hashed,
+			  kind == TD_JOIN_FULL ? 1 : matches / right->rows);
 	if (total_cost(&flipped) < total_cost(join))
 		*join = flipped;
 }
@@ -93,12 +131,14 @@ candidate_for(const TdRel *rel)
 }
 
 static Candidate
-leaf_candidate(const TdJoinGraph *graph, int index)
+leaf_candidate(const TdJoinGraph *graph, const TdJoinPlace *places, int index)
 {
 	Candidate candidate = candidate_for(graph->leaves[index].rel);
 	ListCell *cell;
 
 	candidate.set = TD_LEAF(index);
+	if (places != NULL)
+		candidate.place = places[index];
 	foreach(cell, graph->classes)
 	{
 		if (((TdClass *) lfirst(cell))->leaves & candidate.set)
@@ -162,6 +202,7 @@ try_join(const TdJoinGraph *graph, const Candidate *left, const Candidate *right
 	*join = (Candidate){.set = left->set | right->set,
 						.neighbours = left->neighbours | right->neighbours,
 						.width = left->width + right->width,
+						.nodes = graph->planning->nodes,
 						.left = left,
 						.right = right};
 	join->rows = rows > 0 ? rows : td_join_graph_rows(graph, join->set);
@@ -176,13 +217,13 @@ try_join(const TdJoinGraph *graph, const Candidate *left, const Candidate *right
 
 /* Returns NULL if the leaves cannot all be joined without a product. */
 static const Candidate *
-search_all(const TdJoinGraph *graph, bool allow_product)
+search_all(const TdJoinGraph *graph, const TdJoinPlace *places, bool allow_product)
 {
 	TdLeafSet all = TD_LEAF(graph->count) - 1;
 	Candidate *best = palloc0(sizeof(Candidate) * (all + 1));
 
 	for (int i = 0; i < graph->count; i++)
-		best[TD_LEAF(i)] = leaf_candidate(graph, i);
+		best[TD_LEAF(i)] = leaf_candidate(graph, places, i);
 	for (TdLeafSet set = 3; set <= all; set++)
 	{
 		TdLeafSet rest = set & (set - 1);
@@ -235,7 +276,7 @@ best_pair(const TdJoinGraph *graph, const List *parts, bool allow_product)
 }
 
 static const Candidate *
-search_greedily(const TdJoinGraph *graph)
+search_greedily(const TdJoinGraph *graph, const TdJoinPlace *places)
 {
 	List *parts = NIL;
 
@@ -243,7 +284,7 @@ search_greedily(const TdJoinGraph *graph)
 	{
 		Candidate *leaf = palloc(sizeof(Candidate));
 
-		*leaf = leaf_candidate(graph, i);
+		*leaf = leaf_candidate(graph, places, i);
 		parts = lappend(parts, leaf);
 	}
 	while (list_length(parts) > 1)
@@ -291,7 +332,7 @@ estimate_fixed_join(TdPlanning *planning, TdRel *rel)
 {
 	Candidate left = candidate_for(rel->left), right = candidate_for(rel->right);
 	TdMatch match = td_estimate_match(planning, rel->quals, rel->right);
-	Candidate join = {.left = &left, .right = &right};
+	Candidate join = {.nodes = planning->nodes, .left = &left, .right = &right};
 
 	join.rows = clamp_row_est(left.rows * td_estimate_rows_per_left_row(rel->join, match));
 	if (rel->join == TD_JOIN_FULL)
@@ -315,10 +356,13 @@ td_order_joins(TdPlanning *planning, TdRel *rel)
 	}
 
 	TdJoinGraph *graph = td_join_graph(planning, rel, td_order_joins);
-	const Candidate *best = graph->count <= EXHAUSTIVE_LEAVES ? search_all(graph, false) : NULL;
+	const TdJoinPlace *places = planning->nodes > 1 ? td_join_places(graph) : NULL;
+	const Candidate *best =
+		graph->count <= EXHAUSTIVE_LEAVES ? search_all(graph, places, false) : NULL;
 
 	if (best == NULL)
-		best = graph->count <= EXHAUSTIVE_LEAVES ? search_all(graph, true) : search_greedily(graph);
+		best = graph->count <= EXHAUSTIVE_LEAVES ? search_all(graph, places, true)
+												 : search_greedily(graph, places);
 
 	TdRel *ordered = build_tree(graph, best);
 

@@ -223,16 +223,16 @@ count_values(const Expr *qual)
 	return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 }
 
-/* The rows that a probe of the primary index fetches, or 0 if the quals allow none. */
-static double
-probed_rows(const TdPlanning *planning, const TdRel *scan)
+/* The quals that fix the primary index, with their number of probes; NIL if they allow none. */
+static List *
+probing_quals(const TdPlanning *planning, const TdRel *scan, double *probes)
 {
 	Bitmapset *keys = primary_index_of(scan->origin->relid);
 	Bitmapset *fixed = NULL;
 	List *quals = NIL;
-	double probes = 1;
 	ListCell *cell;
 
+	*probes = 1;
 	foreach(cell, keys ? scan->quals : NIL)
 	{
 		Oid opno;
@@ -242,10 +242,20 @@ probed_rows(const TdPlanning *planning, const TdRel *scan)
 		{
 			fixed = bms_add_member(fixed, attno);
 			quals = lappend(quals, lfirst(cell));
-			probes *= count_values(lfirst(cell));
+			*probes *= count_values(lfirst(cell));
 		}
 	}
-	if (keys == NULL || !bms_equal(fixed, keys))
+	return bms_equal(fixed, keys) ? quals : NIL;
+}
+
+/* The rows that a probe of the primary index fetches, or 0 if the quals allow none. */
+static double
+probed_rows(const TdPlanning *planning, const TdRel *scan)
+{
+	double probes;
+	List *quals = probing_quals(planning, scan, &probes);
+
+	if (quals == NIL)
 		return 0;
 
 	/* The rows of one hash lie together, so they cost far less than a fetch each. */
@@ -471,7 +481,17 @@ const char *
 td_lookup_is_faster(TdPlanning *planning)
 {
 	Survey survey = survey_all(planning);
+	ListCell *cell;
 
+	foreach(cell, survey.accesses)
+	{
+		const TdRel *scan = ((Access *) lfirst(cell))->scan;
+		double probes;
+
+		scan->origin->unsampled = scan->origin->is_shell &&
+								  probing_quals(planning, scan, &probes) != NIL &&
+								  probes <= FEW_PROBES;
+	}
 	if (heap_outweighs_tdext(&survey))
 		return "nearly all rows come from heap tables";
 	if (indexes_reach_all(&survey) || btree_end_suffices(planning))

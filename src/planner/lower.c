@@ -317,13 +317,6 @@ attribute_vars(const TdPlanning *planning, const List *columns, int varno)
 	return vars;
 }
 
-static bool
-param_walker(Node *node, void *context)
-{
-	return node != NULL &&
-		   (IsA(node, Param) || expression_tree_walker(node, param_walker, context));
-}
-
 /* Core tests what it can, since it may have an index or a foreign server to do it. */
 static Stream
 lower_feed(Lowering *lowering, const TdRel *scan)
@@ -336,7 +329,7 @@ lower_feed(Lowering *lowering, const TdRel *scan)
 
 	foreach(cell, scan->quals)
 	{
-		if (param_walker(lfirst(cell), NULL) || (kept != NIL && !td_expr_is_total(lfirst(cell))))
+		if (td_expr_has_params(lfirst(cell)) || (kept != NIL && !td_expr_is_total(lfirst(cell))))
 			kept = lappend(kept, lfirst(cell));
 		else
 			given = lappend(given, lfirst(cell));
@@ -440,13 +433,7 @@ lower_union(Lowering *lowering, const TdRel *rel, const List *offers)
 static TdJoinKind
 physical_kind(const TdRel *join)
 {
-	if (join->build_left && join->join == TD_JOIN_LEFT)
-		return TD_JOIN_RIGHT;
-	if (join->build_left && join->join == TD_JOIN_SEMI)
-		return TD_JOIN_RIGHT_SEMI;
-	if (join->build_left && join->join == TD_JOIN_ANTI)
-		return TD_JOIN_RIGHT_ANTI;
-	return join->join;
+	return join->build_left ? td_join_flipped(join->join) : join->join;
 }
 
 /* Returns the TdEquality of each key, with the build side on the right. */

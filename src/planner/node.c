@@ -14,7 +14,6 @@
 #include "utils/lsyscache.h"
 
 #include "src/compat/planner.h"
-#include "src/exec/run.h"
 #include "src/planner/explain.h"
 #include "src/planner/fragment.h"
 #include "src/planner/node.h"
@@ -38,7 +37,14 @@ typedef struct StepsState
 	CustomScanState scan;
 	List *params;		  /* ExprState */
 	MemoryContext memory; /* of the current run */
+	const TdDestination *destination;
+
+	/* The plan as it runs, and the run: on the PE alone, or across the nodes. */
+	const TdPlan *plan;
+	List *labels;
 	TdRun *run;
+	TdDispatch *dispatch;
+
 	bool restart;
 	bool finished;
 } StepsState;
@@ -115,7 +121,28 @@ end_steps(CustomScanState *node)
 
 	if (state->run != NULL)
 		td_run_end(state->run);
+	if (state->dispatch != NULL)
+		td_dispatch_end(state->dispatch);
 	state->run = NULL;
+	state->dispatch = NULL;
+}
+
+static bool
+has_started(const StepsState *state)
+{
+	return state->run != NULL || state->dispatch != NULL;
+}
+
+/* Where tables lie depends on the snapshot, and which slices are read on the parameters. */
+static void
+place_steps(StepsState *state, List *params)
+{
+	TdDistributeInput input = {state->scan.ss.ps.state->es_snapshot, params, state->destination,
+							   private_item(state, PRIVATE_LABELS)};
+	const TdPlan *distributed = td_distribute(private_item(state, PRIVATE_PLAN), &input);
+
+	state->plan = distributed ? distributed : private_item(state, PRIVATE_PLAN);
+	state->labels = input.labels;
 }
 
 static void
@@ -124,7 +151,7 @@ start_run(StepsState *state)
 	PlanState *node = &state->scan.ss.ps;
 	ListCell *cell;
 
-	if (state->run != NULL)
+	if (has_started(state))
 	{
 		end_steps(&state->scan);
 		for (int i = 0; i < list_length(private_item(state, PRIVATE_FEEDS)); i++)
@@ -141,7 +168,11 @@ start_run(StepsState *state)
 	input->fetch_arg = state;
 	foreach(cell, state->params)
 		input->params = lappend(input->params, evaluate_param(lfirst(cell), node->ps_ExprContext));
-	state->run = td_run_start(private_item(state, PRIVATE_PLAN), input);
+	place_steps(state, input->params);
+	if (state->plan->nodes != NIL)
+		state->dispatch = td_dispatch_start(state->plan, input);
+	else
+		state->run = td_run_start(state->plan, input);
 	state->restart = state->finished = false;
 	MemoryContextSwitchTo(caller);
 }
@@ -153,10 +184,12 @@ next_row(CustomScanState *node)
 	StepsState *state = (StepsState *) node;
 	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
 
-	if (state->run == NULL || state->restart)
+	if (!has_started(state) || state->restart)
 		start_run(state);
 	ExecClearTuple(slot);
-	state->finished = state->finished || !td_run_next(state->run, slot);
+	if (!state->finished)
+		state->finished = state->dispatch != NULL ? !td_dispatch_next(state->dispatch, slot)
+												  : !td_run_next(state->run, slot);
 	if (state->finished)
 		return NULL;
 	if (node->ss.ps.ps_ProjInfo == NULL)
@@ -177,10 +210,13 @@ static void
 explain_steps(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	StepsState *state = (StepsState *) node;
+	const TdRunStats *stats = NULL;
 
-	td_explain(private_item(state, PRIVATE_PLAN), private_item(state, PRIVATE_LABELS),
-			   private_item(state, PRIVATE_REASONS),
-			   es->analyze && state->run != NULL ? td_run_stats(state->run) : NULL, es);
+	if (!has_started(state))
+		place_steps(state, NIL);
+	else if (es->analyze)
+		stats = state->dispatch ? td_dispatch_stats(state->dispatch) : td_run_stats(state->run);
+	td_explain(state->plan, state->labels, private_item(state, PRIVATE_REASONS), stats, es);
 }
 
 static const CustomExecMethods exec_methods = {
@@ -191,6 +227,34 @@ static const CustomExecMethods exec_methods = {
 	.ReScanCustomScan = rescan_steps,
 	.ExplainCustomScan = explain_steps,
 };
+
+bool
+td_node_is_steps(const PlanState *node)
+{
+	return IsA(node, CustomScanState) && ((const CustomScanState *) node)->methods == &exec_methods;
+}
+
+void
+td_node_set_destination(PlanState *steps, const TdDestination *destination)
+{
+	((StepsState *) steps)->destination = destination;
+}
+
+TdDispatch *
+td_node_hold(PlanState *steps, const List **nodes)
+{
+	StepsState *state = (StepsState *) steps;
+
+	Assert(state->destination != NULL);
+	if (steps->instrument != NULL)
+		InstrStartNode(steps->instrument);
+	start_run(state);
+	td_dispatch_hold(state->dispatch);
+	if (steps->instrument != NULL)
+		InstrStopNode(steps->instrument, 0);
+	*nodes = state->plan->nodes;
+	return state->dispatch;
+}
 
 static Node *
 create_state(CustomScan *plan)

@@ -3,7 +3,8 @@
  *
  * Users query a table as soon as they have loaded it, and a join order chosen blind can be a
  * hundred times too slow.  So a few thousand values go through ANALYZE's own arithmetic.  A backend
- * keeps the result until the table is altered or its size changes markedly.
+ * keeps the result until the table is altered or its size changes markedly.  The sample of a
+ * distributed table comes from all its slices in equal parts.
  */
 #include "postgres.h"
 
@@ -15,6 +16,8 @@
 #include "catalog/pg_type.h"
 #include "commands/vacuum.h"
 #include "common/pg_prng.h"
+#include "libpq/pqformat.h"
+#include "optimizer/plancat.h"
 #include "utils/array.h"
 #include "utils/datum.h"
 #include "utils/inval.h"
@@ -22,15 +25,22 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "src/bynet/service.h"
+#include "src/catalog/placement.h"
+#include "src/catalog/portable.h"
+#include "src/catalog/shard.h"
 #include "src/compat/planner.h"
 #include "src/planner/sample.h"
 #include "src/store/column.h"
 #include "src/store/reader.h"
+#include "src/txn/remote.h"
 
 #define SAMPLE_ROWS 3072
 #define SAMPLE_CONTAINERS 48
 #define STATISTICS_TARGET 50
 #define STALE_RATIO 1.25
+
+#define SERVICE "planner.sample"
 
 /* ANALYZE does not look at longer values either. */
 #define MAX_VALUE_BYTES 1100
@@ -38,6 +48,7 @@
 typedef struct Sample
 {
 	VacAttrStats stats; /* first, so that fetch_value() can find the rest */
+	int wanted;
 	int count;
 	Datum values[SAMPLE_ROWS];
 	bool nulls[SAMPLE_ROWS];
@@ -133,11 +144,11 @@ sample_containers(Sample *sample, Relation table, double table_rows)
 	for (int64 i = 0; i < count; i++)
 	{
 		TdEntry *entry = spread_entry(&list, i, count);
-		uint32 wanted = (uint32) (entry->summary.rows * Min(1, SAMPLE_ROWS / chosen_rows));
+		uint32 wanted = (uint32) (entry->summary.rows * Min(1, sample->wanted / chosen_rows));
 
 		if (wanted > 0)
 			sample_container(sample, table, entry,
-							 Min(wanted, (uint32) (SAMPLE_ROWS - sample->count)));
+							 Min(wanted, (uint32) (sample->wanted - sample->count)));
 	}
 	return true;
 }
@@ -148,7 +159,7 @@ sample_first_rows(Sample *sample, Relation table)
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
 
-	for (int i = 0; i < SAMPLE_ROWS && table_scan_getnextslot(scan, ForwardScanDirection, slot);
+	for (int i = 0; i < sample->wanted && table_scan_getnextslot(scan, ForwardScanDirection, slot);
 		 i++)
 	{
 		bool isnull;
@@ -182,6 +193,87 @@ describe_column(VacAttrStats *stats, Form_pg_attribute attribute)
 	stats->tupattnum = attribute->attnum;
 	td_compat_set_statistics_target(stats, attribute, STATISTICS_TARGET);
 	std_typanalyze(stats);
+}
+
+static Sample *
+create_sample(Relation table, AttrNumber attno, int wanted)
+{
+	Sample *sample = palloc0(sizeof(Sample));
+
+	sample->wanted = wanted;
+	describe_column(&sample->stats, TupleDescAttr(RelationGetDescr(table), attno - 1));
+	return sample;
+}
+
+static void
+sample_table(Sample *sample, Relation table, double rows)
+{
+	if (!sample_containers(sample, table, rows))
+		sample_first_rows(sample, table);
+}
+
+/* The request names a shard, a column, its type and a number of values.  The reply has values. */
+static void
+serve_sample(StringInfo request, StringInfo reply)
+{
+	Relation shard = td_shard_open(td_shard_get(request), AccessShareLock);
+	int attno = (int) pq_getmsgint(request, sizeof(int16));
+	Oid type_id = td_portable_get_type(request);
+	int wanted = (int) pq_getmsgint(request, sizeof(int16));
+	BlockNumber pages;
+	double rows, visible;
+
+	if (attno < 1 || attno > RelationGetNumberOfAttributes(shard) || wanted > SAMPLE_ROWS ||
+		TupleDescAttr(RelationGetDescr(shard), attno - 1)->atttypid != type_id)
+		td_portable_reject("The shard has no such column to sample.");
+
+	Sample *sample = create_sample(shard, (AttrNumber) attno, wanted);
+	TdPortableType type = td_portable_type(type_id);
+
+	estimate_rel_size(shard, NULL, &pages, &rows, &visible);
+	sample_table(sample, shard, rows);
+	table_close(shard, NoLock);
+	for (int i = 0; i < sample->count; i++)
+	{
+		pq_sendbyte(reply, sample->nulls[i]);
+		if (!sample->nulls[i])
+			td_portable_put_datum(reply, &type, sample->values[i]);
+	}
+}
+
+static void
+sample_shards(Sample *sample, const TdPlacement *placement)
+{
+	const TdLayout *layout = placement->layout;
+	Snapshot snapshot = GetActiveSnapshot();
+	TdPortableType type = td_portable_type(sample->stats.attrtypid);
+	List *calls = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < layout->nslices; i++)
+	{
+		StringInfo request = makeStringInfo();
+
+		td_service_request(request, SERVICE);
+		td_shard_put(request, placement->storage, layout->slices[i]);
+		pq_sendint16(request, (uint16) sample->stats.tupattnum);
+		td_portable_put_type(request, sample->stats.attrtypid);
+		pq_sendint16(request, (uint16) (sample->wanted / layout->nslices));
+		calls = lappend(calls,
+						td_remote_call(td_placement_server(placement, layout->slices[i], snapshot),
+									   request, (TdRemoteAccess){.snapshot = snapshot}));
+	}
+	foreach(cell, td_call_wait_all(calls))
+	{
+		StringInfo reply = lfirst(cell);
+
+		while (reply->cursor < reply->len && sample->count < sample->wanted)
+		{
+			bool isnull = pq_getmsgbyte(reply) != 0;
+
+			add_value(sample, isnull ? 0 : td_portable_get_datum(reply, &type), isnull);
+		}
+	}
 }
 
 static Datum
@@ -227,11 +319,13 @@ static HeapTuple
 analyze_column(Oid relid, AttrNumber attno, double rows)
 {
 	Relation table = table_open(relid, NoLock);
-	Sample *sample = palloc0(sizeof(Sample));
+	Sample *sample = create_sample(table, attno, SAMPLE_ROWS);
+	TdPlacement placement = td_placement_get(table, GetActiveSnapshot());
 
-	describe_column(&sample->stats, TupleDescAttr(RelationGetDescr(table), attno - 1));
-	if (!sample_containers(sample, table, rows))
-		sample_first_rows(sample, table);
+	if (placement.layout != NULL)
+		sample_shards(sample, &placement);
+	else
+		sample_table(sample, table, rows);
 	table_close(table, NoLock);
 	if (sample->count == 0)
 		return NULL;
@@ -297,4 +391,10 @@ td_sample_statistics(Oid relid, AttrNumber attno, double rows)
 	}
 	MemoryContextDelete(work);
 	return tuple;
+}
+
+void
+td_sample_init(void)
+{
+	td_service_register(SERVICE, serve_sample);
 }

@@ -55,6 +55,9 @@ td_statistics_table(TdOrigin *origin)
 	{
 		origin->root = td_fragment_new_root();
 		origin->root->parse->rtable = list_make1(make_entry(origin->root->parse, origin->relid));
+		if (origin->unsampled)
+			linitial_node(RangeTblEntry, origin->root->parse->rtable)->eref =
+				makeAlias("known", NIL);
 		setup_simple_rel_arrays(origin->root);
 		origin->info = build_simple_rel(origin->root, 1, NULL);
 	}
@@ -82,6 +85,7 @@ td_statistics_init(void)
 {
 	previous_statistics_hook = get_relation_stats_hook;
 	get_relation_stats_hook = supply_statistics;
+	td_sample_init();
 }
 
 static double
@@ -159,6 +163,26 @@ td_statistics_domain(const TdTreeColumn *column)
 	}
 	ReleaseVariableStats(data);
 	return domain;
+}
+
+double
+td_statistics_top_share(Oid relid, AttrNumber attno, double rows)
+{
+	HeapTuple tuple = SearchSysCacheCopy3(STATRELATTINH, ObjectIdGetDatum(relid),
+										  Int16GetDatum(attno), BoolGetDatum(false));
+	AttStatsSlot slot;
+
+	if (tuple == NULL && (tuple = td_sample_statistics(relid, attno, rows)) == NULL)
+		return 0;
+
+	double share = ((Form_pg_statistic) GETSTRUCT(tuple))->stanullfrac;
+
+	if (get_attstatsslot(&slot, tuple, STATISTIC_KIND_MCV, InvalidOid, ATTSTATSSLOT_NUMBERS))
+	{
+		share = Max(share, slot.numbers[0]);
+		free_attstatsslot(&slot);
+	}
+	return share;
 }
 
 double

@@ -79,6 +79,16 @@ td_tree_vars(const TdPlanning *planning, const List *columns)
 	return vars;
 }
 
+TdJoinKind
+td_join_flipped(TdJoinKind kind)
+{
+	if (kind == TD_JOIN_LEFT)
+		return TD_JOIN_RIGHT;
+	if (kind == TD_JOIN_SEMI)
+		return TD_JOIN_RIGHT_SEMI;
+	return kind == TD_JOIN_ANTI ? TD_JOIN_RIGHT_ANTI : kind;
+}
+
 TdRel *
 td_rel_make(TdRelKind kind, TdRel *input)
 {

@@ -18,7 +18,9 @@ typedef struct TdOrigin
 {
 	Oid relid;
 	bool is_tdext;
-	Query *feed; /* a query with the one range table entry to read; NULL for a scanned table */
+	bool is_shell;	/* its rows are on the nodes of a cluster */
+	bool unsampled; /* a sample would call nodes that the scan does not need */
+	Query *feed;	/* a query with the one range table entry to read; NULL for a scanned table */
 
 	/* Core's view of a scanned table, made when an estimate first needs it. */
 	PlannerInfo *root;
@@ -122,6 +124,7 @@ typedef struct TdPlanning
 	struct TdScope *replaced; /* binding: the level of the query being replaced */
 	List *repeatable;		  /* binding: the subqueries and CTEs that have been made shared */
 	bool regrouped;
+	int nodes;		 /* the most that one of its tables is spread over; 0 if it reads no shell */
 	List *functions; /* OIDs: those that the user must be allowed to execute */
 
 	const char *refusal; /* why the engine cannot take the query; the tree is then meaningless */
@@ -145,6 +148,9 @@ td_tree_column(const TdPlanning *planning, int column)
 {
 	return list_nth(planning->columns, column - 1);
 }
+
+/* The kind of a join that builds its table from the left side. */
+extern TdJoinKind td_join_flipped(TdJoinKind kind);
 
 extern TdRel *td_rel_make(TdRelKind kind, TdRel *input);
 extern TdRel *td_rel_one_row(void);
