@@ -24,6 +24,7 @@
 #include "src/commands/load.h"
 #include "src/commands/ddl.h"
 #include "src/commands/dictionary.h"
+#include "src/commands/inspect.h"
 #include "src/commands/membership.h"
 #include "src/session/session.h"
 
@@ -58,6 +59,7 @@ _PG_init(void)
 	td_dialect_init();
 	td_load_init();
 	td_ddl_init();
+	td_inspect_init();
 	td_dictionary_init();
 	td_membership_init();
 	td_session_init();

@@ -21,3 +21,9 @@ COMMENT ON FUNCTION tdext.check_table(regclass) IS 'one row for each problem; no
 CREATE FUNCTION tdext.salvage(anyelement) RETURNS SETOF anyelement
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'td_sql_salvage';
 COMMENT ON FUNCTION tdext.salvage(anyelement) IS 'the rows of a table outside its damaged containers';
+
+CREATE FUNCTION tdext.sizes(regclass, OUT delta_bytes bigint, OUT table_bytes bigint,
+                            OUT index_bytes bigint)
+LANGUAGE c VOLATILE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'td_sql_sizes';
+COMMENT ON FUNCTION tdext.sizes(regclass) IS
+  'pg_relation_size, pg_table_size and pg_indexes_size, summed over the shards; needs no privilege';

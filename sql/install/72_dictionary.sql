@@ -65,8 +65,10 @@ BEGIN
        AND EXISTS (SELECT FROM tdext.tables t WHERE t.relid::oid = space_of.relid) THEN
         RETURN QUERY SELECT s.amp, s.bytes::float8 FROM tdext.skew(relid) s;
     ELSE
-        RETURN QUERY SELECT a, (pg_table_size(relid) / (tdext.hashamp() + 1))::float8
-                     FROM generate_series(0, tdext.hashamp()) a;
+        RETURN QUERY SELECT a, (s.table_bytes / n.amps)::float8
+                     FROM tdext.sizes(relid) s, tdext.layout_of(relid) l,
+                          LATERAL (SELECT tdext.hashamp(l.map) + 1) n (amps),
+                          generate_series(0, n.amps - 1) a;
     END IF;
 END $$;
 

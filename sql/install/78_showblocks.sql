@@ -11,7 +11,7 @@ BEGIN ATOMIC
         SELECT (SELECT sum(s.rows) FROM tdext.skew(relid) s)
                - (SELECT coalesce(sum(live), 0) FROM (
                       SELECT max(p.rows - deleted_rows) AS live FROM packed p GROUP BY p.container) c),
-               pg_relation_size(relid) / current_setting('block_size')::integer)
+               (tdext.sizes(relid)).delta_bytes / current_setting('block_size')::integer)
     SELECT p.container, p.column_name, p.encoding, p.rows, p.raw_bytes, (stored_bytes + 511) / 512
     FROM packed p
     UNION ALL

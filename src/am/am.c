@@ -109,7 +109,9 @@ td_am_init(void)
 	set_scan_callbacks();
 	set_row_callbacks();
 	set_relation_callbacks();
+	td_shell_install(&routine);
 	td_store_routine = &routine;
+	td_analyze_init();
 	td_pack_eager_init();
 }
 

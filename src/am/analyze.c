@@ -3,19 +3,29 @@
  *
  * Core samples blocks of the delta, and scales the rows that we count in them to all its blocks.
  * So each block counts its share of the packed rows, and the first one also yields their sample.
- * Rows of the delta are thinned to the same rate.
+ * Rows of the delta are thinned to the same rate.  A shell keeps one empty block, which yields the
+ * samples of its shards.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "access/table.h"
 #include "commands/progress.h"
 #include "common/pg_prng.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "src/am/callbacks.h"
+#include "src/bynet/service.h"
+#include "src/catalog/portable.h"
+#include "src/catalog/shard.h"
+#include "src/dispatch/shard_ddl.h"
+#include "src/dispatch/shard_rows.h"
+#include "src/dispatch/shard_size.h"
 #include "src/store/delta.h"
 #include "src/store/estimate.h"
 #include "src/store/row.h"
@@ -35,6 +45,7 @@ typedef struct TdAnalyzer
 	bool block_counted;
 	bool block_finished;
 	double rows_to_skip;
+	TdShardRows *shards; /* for a shell, whose rows all count as packed */
 } TdAnalyzer;
 
 /* Core asks for the size just before it starts the scan, and the delta may grow in between. */
@@ -50,13 +61,25 @@ is_weighing_children(void)
 		   MyBEEntry->st_progress_param[PROGRESS_ANALYZE_CHILD_TABLES_TOTAL] == 0;
 }
 
+static uint64
+unpacked_blocks(Relation rel)
+{
+	return td_placement_is_shell(rel) ? td_shardsize_blocks(rel, NULL)
+									  : td_estimate_unpacked_blocks(rel);
+}
+
 uint64
 td_analyze_relation_size(Relation rel, ForkNumber fork)
 {
 	uint64 size = table_block_relation_size(rel, fork);
 
+	if (size == 0 && fork == MAIN_FORKNUM && td_placement_is_shell(rel) && !RecoveryInProgress())
+	{
+		td_delta_keep_block(rel);
+		size = BLCKSZ;
+	}
 	if (fork == MAIN_FORKNUM && is_weighing_children())
-		return Min(size / BLCKSZ + td_estimate_unpacked_blocks(rel), MaxBlockNumber) * BLCKSZ;
+		return Min(size / BLCKSZ + unpacked_blocks(rel), MaxBlockNumber) * BLCKSZ;
 	last_reported_blocks = size / BLCKSZ;
 	return size;
 }
@@ -92,6 +115,28 @@ draw_gap(double rate)
 	return floor(log(1 - pg_prng_double(&pg_global_prng_state)) / log1p(-rate));
 }
 
+/* A tenth more, so that chance does not leave core's sample short. */
+static double
+sampling_rate(Relation rel, double rows)
+{
+	return Min(1, 1.1 * target_rows(rel) / Max(rows, 1));
+}
+
+static void
+sample_shards(TdAnalyzer *analyzer, Relation shell)
+{
+	TdPlacement placement = td_placement_get(shell, NULL);
+	StringInfo body = makeStringInfo();
+	double rows = 0;
+	ListCell *cell;
+
+	foreach(cell, td_shardddl_call(&placement, "shard.count", NULL, (TdRemoteAccess){0}))
+		rows += pq_getmsgfloat8(lfirst(cell));
+	pq_sendfloat8(body, sampling_rate(shell, rows));
+	analyzer->shards = td_shardrows_begin(&placement, "shard.sample", body, (TdRemoteAccess){0},
+										  RelationGetDescr(shell), &analyzer->packed_rows);
+}
+
 void
 td_analyze_begin(TdScan *scan)
 {
@@ -101,6 +146,14 @@ td_analyze_begin(TdScan *scan)
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 	TdAnalyzer *analyzer = scan->analyzer = palloc0(sizeof(TdAnalyzer));
 
+	analyzer->blocks = blocks;
+	analyzer->delta_rate = 1;
+	if (td_placement_is_shell(rel))
+	{
+		sample_shards(analyzer, rel);
+		MemoryContextSwitchTo(caller);
+		return;
+	}
 	scan->containers = td_directory_list(rel, SnapshotSelf);
 	scan->listed = true;
 	scan->cursor = td_cursor_create(RelationGetDescr(rel));
@@ -113,26 +166,23 @@ td_analyze_begin(TdScan *scan)
 		analyzer->deleted_rows += deleted;
 		analyzer->packed_rows += entry->summary.rows - deleted;
 	}
-	analyzer->blocks = blocks;
-	analyzer->delta_rate = 1;
 	analyzer->delta_rows = td_delta_count_rows(rel);
 	if (analyzer->packed_rows == 0)
 		return;
-
-	/* A tenth more, so that chance does not leave core's sample short. */
-	double target = target_rows(rel);
-
 	analyzer->packed_rate =
-		Min(1, 1.1 * target / ((double) analyzer->packed_rows + analyzer->delta_rows));
-	analyzer->delta_rate = analyzer->packed_rate * Max(1, blocks / target);
+		sampling_rate(rel, (double) analyzer->packed_rows + analyzer->delta_rows);
+	analyzer->delta_rate = analyzer->packed_rate * Max(1, blocks / target_rows(rel));
 	analyzer->rows_to_skip = draw_gap(analyzer->packed_rate);
 }
 
 void
 td_analyze_end(TdScan *scan)
 {
-	td_estimate_measured(scan->base.rs_rd, scan->analyzer->delta_rows,
-						 scan->analyzer->deleted_rows);
+	if (scan->analyzer->shards != NULL)
+		td_shardsize_measured(scan->base.rs_rd);
+	else
+		td_estimate_measured(scan->base.rs_rd, scan->analyzer->delta_rows,
+							 scan->analyzer->deleted_rows);
 }
 
 bool
@@ -182,6 +232,16 @@ next_packed(TdScan *scan, TupleTableSlot *slot)
 	return true;
 }
 
+static bool
+next_of_shards(TdShardRows *shards, TupleTableSlot *slot)
+{
+	ExecClearTuple(slot);
+	if (td_shardrows_next(shards, slot->tts_values, slot->tts_isnull) == 0)
+		return false;
+	ExecStoreVirtualTuple(slot);
+	return true;
+}
+
 bool
 td_analyze_next_tuple(TableScanDesc base, TransactionId oldest_xmin, double *live_rows,
 					  double *dead_rows, TupleTableSlot *slot)
@@ -200,5 +260,72 @@ td_analyze_next_tuple(TableScanDesc base, TransactionId oldest_xmin, double *liv
 			pg_prng_double(&pg_global_prng_state) < analyzer->delta_rate)
 			return true;
 	analyzer->block_finished = true;
+	if (analyzer->shards != NULL)
+		return next_of_shards(analyzer->shards, slot);
 	return analyzer->packed_rows > 0 && next_packed(scan, slot);
+}
+
+static TdScan *
+begin_shard(StringInfo request)
+{
+	return (TdScan *) table_beginscan_analyze(
+		td_shard_open(td_shard_get(request), ShareUpdateExclusiveLock));
+}
+
+static void
+end_shard(TdScan *scan)
+{
+	Relation shard = scan->base.rs_rd;
+
+	table_endscan(&scan->base);
+	table_close(shard, ShareUpdateExclusiveLock);
+}
+
+static void
+serve_count(StringInfo request, StringInfo reply)
+{
+	TdScan *scan = begin_shard(request);
+
+	pq_sendfloat8(reply, (double) scan->analyzer->packed_rows + scan->analyzer->delta_rows);
+	end_shard(scan);
+}
+
+static void
+keep_row(Tuplestorestate *sample, TupleTableSlot *slot)
+{
+	slot_getallattrs(slot);
+	tuplestore_putvalues(sample, slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
+}
+
+static void
+serve_sample(StringInfo request, StringInfo reply)
+{
+	TdScan *scan = begin_shard(request);
+	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(scan->base.rs_rd));
+	Tuplestorestate *sample = tuplestore_begin_heap(false, false, work_mem);
+	TupleTableSlot *slot = table_slot_create(scan->base.rs_rd, NULL);
+	TdDeltaScan *delta = td_delta_begin(scan->base.rs_rd, GetActiveSnapshot());
+	uint64 rows = scan->analyzer->packed_rows;
+	double rate = pq_getmsgfloat8(request);
+
+	if (!(rate > 0 && rate <= 1))
+		td_portable_reject("A sample has an impossible rate.");
+	scan->analyzer->packed_rate = rate;
+	scan->analyzer->rows_to_skip = draw_gap(rate);
+	while (next_packed(scan, slot))
+		keep_row(sample, slot);
+	ExecDropSingleTupleTableSlot(slot);
+	for (; (slot = td_delta_next(delta)) != NULL; rows++)
+		if (pg_prng_double(&pg_global_prng_state) < rate)
+			keep_row(sample, slot);
+	td_delta_end(delta);
+	end_shard(scan);
+	td_shardrows_reply(request, reply, sample, desc, rows);
+}
+
+void
+td_analyze_init(void)
+{
+	td_service_register("shard.count", serve_count);
+	td_service_register("shard.sample", serve_sample);
 }

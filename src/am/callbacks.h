@@ -61,6 +61,7 @@ extern bool td_sample_next_tuple(TableScanDesc base, struct SampleScanState *sta
 								 TupleTableSlot *slot);
 
 /* analyze.c */
+extern void td_analyze_init(void);
 extern uint64 td_analyze_relation_size(Relation rel, ForkNumber fork);
 extern void td_analyze_begin(TdScan *scan);
 extern void td_analyze_end(TdScan *scan);
@@ -106,7 +107,9 @@ extern TM_Result td_lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, T
 extern bool td_rewrite_add(Relation rel, TupleTableSlot *slot, CommandId cid, int options);
 extern void td_rewrite_finish(Relation rel, int options);
 
-/* index_build.c */
+/* index_build.c.  The first raises an error for a kind of index that tdext tables cannot have. */
+extern void td_index_check_method(Relation index, bool any_visible, BlockNumber first_block,
+								  BlockNumber block_count);
 extern double td_index_build_scan(Relation rel, Relation index, struct IndexInfo *info,
 								  bool allow_sync, bool any_visible, bool progress,
 								  BlockNumber first_block, BlockNumber block_count,
@@ -117,6 +120,12 @@ extern void td_index_validate_scan(Relation rel, Relation index, struct IndexInf
 
 /* vacuum.c */
 extern void td_vacuum_table(Relation rel, VacuumParams *params, BufferAccessStrategy strategy);
+
+/* Call after heap's VACUUM, which has reported the rows of the delta as the table's. */
+extern void td_vacuum_report_rows(Relation rel, double rows, bool has_indexes);
+
+/* shell.c: puts the callbacks for shells in front of those that the routine has. */
+extern void td_shell_install(TableAmRoutine *routine);
 
 /* cluster.c */
 extern void td_cluster_copy(Relation old_table, Relation new_table, Relation index, bool use_sort,

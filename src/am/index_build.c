@@ -220,6 +220,18 @@ build_entry(Walk *walk, TupleTableSlot *slot, ItemPointer tid, bool alive)
 		build->callback(indexer->index, tid, indexer->values, indexer->isnull, alive, build->arg);
 }
 
+void
+td_index_check_method(Relation index, bool any_visible, BlockNumber first_block,
+					  BlockNumber block_count)
+{
+	if (index->rd_indam->amgettuple == NULL || any_visible || first_block != 0 ||
+		block_count != InvalidBlockNumber)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("tdext tables do not support %s indexes",
+							   get_am_name(index->rd_rel->relam)),
+						errhint("Use btree, hash, gist or spgist.")));
+}
+
 double
 td_index_build_scan(Relation rel, Relation index, IndexInfo *info, bool allow_sync,
 					bool any_visible, bool progress, BlockNumber first_block,
@@ -230,12 +242,7 @@ td_index_build_scan(Relation rel, Relation index, IndexInfo *info, bool allow_sy
 	Walk walk = {.visit = build_entry, .arg = &build, .progress = progress};
 	Snapshot snapshot = NULL;
 
-	if (index->rd_indam->amgettuple == NULL || any_visible || first_block != 0 ||
-		block_count != InvalidBlockNumber)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("tdext tables do not support %s indexes",
-							   get_am_name(index->rd_rel->relam)),
-						errhint("Use btree, hash, gist or spgist.")));
+	td_index_check_method(index, any_visible, first_block, block_count);
 	if (base == NULL)
 	{
 		if (info->ii_Concurrent)

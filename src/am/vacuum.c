@@ -177,9 +177,8 @@ record_sweep(const Census *census, Relation rel, uint64 dead_rows)
 	td_annex_close(&annex);
 }
 
-/* Heap has just reported the rows of the delta as the table's. */
-static void
-report_rows(Relation rel, double rows, bool has_indexes)
+void
+td_vacuum_report_rows(Relation rel, double rows, bool has_indexes)
 {
 	BlockNumber all_visible;
 	PgStat_EntryRef *entry;
@@ -223,7 +222,7 @@ vacuum_packed(Relation rel, const VacuumParams *params, BufferAccessStrategy str
 	if (sweep)
 		record_sweep(&census, rel, dead_rows);
 	td_estimate_measured(rel, delta_rows, census.deleted_rows);
-	report_rows(rel, rows, index_count > 0);
+	td_vacuum_report_rows(rel, rows, index_count > 0);
 }
 
 void

@@ -20,6 +20,7 @@
 #include "src/catalog/definition.h"
 #include "src/catalog/deparse.h"
 #include "src/catalog/partition.h"
+#include "src/catalog/placement.h"
 
 PG_FUNCTION_INFO_V1(td_sql_table_definition);
 PG_FUNCTION_INFO_V1(td_sql_marker);
@@ -290,7 +291,7 @@ definition_row(Relation rel, TupleDesc desc)
 		{Int64GetDatum(rows ? rows->defined : 0)},
 		{Int64GetDatum(rows ? rows->maximum : 0)},
 		{BoolGetDatum(table->fallback)},
-		text_field(table->map),
+		text_field(td_placement_map(rel)),
 		text_field(table->zstd ? "zstd" : "auto"),
 	};
 	Datum values[lengthof(fields)];

@@ -127,6 +127,21 @@ td_numbering_freeze(Relation rel, Expr *number)
 }
 
 void
+td_numbering_refreeze(Relation rel, List *markers)
+{
+	ListCell *cell;
+
+	foreach(cell, markers)
+		if (td_marker_kind(lfirst(cell)) == TD_MARKER_ROW_LEVEL)
+		{
+			ListCell *number =
+				list_nth_cell(lfirst_node(FuncExpr, cell)->args, TD_LEVEL_ARG_NUMBER);
+
+			lfirst(number) = td_numbering_freeze(rel, lfirst(number));
+		}
+}
+
+void
 td_numbering_resolve(Relation rel, FuncExpr *marker)
 {
 	Expr *source = list_nth(marker->args, TD_LEVEL_ARG_SOURCE);

@@ -17,6 +17,9 @@ extern void td_numbering_resolve(Relation rel, FuncExpr *marker);
  */
 extern Expr *td_numbering_freeze(Relation rel, Expr *number);
 
+/* The same for each row level of a definition that was parsed again, which can leave casts. */
+extern void td_numbering_refreeze(Relation rel, List *markers);
+
 /* Gives every level among the markers its maximum, by Teradata's rules, and no rotation. */
 extern void td_numbering_assign(Relation rel, List *markers);
 

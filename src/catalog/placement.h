@@ -45,7 +45,6 @@ extern const char *td_placement_map(Relation rel);
 
 /*
  * Do rows with equal keys in this unique or exclusion index of a shell always lie in one slice?
- * Then the shards' own indexes enforce it.
  */
 extern bool td_placement_index_fixes_slice(Relation rel, Relation index);
 

@@ -3,7 +3,8 @@
  *
  * A shard is a local tdext table in a schema of its own.  It has its shell's name, attribute
  * numbers, types, definition and indexes, but no NOT NULL, CHECK, default, trigger or policy.  Its
- * indexes are unique, exclusive and deferrable as the shell's are, without a trigger to recheck.
+ * indexes are unique and deferrable as the shell's are, without a trigger to recheck; the twin of
+ * an exclusion constraint is a plain index.
  */
 #ifndef TD_CATALOG_SHARD_H
 #define TD_CATALOG_SHARD_H

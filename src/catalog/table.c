@@ -18,7 +18,6 @@
 #include "src/compat/constraint.h"
 #include "src/catalog/definition.h"
 #include "src/catalog/delta_index.h"
-#include "src/catalog/map.h"
 #include "src/catalog/partition.h"
 
 typedef struct CacheEntry
@@ -109,7 +108,7 @@ read_option(TdTable *table, const FuncExpr *marker)
 	else if (strcmp(name, "compression") == 0 && strcmp(value, "zstd") == 0)
 		table->zstd = true;
 	else if (strcmp(name, "map") == 0)
-		table->map = pstrdup(td_map_lookup(value)->name);
+		table->map = value;
 	else if (!(strcmp(name, "multiset") == 0 && parse_bool(value, &table->multiset)) &&
 			 !(strcmp(name, "fallback") == 0 && parse_bool(value, &table->fallback)))
 		td_definition_reject("It has an unknown option.");
@@ -200,7 +199,6 @@ td_table_build(Relation rel, List *markers)
 	table->relid = RelationGetRelid(rel);
 	table->name = pstrdup(RelationGetRelationName(rel));
 	table->multiset = table->auto_compress = true;
-	table->map = TD_FIRST_MAP;
 	table->markers = markers;
 	table->groups = palloc0((list_length(markers) + 1) * sizeof(TdColumnGroup));
 	reading.levels = palloc(list_length(markers) * sizeof(TdLevel));

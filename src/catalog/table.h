@@ -54,7 +54,7 @@ typedef struct TdTable
 
 	bool multiset;
 	bool fallback;
-	char *map;
+	char *map; /* the one that was asked for, or NULL; placement.h says where the rows are */
 	bool zstd; /* compression = zstd: compress whole chunks, giving up random access */
 
 	TdPartitioning *partitioning; /* row partitioning (partition.h), or NULL */

@@ -21,10 +21,12 @@
 #include "src/catalog/definition.h"
 #include "src/catalog/delta_index.h"
 #include "src/catalog/options.h"
+#include "src/catalog/placement.h"
 #include "src/write/unique.h"
 #include "src/dialect/dialect.h"
 #include "src/commands/ddl.h"
 #include "src/commands/ddl_command.h"
+#include "src/commands/ddl_shards.h"
 
 static ProcessUtility_hook_type next_utility;
 static object_access_hook_type next_access;
@@ -92,6 +94,30 @@ define_table(Oid relid, const List *options)
 	table_close(rel, NoLock);
 }
 
+/* The query may run in parallel mode, in which no shard can be made. */
+static void
+prepare_for_rows(TdCommand *command)
+{
+	List *options = command->early_options;
+
+	command->early_options = NIL;
+	if (options != NIL)
+	{
+		td_unique_deferred_table = command->created;
+		define_table(command->created, options);
+	}
+	if (!td_catalog_is_tdext_oid(command->created))
+		return;
+
+	Relation rel = table_open(command->created, NoLock);
+	const TdMap *map = td_shards_wanted_map(rel);
+
+	if (map != NULL)
+		td_shards_place(rel, map);
+	(void) td_placement_get(rel, NULL);
+	table_close(rel, NoLock);
+}
+
 /*
  * CREATE TABLE AS fills its table with no pause in which to define it.  But when the next relation
  * appears, which is the table's TOAST relation, the table is complete and still empty.
@@ -107,13 +133,10 @@ relation_created(TdCommand *command, Oid relid, bool is_internal)
 			command->created = relid;
 		RelationClose(rel);
 	}
-	else if (command->early_options != NIL)
+	else if (command->fills)
 	{
-		List *options = command->early_options;
-
-		command->early_options = NIL;
-		td_unique_deferred_table = command->created;
-		define_table(command->created, options);
+		command->fills = false;
+		prepare_for_rows(command);
 	}
 }
 
@@ -200,7 +223,11 @@ create_table(TdCommand *command)
 	CommandCounterIncrement();
 	if (options != NIL)
 		define_table(command->created, options);
-	(void) watch_if_tdext(command->created, NoLock);
+
+	TdBefore *before = watch_if_tdext(command->created, NoLock);
+
+	if (before != NULL)
+		before->seeks_map = true;
 }
 
 /* The INTO clause of CREATE TABLE AS, also under EXPLAIN. */
@@ -225,7 +252,8 @@ check_filled_table(const TdCommand *command, Oid relid)
 
 	CommandCounterIncrement();
 	rel = table_open(relid, NoLock);
-	if (relid == td_unique_deferred_table || rel->rd_rel->relkind == RELKIND_MATVIEW)
+	if ((relid == td_unique_deferred_table && !td_placement_is_shell(rel)) ||
+		rel->rd_rel->relkind == RELKIND_MATVIEW)
 		dropped = td_unique_check_table(rel, td_unique_drops_duplicates(rel));
 	CommandCounterIncrement();
 	td_delta_index_sync(rel);
@@ -241,12 +269,11 @@ create_table_as(TdCommand *command)
 	List *rest;
 	List *options = td_options_split(into->options, &rest);
 
+	command->new_name = into->rel->relname;
+	command->early_options = options;
+	command->fills = true;
 	if (options != NIL)
-	{
 		into_clause(td_command_edit(command))->options = rest;
-		command->new_name = into->rel->relname;
-		command->early_options = options;
-	}
 	td_command_run(command);
 	command->new_name = NULL;
 	if (!OidIsValid(command->created))
@@ -255,7 +282,8 @@ create_table_as(TdCommand *command)
 	/* Only a table of another kind can lack a TOAST relation. */
 	if (command->early_options != NIL)
 		define_table(command->created, options);
-	check_filled_table(command, command->created);
+	if (options != NIL)
+		check_filled_table(command, command->created);
 }
 
 static void
@@ -395,4 +423,5 @@ td_ddl_init(void)
 	ProcessUtility_hook = process_utility;
 	next_access = object_access_hook;
 	object_access_hook = object_access;
+	td_shards_init();
 }

@@ -109,6 +109,18 @@ constraint_markers(Relation rel, const Constraint *constraint)
 	return list_copy_tail(check->args, 1);
 }
 
+static bool
+names_map(const AlterTableCmd *step)
+{
+	ListCell *cell;
+
+	if (step->subtype == AT_SetRelOptions || step->subtype == AT_ResetRelOptions)
+		foreach(cell, (const List *) step->def)
+			if (strcmp(lfirst_node(DefElem, cell)->defname, "map") == 0)
+				return true;
+	return false;
+}
+
 static void
 apply_ours(TdCommand *command, Oid relid, const Alteration *alteration)
 {
@@ -116,6 +128,7 @@ apply_ours(TdCommand *command, Oid relid, const Alteration *alteration)
 	bool is_tdext = alteration->sets_method
 						? alteration->to_tdext && RELKIND_HAS_STORAGE(rel->rd_rel->relkind)
 						: td_catalog_is_tdext(rel);
+	bool changes_map = false;
 	List *markers = is_tdext ? td_definition_read(rel) : NIL;
 	ListCell *cell;
 
@@ -133,11 +146,12 @@ apply_ours(TdCommand *command, Oid relid, const Alteration *alteration)
 		else
 			markers = td_options_apply(rel, markers, (List *) step->def,
 									   step->subtype == AT_ResetRelOptions);
+		changes_map |= names_map(step);
 	}
 	if (is_tdext)
 	{
 		(void) td_table_build(rel, markers);
-		(void) td_command_watch(command, rel);
+		td_command_watch(command, rel)->seeks_map |= changes_map;
 		td_definition_store(rel, markers);
 	}
 	table_close(rel, NoLock);

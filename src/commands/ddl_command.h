@@ -28,7 +28,8 @@ typedef struct TdCommand
 	/* For a command that creates a table. */
 	const char *new_name;
 	Oid created;
-	List *early_options; /* to apply before the command fills it */
+	bool fills;			 /* and has not begun to */
+	List *early_options; /* to apply before that */
 } TdCommand;
 
 /* Passes the command on to the next hook, or to core. */

@@ -289,7 +289,7 @@ td_migrate_table(Oid relid, List *markers, TdOrphanRule rule)
 	placed = migration.misplaced == NIL || place_again(&migration);
 	table_close(rel, NoLock);
 	if (!placed)
-		td_settle_rewrite(relid);
+		td_settle_rewrite(relid, NULL);
 	if (migration.saved)
 		save_orphans(&migration, desc);
 	return migration.removed;

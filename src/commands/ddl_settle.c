@@ -20,7 +20,9 @@
 #include "src/store/delta.h"
 #include "src/store/directory.h"
 #include "src/write/unique.h"
+#include "src/dispatch/shard_ddl.h"
 #include "src/commands/ddl_settle.h"
+#include "src/commands/ddl_shards.h"
 
 TdBefore *
 td_settle_note(Relation rel)
@@ -35,7 +37,7 @@ td_settle_note(Relation rel)
 }
 
 void
-td_settle_rewrite(Oid relid)
+td_settle_rewrite(Oid relid, const TdMap *destination)
 {
 	Relation old = table_open(relid, NoLock);
 	char persistence = old->rd_rel->relpersistence;
@@ -47,8 +49,7 @@ td_settle_rewrite(Oid relid)
 	Oid new_id;
 
 	TransferPredicateLocksToHeapRelation(old);
-	new_id = make_new_heap(relid, old->rd_rel->reltablespace, old->rd_rel->relam, persistence,
-						   AccessExclusiveLock);
+	new_id = td_shards_make_transient(old, destination);
 	new = table_open(new_id, AccessExclusiveLock);
 	copy = table_slot_create(new, NULL);
 	scan = table_beginscan(old, snapshot, 0, NULL);
@@ -144,16 +145,8 @@ freeze_definition(Relation rel)
 {
 	List *stored = td_definition_read(rel);
 	List *markers = copyObject(stored);
-	ListCell *cell;
 
-	foreach(cell, markers)
-		if (td_marker_kind(lfirst(cell)) == TD_MARKER_ROW_LEVEL)
-		{
-			ListCell *number =
-				list_nth_cell(lfirst_node(FuncExpr, cell)->args, TD_LEVEL_ARG_NUMBER);
-
-			lfirst(number) = td_numbering_freeze(rel, lfirst(number));
-		}
+	td_numbering_refreeze(rel, markers);
 	if (!equal(markers, stored))
 		td_definition_store(rel, markers);
 }
@@ -161,8 +154,34 @@ freeze_definition(Relation rel)
 static bool
 has_storage_in_use(Relation rel)
 {
-	return !IsBinaryUpgrade &&
-		   (td_delta_blocks(rel) > 0 || td_directory_list(rel, SnapshotAny).count > 0);
+	return !IsBinaryUpgrade && (td_placement_is_shell(rel) || td_delta_blocks(rel) > 0 ||
+								td_directory_list(rel, SnapshotAny).count > 0);
+}
+
+/* Returns the map that the rows must move to, or NULL. */
+static const TdMap *
+seek_map(Relation rel)
+{
+	const TdMap *map = td_shards_wanted_map(rel);
+
+	if (map == NULL)
+		return NULL;
+	if (map->layout != td_placement_get(rel, NULL).layout && has_storage_in_use(rel))
+		return map;
+	td_shards_place(rel, map);
+	return NULL;
+}
+
+/* Closes the table. */
+static void
+move_rows(Relation rel, const TdMap *destination)
+{
+	Oid relid = RelationGetRelid(rel);
+
+	CheckTableNotInUse(rel, "ALTER TABLE");
+	td_delta_index_drop(rel);
+	table_close(rel, NoLock);
+	td_settle_rewrite(relid, destination);
 }
 
 static void
@@ -173,6 +192,7 @@ settle_tdext(const TdBefore *before)
 	const TdTable *table;
 	bool moved;
 	bool filled;
+	bool suspect;
 
 	if (before->lost_definition && td_definition_read(rel) == NIL)
 		ereport(
@@ -186,17 +206,26 @@ settle_tdext(const TdBefore *before)
 	table = td_table_get(rel);
 	moved = !equal(placement_signature(before->markers), placement_signature(table->markers));
 	filled = has_storage_in_use(rel);
-	if (filled &&
-		(moved || rewritten || before->columns_changed || !was_checked(before->markers, table)))
+	suspect = filled && (moved || rewritten || before->columns_changed ||
+						 !was_checked(before->markers, table));
+	if (suspect && !td_placement_is_shell(rel))
 		td_unique_check_table(rel, false);
-	if (filled && moved && !rewritten)
+
+	bool was_shell = td_placement_is_shell(rel);
+	const TdMap *destination = before->seeks_map ? seek_map(rel) : NULL;
+
+	if (destination != NULL || (filled && moved && !rewritten))
 	{
-		CheckTableNotInUse(rel, "ALTER TABLE");
-		td_delta_index_drop(rel);
-		table_close(rel, NoLock);
-		td_settle_rewrite(before->relid);
+		move_rows(rel, destination);
 		rel = table_open(before->relid, NoLock);
 	}
+
+	/* Shards can look for duplicates only once those lie together. */
+	if (suspect && td_placement_is_shell(rel) && was_shell)
+		td_shardddl_check_duplicates(rel);
+	else if (suspect && was_shell)
+		td_unique_check_table(rel, false);
+	td_shards_note(before->relid);
 	td_delta_index_sync(rel);
 	table_close(rel, NoLock);
 }

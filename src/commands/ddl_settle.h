@@ -7,6 +7,8 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
+#include "src/catalog/map.h"
+
 /* A table as it was before the command. */
 typedef struct TdBefore
 {
@@ -15,6 +17,7 @@ typedef struct TdBefore
 	List *markers;		  /* by which its rows are placed */
 	Oid toast;			  /* changes when core rewrites the table */
 	bool columns_changed; /* so rows that differed may be equal now */
+	bool seeks_map;		  /* it is new, or its map was set */
 	bool lost_definition; /* something else than tdext dropped the constraint */
 } TdBefore;
 
@@ -28,7 +31,10 @@ extern TdBefore *td_settle_note(Relation rel);
  */
 extern void td_settle_table(TdBefore *before);
 
-/* Places every row anew.  The caller holds AccessExclusiveLock but has the table closed. */
-extern void td_settle_rewrite(Oid relid);
+/*
+ * Places every row anew, on another map unless that is NULL.  The caller holds AccessExclusiveLock
+ * but has the table closed.
+ */
+extern void td_settle_rewrite(Oid relid, const TdMap *destination);
 
 #endif

@@ -4,8 +4,10 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/table.h"
 #include "catalog/objectaddress.h"
 #include "funcapi.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -17,9 +19,12 @@
 
 #include "src/catalog/catalog.h"
 #include "src/catalog/map.h"
+#include "src/catalog/portable.h"
+#include "src/catalog/shard.h"
 #include "src/store/cursor.h"
 #include "src/store/delta.h"
 #include "src/store/visibility.h"
+#include "src/dispatch/shard_ddl.h"
 #include "src/commands/inspect.h"
 
 #define BLOCKS_COLUMNS 10
@@ -33,8 +38,11 @@ typedef struct AmpLoad
 typedef struct Census
 {
 	const TdTable *table;
+	const TdLayout *layout; /* NULL for a local table */
+	int slice;
 	MemoryContext row_context;
 	uint64 rows;
+	int64 strays; /* rows of another slice */
 	AmpLoad amps[TD_NODE_AMPS];
 } Census;
 
@@ -130,13 +138,9 @@ show_container(ReturnSetInfo *result, Relation rel, TdEntry *entry)
 	}
 }
 
-Datum
-td_sql_blocks(PG_FUNCTION_ARGS)
+void
+td_inspect_blocks(Relation rel, ReturnSetInfo *result)
 {
-	Relation rel = td_inspect_open(PG_GETARG_OID(0));
-
-	InitMaterializedSRF(fcinfo, 0);
-
 	TdEntryList list = td_directory_list(rel, GetActiveSnapshot());
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "tdext blocks", ALLOCSET_DEFAULT_SIZES);
@@ -145,12 +149,16 @@ td_sql_blocks(PG_FUNCTION_ARGS)
 	for (int i = 0; i < list.count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		show_container((ReturnSetInfo *) fcinfo->resultinfo, rel, list.entries[i]);
+		show_container(result, rel, list.entries[i]);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
-	relation_close(rel, NoLock);
-	return (Datum) 0;
+}
+
+Datum
+td_sql_blocks(PG_FUNCTION_ARGS)
+{
+	return td_inspect_run(fcinfo, PG_GETARG_OID(0), TD_INSPECT_BLOCKS);
 }
 
 /* Rows without a primary index belong to no bucket, and are dealt out evenly. */
@@ -161,7 +169,14 @@ count_row(Census *census, const Datum *values, const bool *nulls, double bytes)
 	int amp = (int) (census->rows++ % TD_NODE_AMPS);
 
 	if (census->table->nkeys > 0)
-		amp = td_map_amp(NULL, td_rowhash_bucket(td_table_row_hash(census->table, values, nulls)));
+	{
+		uint32 hash = td_table_row_hash(census->table, values, nulls);
+
+		if (census->layout != NULL && td_layout_slice(census->layout, hash) != census->slice)
+			census->strays++;
+		else
+			amp = td_map_amp(census->layout, td_rowhash_bucket(hash)) % TD_NODE_AMPS;
+	}
 	census->amps[amp].rows++;
 	census->amps[amp].bytes += bytes;
 	MemoryContextSwitchTo(caller);
@@ -208,24 +223,95 @@ count_containers(Census *census, Relation rel)
 	td_cursor_free(cursor);
 }
 
+static Census
+take_census(Relation rel, const TdLayout *layout, int slice)
+{
+	Census census = {
+		td_table_get(rel), layout, slice,
+		AllocSetContextCreate(CurrentMemoryContext, "tdext skew", ALLOCSET_SMALL_SIZES)};
+
+	count_delta(&census, rel);
+	count_containers(&census, rel);
+	return census;
+}
+
+void
+td_inspect_serve_census(StringInfo request, StringInfo reply)
+{
+	TdShardId id = td_shard_get(request);
+	Relation shard = td_shard_open(id, AccessShareLock);
+	TdLayout layout;
+
+	pq_copymsgbytes(request, (char *) &layout, sizeof(layout));
+	if (layout.nslices < 1 || layout.nslices > TD_MAX_NODES || id.slice > TD_MAX_NODES ||
+		memchr(layout.slices, id.slice, layout.nslices) == NULL || layout.sizes[id.slice] == 0)
+		td_portable_reject("A layout lacks the slice.");
+
+	TdShardGuard guard = td_shard_enter(shard);
+	Census census = take_census(shard, &layout, id.slice);
+
+	td_shard_leave(guard);
+	table_close(shard, NoLock);
+	pq_sendint64(reply, census.strays);
+	for (int amp = 0; amp < TD_NODE_AMPS; amp++)
+	{
+		pq_sendint64(reply, census.amps[amp].rows);
+		pq_sendfloat8(reply, census.amps[amp].bytes);
+	}
+}
+
+/* One for each slice. */
+static Census *
+census_of_shards(const TdPlacement *placement)
+{
+	Census *all = palloc0(placement->layout->nslices * sizeof(Census));
+	StringInfo body = makeStringInfo();
+	ListCell *cell;
+
+	pq_sendbytes(body, (const char *) placement->layout, sizeof(TdLayout));
+	foreach(cell, td_shardddl_call(placement, "shard.census", body,
+								   (TdRemoteAccess){GetActiveSnapshot()}))
+	{
+		Census *census = &all[foreach_current_index(cell)];
+
+		census->strays = pq_getmsgint64(lfirst(cell));
+		for (int amp = 0; amp < TD_NODE_AMPS; amp++)
+		{
+			census->amps[amp].rows = pq_getmsgint64(lfirst(cell));
+			census->amps[amp].bytes = pq_getmsgfloat8(lfirst(cell));
+		}
+	}
+	return all;
+}
+
+void
+td_inspect_count_strays(const TdPlacement *placement, int64 *strays)
+{
+	const Census *all = census_of_shards(placement);
+
+	for (int i = 0; i < placement->layout->nslices; i++)
+		strays[i] = all[i].strays;
+}
+
 Datum
 td_sql_skew(PG_FUNCTION_ARGS)
 {
 	Relation rel = td_inspect_open(PG_GETARG_OID(0));
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Census census = {
-		.table = td_table_get(rel),
-		.row_context =
-			AllocSetContextCreate(CurrentMemoryContext, "tdext skew", ALLOCSET_SMALL_SIZES),
-	};
+	TdPlacement placement = td_placement_get(rel, GetActiveSnapshot());
+	Census local = {0};
+	const Census *all = &local;
 
 	InitMaterializedSRF(fcinfo, 0);
-	count_delta(&census, rel);
-	count_containers(&census, rel);
-	for (int amp = 0; amp < TD_NODE_AMPS; amp++)
+	if (placement.layout != NULL)
+		all = census_of_shards(&placement);
+	else
+		local = take_census(rel, NULL, 0);
+	for (int amp = 0; amp < td_map_amp_count(placement.layout); amp++)
 	{
-		Datum values[] = {Int32GetDatum(amp), Int64GetDatum(census.amps[amp].rows),
-						  Int64GetDatum((int64) census.amps[amp].bytes)};
+		const AmpLoad *load = &all[amp / TD_NODE_AMPS].amps[amp % TD_NODE_AMPS];
+		Datum values[] = {Int32GetDatum(amp), Int64GetDatum(load->rows),
+						  Int64GetDatum((int64) load->bytes)};
 		bool nulls[lengthof(values)] = {0};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);

@@ -424,24 +424,25 @@ check_parts(Check *check)
 	}
 }
 
-Datum
-td_sql_check_table(PG_FUNCTION_ARGS)
+void
+td_inspect_check(Relation rel, ReturnSetInfo *result)
 {
-	Check check = {.rel = td_inspect_open(PG_GETARG_OID(0))};
+	Check check = {rel, RegisterSnapshot(GetTransactionSnapshot()), result};
 
-	InitMaterializedSRF(fcinfo, 0);
-	check.result = (ReturnSetInfo *) fcinfo->resultinfo;
-	check.snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	PushActiveSnapshot(check.snapshot);
 
-	TdCaller caller = td_pack_become_owner(check.rel);
+	TdCaller caller = td_pack_become_owner(rel);
 
 	check_parts(&check);
 	td_pack_restore_caller(caller);
 	PopActiveSnapshot();
 	UnregisterSnapshot(check.snapshot);
-	relation_close(check.rel, NoLock);
-	return (Datum) 0;
+}
+
+Datum
+td_sql_check_table(PG_FUNCTION_ARGS)
+{
+	return td_inspect_run(fcinfo, PG_GETARG_OID(0), TD_INSPECT_CHECK);
 }
 
 static void
@@ -475,6 +476,23 @@ salvage_containers(Check *check)
 	td_cursor_free(cursor);
 }
 
+void
+td_inspect_salvage(Relation rel, ReturnSetInfo *result)
+{
+	Check check = {rel, GetActiveSnapshot(), result};
+	TdDeltaScan *scan = td_delta_begin(rel, check.snapshot);
+	TupleTableSlot *slot;
+
+	while ((slot = td_delta_next(scan)) != NULL)
+	{
+		slot_getallattrs(slot);
+		tuplestore_putvalues(result->setResult, result->setDesc, slot->tts_values,
+							 slot->tts_isnull);
+	}
+	td_delta_end(scan);
+	salvage_containers(&check);
+}
+
 Datum
 td_sql_salvage(PG_FUNCTION_ARGS)
 {
@@ -483,23 +501,5 @@ td_sql_salvage(PG_FUNCTION_ARGS)
 	if (!OidIsValid(get_typ_typrelid(type)))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("%s is not the row type of a table", format_type_be(type))));
-
-	Check check = {td_inspect_open(get_typ_typrelid(type)), GetActiveSnapshot(),
-				   (ReturnSetInfo *) fcinfo->resultinfo};
-	TupleTableSlot *slot;
-
-	InitMaterializedSRF(fcinfo, 0);
-
-	TdDeltaScan *scan = td_delta_begin(check.rel, check.snapshot);
-
-	while ((slot = td_delta_next(scan)) != NULL)
-	{
-		slot_getallattrs(slot);
-		tuplestore_putvalues(check.result->setResult, check.result->setDesc, slot->tts_values,
-							 slot->tts_isnull);
-	}
-	td_delta_end(scan);
-	salvage_containers(&check);
-	relation_close(check.rel, NoLock);
-	return (Datum) 0;
+	return td_inspect_run(fcinfo, get_typ_typrelid(type), TD_INSPECT_SALVAGE);
 }

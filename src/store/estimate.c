@@ -13,10 +13,8 @@
 #include "src/store/estimate.h"
 #include "src/store/page.h"
 
-#define NEW_TABLE_PAGES 10
-
-static double
-rows_per_block(Relation rel, int32 *widths)
+double
+td_estimate_density(Relation rel, int32 *widths)
 {
 	Size row_size =
 		get_rel_data_width(rel, widths) + MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
@@ -63,7 +61,7 @@ td_estimate_unpacked_blocks(Relation rel)
 
 	if (directory == NULL)
 		return 0;
-	return (uint64) ((double) measure_packed(rel, directory).rows / rows_per_block(rel, NULL));
+	return (uint64) ((double) measure_packed(rel, directory).rows / td_estimate_density(rel, NULL));
 }
 
 void
@@ -82,12 +80,12 @@ td_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples
 	PackedSize packed = measure_packed(rel, directory);
 
 	*tuples = (double) packed.rows +
-			  delta_rows(&directory->counters, blocks, rows_per_block(rel, widths));
+			  delta_rows(&directory->counters, blocks, td_estimate_density(rel, widths));
 	*pages = Min(packed.pages + blocks, MaxBlockNumber);
 
 	/* As heap does, keep plans for a new table from counting on its staying tiny. */
 	if (rel->rd_rel->reltuples < 0)
-		*pages = Max(*pages, NEW_TABLE_PAGES);
+		*pages = Max(*pages, TD_NEW_TABLE_PAGES);
 
 	/* The visibility map does not cover packed rows. */
 	*all_visible = 0;
@@ -125,7 +123,7 @@ td_estimate_moved(Relation rel, uint64 from_delta, int64 deleted_change)
 	TdCounters counters = directory->counters;
 	double rows = from_delta > 0
 					  ? td_delta_count_rows(rel)
-					  : delta_rows(&counters, td_delta_blocks(rel), rows_per_block(rel, NULL));
+					  : delta_rows(&counters, td_delta_blocks(rel), td_estimate_density(rel, NULL));
 
 	td_estimate_measured(rel, rows, Max(0, (int64) counters.deleted_rows + deleted_change));
 }

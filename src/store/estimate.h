@@ -8,6 +8,12 @@
 #include "storage/block.h"
 #include "utils/relcache.h"
 
+/* The least size that plans assume of a table that was never analyzed. */
+#define TD_NEW_TABLE_PAGES 10
+
+/* How many of its rows would fill a heap block.  widths may be NULL. */
+extern double td_estimate_density(Relation rel, int32 *widths);
+
 /* The table access method's relation_estimate_size. */
 extern void td_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples,
 							 double *all_visible);

@@ -3,21 +3,15 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/objectaddress.h"
-#include "commands/tablecmds.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "src/compat/storage.h"
 #include "src/store/delta.h"
 #include "src/store/marks.h"
 #include "src/store/retire.h"
-#include "src/store/store.h"
 #include "src/store/visibility.h"
 #include "src/write/pack.h"
 #include "src/write/pack_move.h"
@@ -132,40 +126,4 @@ td_pack_as_owner(Relation rel, void (*pack)(Relation rel))
 
 	pack(rel);
 	td_pack_restore_caller(caller);
-}
-
-static void
-check_owner(Oid relid)
-{
-	if (!td_owns_relation(relid, GetUserId()))
-		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
-					   get_rel_name(relid));
-}
-
-PG_FUNCTION_INFO_V1(td_pack_sql);
-
-Datum
-td_pack_sql(PG_FUNCTION_ARGS)
-{
-	Oid relid = PG_GETARG_OID(0);
-
-	PreventCommandDuringRecovery("tdext.pack()");
-	PreventCommandIfReadOnly("tdext.pack()");
-	check_owner(relid);
-
-	Relation rel = table_open(relid, ShareUpdateExclusiveLock);
-
-	check_owner(relid);
-	if (!td_store_is_table(rel))
-		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
-						errmsg("\"%s\" is not a tdext table", RelationGetRelationName(rel))));
-	if (RELATION_IS_OTHER_TEMP(rel))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot pack temporary tables of other sessions")));
-
-	/* Our own open scans and pending triggers hold TIDs, and would take a move for a deletion. */
-	CheckTableNotInUse(rel, "pack");
-	td_pack_as_owner(rel, td_pack_table);
-	table_close(rel, NoLock);
-	PG_RETURN_VOID();
 }

@@ -77,7 +77,7 @@ end_transaction(XactEvent event, void *arg)
 	List *tables = written_tables;
 
 	written_tables = NIL;
-	if (event == XACT_EVENT_PRE_COMMIT && tables != NIL)
+	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && tables != NIL)
 		pack_written_tables(tables);
 }
 

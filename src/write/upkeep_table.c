@@ -17,6 +17,7 @@
 
 #include "src/compat/load.h"
 #include "src/catalog/catalog.h"
+#include "src/catalog/placement.h"
 #include "src/store/delta.h"
 #include "src/write/pack.h"
 #include "src/write/upkeep_policy.h"
@@ -204,7 +205,7 @@ run_steps(Round *round, Step step)
 		StartTransactionCommand();
 		if (ConditionalLockRelationOid(round->table, ShareUpdateExclusiveLock))
 			rel = try_relation_open(round->table, NoLock);
-		again = rel != NULL && td_catalog_is_tdext(rel);
+		again = rel != NULL && td_catalog_is_tdext(rel) && !td_placement_is_shell(rel);
 		if (again)
 		{
 			strlcpy(round->name, RelationGetRelationName(rel), sizeof(round->name));

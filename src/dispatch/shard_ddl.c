@@ -1,0 +1,294 @@
+/*
+ * Describes shells to the nodes.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "common/hashfn.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "src/catalog/registry.h"
+#include "src/catalog/shard.h"
+#include "src/catalog/table.h"
+#include "src/bynet/service.h"
+#include "src/dispatch/index_check.h"
+#include "src/dispatch/shard_columns.h"
+#include "src/dispatch/shard_ddl.h"
+#include "src/dispatch/shard_define.h"
+#include "src/dispatch/shard_indexes.h"
+#include "src/dispatch/shard_rows.h"
+#include "src/dispatch/shard_text.h"
+
+typedef struct Description
+{
+	StringInfoData bytes;
+	TdMirrorNeeds needs;
+	uint64 fingerprint;
+} Description;
+
+/* The shell whose shards VACUUM FULL or CLUSTER has just rewritten, and in which subtransaction. */
+static struct
+{
+	Oid relid;
+	TransactionId xid;
+} clustered;
+
+void
+td_shardddl_init(void)
+{
+	td_sharddefine_init();
+	td_shardrows_init();
+	td_service_register("mirror.define", td_mirror_serve_define);
+	td_service_register("mirror.drop", td_mirror_serve_drop);
+}
+
+List *
+td_shardddl_call(const TdPlacement *placement, const char *service, const StringInfoData *body,
+				 TdRemoteAccess access)
+{
+	List *calls = NIL;
+	StringInfoData request;
+
+	initStringInfo(&request);
+	for (int i = 0; i < placement->layout->nslices; i++)
+	{
+		int slice = placement->layout->slices[i];
+
+		resetStringInfo(&request);
+		td_service_request(&request, service);
+		td_shard_put(&request, placement->storage, slice);
+		if (body != NULL)
+			appendBinaryStringInfo(&request, body->data, body->len);
+		calls =
+			lappend(calls, td_remote_call(td_placement_server(placement, slice, access.snapshot),
+										  &request, access));
+	}
+	pfree(request.data);
+	return td_call_wait_all(calls);
+}
+
+TdRemoteAccess
+td_shardddl_writing(void)
+{
+	return (TdRemoteAccess){.writes = true, .cid = GetCurrentCommandId(true)};
+}
+
+static List *
+change_shards(const TdPlacementRecord *record, const char *service, const StringInfoData *body)
+{
+	TdPlacement placement = {record->storage, td_layout_get(record->layout)};
+
+	return td_shardddl_call(&placement, service, body, td_shardddl_writing());
+}
+
+static TdPlacementRecord
+record_of(Relation shell)
+{
+	TdPlacementRecord record;
+
+	if (!td_placement_read(RelationGetRelid(shell), &record))
+		elog(ERROR, "table \"%s\" has no placement", RelationGetRelationName(shell));
+	return record;
+}
+
+/* The transient relation of a rewrite is described as the table that it will become. */
+static Description
+describe(Relation shell, Oid building)
+{
+	const TdTable *table = td_table_get(shell);
+	int settings = td_shardtext_fix_settings();
+	Description description = {0};
+	StringInfo bytes = &description.bytes;
+	StringInfo markers = makeStringInfo();
+
+	initStringInfo(bytes);
+	td_service_put_string(bytes, table->name);
+	td_columns_put(bytes, RelationGetDescr(shell), &description.needs);
+	td_shardtext_put_options(bytes, td_shardtext_options_of(RelationGetRelid(shell)));
+	td_shardindex_put_all(bytes, shell, building, &description.needs);
+	td_shardtext_put_markers(markers, shell, table->markers, &description.needs);
+	pq_sendint32(bytes, description.needs.calls_user_code ? shell->rd_rel->relowner : InvalidOid);
+	appendBinaryStringInfo(bytes, markers->data, markers->len);
+	AtEOXact_GUC(true, settings);
+	description.fingerprint = hash_bytes_extended((const uint8 *) bytes->data, bytes->len, 0) | 1;
+	return description;
+}
+
+/*
+ * Some commands on one table may run together, such as two CREATE INDEX.  Each description must
+ * include what the other did, so they take turns from here until they commit.
+ */
+static void
+take_turn(Relation shell)
+{
+	LockDatabaseObject(td_registry_oid("placement_registry"), RelationGetRelid(shell), 0,
+					   ExclusiveLock);
+}
+
+/* Returns whether a shard met a broken HOT chain while it built that index. */
+static bool
+send_description(Relation shell, Oid building)
+{
+	take_turn(shell);
+
+	Description description = describe(shell, building);
+	TdPlacementRecord record = record_of(shell);
+	StringInfo body = makeStringInfo();
+	bool broken = false;
+	ListCell *cell;
+
+	if (record.fingerprint == 0)
+		td_mirror_prepare_nodes(td_layout_get(record.layout));
+	td_mirror_provide(&description.needs);
+	pq_sendbyte(body, record.fingerprint == 0);
+	pq_sendint32(body, building);
+	appendBinaryStringInfo(body, description.bytes.data, description.bytes.len);
+	foreach(cell, change_shards(&record, "shard.define", body))
+		broken |= pq_getmsgbyte(lfirst(cell)) != 0;
+	record.fingerprint = description.fingerprint;
+	td_placement_write(RelationGetRelid(shell), &record);
+	CommandCounterIncrement();
+	return broken;
+}
+
+void
+td_shardddl_match(Relation shell)
+{
+	take_turn(shell);
+
+	uint64 fingerprint = record_of(shell).fingerprint;
+
+	if (fingerprint == 0 || fingerprint != describe(shell, InvalidOid).fingerprint)
+		(void) send_description(shell, InvalidOid);
+
+	/* To send, it has taken the lock once more. */
+	UnlockDatabaseObject(td_registry_oid("placement_registry"), RelationGetRelid(shell), 0,
+						 ExclusiveLock);
+}
+
+void
+td_shardddl_catch_up(Relation shell)
+{
+	TdPlacementRecord record = record_of(shell);
+	StringInfo body = makeStringInfo();
+	TdMirrorNeeds needs = {0};
+
+	if (record.fingerprint == 0)
+	{
+		(void) send_description(shell, InvalidOid);
+		return;
+	}
+	td_columns_put(body, RelationGetDescr(shell), &needs);
+	td_mirror_provide(&needs);
+	(void) change_shards(&record, "shard.extend", body);
+}
+
+void
+td_shardddl_drop(Oid relid, Oid rewritten)
+{
+	TdPlacementRecord record;
+
+	if (clustered.relid == rewritten)
+		clustered.relid = InvalidOid;
+	if (!td_placement_read(relid, &record))
+		return;
+	if (record.fingerprint != 0)
+		(void) change_shards(&record, "shard.drop", NULL);
+	td_placement_write(relid, NULL);
+}
+
+void
+td_shardddl_truncate(Relation shell)
+{
+	TdPlacementRecord record = record_of(shell);
+
+	if (record.fingerprint != 0)
+		(void) change_shards(&record, "shard.truncate", NULL);
+}
+
+void
+td_shardddl_check_duplicates(Relation shell)
+{
+	if (!td_table_checks_duplicates(td_table_get(shell)))
+		return;
+	td_shardddl_match(shell);
+
+	TdPlacementRecord record = record_of(shell);
+
+	(void) change_shards(&record, "shard.check_duplicates", NULL);
+}
+
+static StringInfo
+index_body(Relation index)
+{
+	StringInfo body = makeStringInfo();
+
+	pq_sendint32(body, index ? RelationGetRelid(index) : InvalidOid);
+	return body;
+}
+
+static bool
+is_clustered(Oid relid)
+{
+	return clustered.relid == relid && clustered.xid == GetCurrentTransactionIdIfAny();
+}
+
+void
+td_shardddl_build_index(Relation shell, Relation index, IndexInfo *info)
+{
+	if (is_clustered(RelationGetRelid(shell)) || td_table_is_delta_index(index))
+		return;
+	if (info->ii_Concurrent)
+	{
+		TdPlacementRecord record = record_of(shell);
+
+		(void) change_shards(&record, "shard.build_index", index_body(index));
+		return;
+	}
+	info->ii_BrokenHotChain |= send_description(shell, RelationGetRelid(index));
+}
+
+/* Writers have checked their own rows against the index since it was built. */
+void
+td_shardddl_validate_index(Relation shell, Relation index, Snapshot snapshot)
+{
+	TdPlacement placement = td_placement_get(shell, NULL);
+	TdRemoteAccess access = td_shardddl_writing();
+
+	if (td_table_is_delta_index(index))
+		return;
+	access.snapshot = snapshot;
+	(void) td_shardddl_call(&placement, "shard.validate_index", index_body(index), access);
+}
+
+void
+td_shardddl_cluster(Relation shell, Relation index)
+{
+	TdPlacementRecord record = record_of(shell);
+
+	(void) change_shards(&record, "shard.cluster", index_body(index));
+	clustered.relid = RelationGetRelid(shell);
+	clustered.xid = GetCurrentTransactionId();
+}
+
+bool
+td_shardddl_swap(Oid relid, Oid transient)
+{
+	TdPlacementRecord old;
+	TdPlacementRecord new;
+	bool had_old = td_placement_read(relid, &old);
+	bool has_new = td_placement_read(transient, &new);
+
+	if (is_clustered(relid) || (!had_old && !has_new))
+		return false;
+	td_placement_write(relid, has_new ? &new : NULL);
+	td_placement_write(transient, had_old ? &old : NULL);
+	return has_new;
+}
