@@ -8,10 +8,16 @@
 #include "src/cli/screen.h"
 #include "src/cli/server.h"
 
+#define MAX_LINE_BYTES 65536
+
 typedef struct TdCopyPlan
 {
 	const char *sql;
 	int *fields; /* for each of the INSERT's values */
+
+	/* Set if a line without these bytes needs only its delimiters replaced. */
+	const char *special;
+	TdColumn *columns;
 } TdCopyPlan;
 
 /* Is it a picture that reads exactly the ISO spelling, as td_screen_value() assumes? */
@@ -68,6 +74,27 @@ bare_field(const TdAssignment *assignment, const TdLayout *layout)
 	}
 }
 
+static void
+plan_lines(TdCopyPlan *plan, const TdImport *import, const TdDml *dml)
+{
+	const TdRecordFormat *format = &import->format;
+	const TdField *fields = import->layout->fields;
+
+	if (format->kind != TD_RECORD_VARTEXT || format->delimiter[1] != '\0' ||
+		strchr("0123456789.-", format->delimiter[0]) != NULL || format->quote_required ||
+		format->trim_leading || format->trim_trailing || import->layout->count != dml->value_count)
+		return;
+	plan->columns = td_pool_alloc(dml->value_count * sizeof(TdColumn));
+	for (int i = 0; i < dml->value_count; i++)
+	{
+		if (plan->fields[i] != i || fields[i].drop_leading || fields[i].drop_trailing)
+			return;
+		plan->columns[i] = *dml->values[i].column;
+	}
+	plan->special =
+		td_pool_printf("\\\n\r%s%c", format->delimiter[0] == '\t' ? "" : "\t", format->quote);
+}
+
 TdCopyPlan *
 td_apply_plan_copy(const TdApply *apply)
 {
@@ -83,25 +110,39 @@ td_apply_plan_copy(const TdApply *apply)
 	for (int i = 0; i < dml->value_count; i++)
 		if ((plan->fields[i] = bare_field(&dml->values[i], apply->import->layout)) < 0)
 			return NULL;
+	plan_lines(plan, apply->import, dml);
 	plan->sql = td_pool_printf("COPY %s (%s) FROM STDIN", table->qualified, td_dml_columns(dml));
 	return plan;
 }
 
+/* Appends the row of a record that need not be decoded; false for any other. */
 static bool
-needs_escapes(const TdRecord *record)
+append_line(TdApply *apply, const TdRecord *record)
 {
-	for (const char *special = "\\\t\n\r"; *special != '\0'; special++)
-		if (memchr(record->bytes, *special, record->length) != NULL)
-			return true;
-	return false;
+	const TdCopyPlan *plan = apply->copy;
+	const TdLayout *layout = apply->import->layout;
+
+	if (plan->special == NULL || record->length > MAX_LINE_BYTES)
+		return false;
+
+	char *line = td_text_reserve(&apply->rows, record->length + 1 +
+												   (size_t) layout->count * TD_SCREEN_NULL_BYTES);
+	char *end = mempcpy(line, record->bytes, record->length);
+
+	*end = '\0';
+	if (strcspn(line, plan->special) < record->length)
+		return false;
+	*end = apply->import->format.delimiter[0];
+	if ((end = td_screen_line(plan->columns, layout, line, end)) != NULL)
+		apply->rows.length += end - line;
+	return end != NULL;
 }
 
 /* Appends the decoded record's row if all of its values are good. */
 static TdVerdict
-append_row(TdApply *apply, const TdRecord *record, TdProblem *problem)
+append_row(TdApply *apply, TdProblem *problem)
 {
 	const TdDml *dml = apply->import->actions[0].dml;
-	bool escapes = needs_escapes(record);
 	size_t start = apply->rows.length;
 
 	for (int i = 0; i < dml->value_count; i++)
@@ -116,14 +157,7 @@ append_row(TdApply *apply, const TdRecord *record, TdProblem *problem)
 			apply->rows.length = start;
 			return verdict;
 		}
-		if (escapes || value.text == NULL)
-			td_server_copy_value(&apply->rows, value.text, value.length);
-		else
-		{
-			*(char *) mempcpy(td_text_reserve(&apply->rows, value.length + 1), value.text,
-							  value.length) = '\t';
-			apply->rows.length += value.length + 1;
-		}
+		td_server_copy_value(&apply->rows, value.text, value.length);
 	}
 	td_server_copy_end_row(&apply->rows);
 	return TD_VALUE_GOOD;
@@ -141,6 +175,21 @@ keep(TdApply *apply, const TdRecord *record)
 	return copy;
 }
 
+/* Appends the record's row; or rejects the record or leaves it for later, and returns false. */
+static bool
+append_record(TdApply *apply, const TdRecord *record)
+{
+	TdProblem problem = td_decode_record(&apply->decoder, record);
+	const TdAction *action = problem.number == 0 ? apply->import->actions : NULL;
+	TdVerdict verdict = action != NULL ? append_row(apply, &problem) : TD_VALUE_BAD;
+
+	if (verdict == TD_VALUE_UNSURE)
+		td_text_append(&apply->unsure, keep(apply, record), sizeof(*record));
+	else if (verdict == TD_VALUE_BAD)
+		td_apply_reject(apply, (TdReject){keep(apply, record), action, NULL, problem});
+	return verdict == TD_VALUE_GOOD;
+}
+
 bool
 td_apply_copy(TdApply *apply, TdRecordSource next, void *source)
 {
@@ -151,16 +200,7 @@ td_apply_copy(TdApply *apply, TdRecordSource next, void *source)
 	td_server_run(apply->copy->sql);
 	for (TdRecord record; next(source, &record);)
 	{
-		TdProblem problem = td_decode_record(&apply->decoder, &record);
-		bool decoded = problem.number == 0;
-		TdVerdict verdict = decoded ? append_row(apply, &record, &problem) : TD_VALUE_BAD;
-
-		if (verdict == TD_VALUE_UNSURE)
-			td_text_append(&apply->unsure, keep(apply, &record), sizeof(record));
-		else if (verdict == TD_VALUE_BAD)
-			td_apply_reject(
-				apply, (TdReject){keep(apply, &record), decoded ? action : NULL, NULL, problem});
-		else
+		if (append_line(apply, &record) || append_record(apply, &record))
 			apply->job->counts.of[action->target][TD_INSERTED]++;
 		td_server_copy_send(&apply->rows);
 	}

@@ -65,8 +65,6 @@ screen_number(const TdColumn *column, const char *at, const char *end, TdProblem
 	if (column->kind != TD_COLUMN_INTEGER)
 		return (int64_t) whole - (*digits == '0') <= column->limit ? TD_VALUE_GOOD
 																   : TD_VALUE_UNSURE;
-	if (whole <= INTEGER_DIGITS && column->limit >= INT32_MAX)
-		return TD_VALUE_GOOD;
 	if (whole > SAFE_INTEGER_DIGITS)
 		return TD_VALUE_UNSURE;
 	for (; digits < point; digits++)
@@ -97,6 +95,14 @@ two_digits(const char *at)
 	return (at[0] - '0') * 10 + (at[1] - '0');
 }
 
+/* Given the shape of one. */
+static inline bool
+is_date(const char *at)
+{
+	return td_field_is_date(two_digits(at) * 100 + two_digits(at + 2), two_digits(at + 5),
+							two_digits(at + 8));
+}
+
 static TdVerdict
 screen_time(const TdColumn *column, const char *at, const char *end)
 {
@@ -114,8 +120,7 @@ screen_date(const TdColumn *column, const char *at, const char *end, TdProblem *
 {
 	if (!has_shape(at, end, "9999-99-99"))
 		return TD_VALUE_UNSURE;
-	if (!td_field_is_date(two_digits(at) * 100 + two_digits(at + 2), two_digits(at + 5),
-						  two_digits(at + 8)))
+	if (!is_date(at))
 		return bad(problem, ERROR_BAD_DATE, "invalid date");
 	at += DATE_LENGTH;
 	if (column->kind == TD_COLUMN_DATE)
@@ -156,4 +161,69 @@ td_screen_value(const TdColumn *column, TdValue value, TdProblem *problem)
 		default:
 			return TD_VALUE_UNSURE;
 	}
+}
+
+/* Skips the commonest spellings of good numbers and dates, and stays put for any other. */
+static inline char *
+skip_usual_value(const TdColumn *column, char *start, const char *end)
+{
+	char *at = start;
+
+	if (column->kind == TD_COLUMN_DATE)
+		return has_shape(at, end, "9999-99-99") && is_date(at) ? at + DATE_LENGTH : start;
+	if (column->kind != TD_COLUMN_DECIMAL &&
+		(column->kind != TD_COLUMN_INTEGER || column->limit < INT32_MAX))
+		return start;
+	while (is_digit(*at))
+		at++;
+	if (at - start > (column->kind == TD_COLUMN_INTEGER ? INTEGER_DIGITS : column->limit))
+		return start;
+	if (*at != '.' || at == start)
+		return at;
+
+	char *fraction = ++at;
+
+	while (is_digit(*at))
+		at++;
+	return at > fraction && at - fraction <= column->scale ? at : start;
+}
+
+char *
+td_screen_line(const TdColumn *columns, const TdLayout *layout, char *line, char *end)
+{
+	const TdField *fields = layout->fields;
+	const int count = layout->count;
+	const char delimiter = *end;
+	char *at = line;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (at > end)
+			return NULL;
+
+		char *next = skip_usual_value(&columns[i], at, end);
+		TdProblem problem;
+
+		if (next == at || *next != delimiter)
+		{
+			next = memchr(at, delimiter, end + 1 - at);
+			if (td_screen_value(&columns[i], (TdValue){next > at ? at : NULL, next - at},
+								&problem) != TD_VALUE_GOOD)
+				return NULL;
+		}
+		if (next - at > fields[i].type.size)
+			return NULL;
+		if (next == at)
+		{
+			next = memmove(at + TD_SCREEN_NULL_BYTES, at, end + 1 - at);
+			end += TD_SCREEN_NULL_BYTES;
+			at[0] = '\\';
+			at[1] = 'N';
+		}
+		*next = '\t';
+		at = next + 1;
+	}
+	at[-1] = '\n';
+	/* A delimiter may follow the last field. */
+	return at >= end ? at : NULL;
 }

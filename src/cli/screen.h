@@ -18,4 +18,14 @@ typedef enum TdVerdict
 /* Dates and times are taken to be in ISO format.  Sets the problem's number and cause if bad. */
 extern TdVerdict td_screen_value(const TdColumn *column, TdValue value, TdProblem *problem);
 
+/* The most that td_screen_line() adds to a line for each field. */
+#define TD_SCREEN_NULL_BYTES 2
+
+/*
+ * Turns a line with one unescaped value for each column into a row for COPY, in place, and returns
+ * its end.  Returns NULL, leaving the line spoilt, unless every value is good and fits its field.
+ * *end must be the delimiter, which no number or date may contain.
+ */
+extern char *td_screen_line(const TdColumn *columns, const TdLayout *layout, char *line, char *end);
+
 #endif

@@ -25,12 +25,12 @@ sub run_ok
 
 sub fastload
 {
-	my ($definition, $options) = @_;
+	my ($definition, $options, $null_if) = @_;
 	my $output = run_ok('fastload', <<"SCRIPT");
 DROP TABLE t; DROP TABLE e1; DROP TABLE e2;
 CREATE $definition;
 SET RECORD VARTEXT "," QUOTE OPTIONAL;
-DEFINE id (VARCHAR(11)), s (VARCHAR(9), NULLIF = 'n/a'), d (VARCHAR(10)) FILE = data;
+DEFINE id (VARCHAR(11)), s (VARCHAR(9)${\($null_if // q{})}), d (VARCHAR(10)) FILE = data;
 BEGIN LOADING t ERRORFILES e1, e2;
 INSERT INTO t VALUES (:id, :s, :d ${\($options // q{})});
 END LOADING;
@@ -45,13 +45,18 @@ subtest 'FastLoad' => sub {
 		'data', (map { "$_,row,2024-01-01\n" } 1 .. 300),
 		qq{1,ROW  ,2024-01-01\n2,other,2024-01-01\n}, qq{x,a,2024-01-01\n301,a,2024-02-30\n,a,2024-01-01\n302,a\n},
 		qq{303,"a,""\nb",\n304,n/a,2024-01-01\n305,truncated,2024-01-01\n306,\xff,2024-01-01\n});
-	is(fastload("SET TABLE t $columns UNIQUE PRIMARY INDEX (id)"), '310 5 1 303 1', 'read, rejected, violations, loaded, duplicates');
+	is(fastload("SET TABLE t $columns UNIQUE PRIMARY INDEX (id)", q{}, q{, NULLIF = 'n/a'}), '310 5 1 303 1', 'read, rejected, violations, loaded, duplicates');
 	is( sql('SELECT sourceseq, errorfieldname FROM e1 ORDER BY 1'), "303|id\n304|d\n305|id\n306|d\n310|s",
 		'each bad record has its number and field');
 	is(sql('SELECT * FROM e2'), '2|other|2024-01-01', 'the violation');
 	is(sql('SELECT s FROM t WHERE id > 300 ORDER BY id'), qq{a,"\nb\n\ntrunc}, 'quotes, NULLIF and truncation');
+	is(fastload("SET TABLE t $columns UNIQUE PRIMARY INDEX (id)"), '310 5 1 303 1', 'the same after COPY has failed');
 	is(fastload("MULTISET TABLE t $columns PRIMARY INDEX (id)"), '310 5 0 304 1', 'MULTISET keeps no duplicate');
 	is(fastload("MULTISET TABLE t $columns NO PRIMARY INDEX"), '310 5 0 305 0', 'NoPI keeps it');
+
+	write_file('data', "1,a\\b,2024-02-29,\n", "2,a\tb,\n", "3,,\n", "-4, b ,2024-01-01\n", "2147483648,a,\n", "5,a,2023-02-29\n", "6,a,,x\n");
+	is(fastload("MULTISET TABLE t $columns PRIMARY INDEX (id)"), '7 3 0 4 0', 'unusual lines');
+	is(sql('SELECT * FROM t ORDER BY id'), "-4| b |2024-01-01\n1|a\\b|2024-02-29\n2|a\tb|\n3||", '... keep their values');
 
 	write_file('data', map { "$_,a,0" . ($_ % 9 + 1) . "/02/2024\n" } 1 .. 100);
 	is(fastload("SET TABLE t $columns PRIMARY INDEX (id)", q{(DATE, FORMAT 'DD/MM/YYYY')}), '100 0 0 100 0', 'a FORMAT');
