@@ -17,6 +17,8 @@
 #define FORM_NEGATIVE 0x4000
 #define FORM_SHORT 0x8000
 #define FORM_SPECIAL 0xC000
+#define PLUS_INFINITY 0xD000
+#define MINUS_INFINITY 0xF000
 #define LONG_SCALE_MASK 0x3FFF
 #define SHORT_NEGATIVE 0x2000
 #define SHORT_SCALE_SHIFT 7
@@ -83,6 +85,29 @@ take_apart(Datum numeric, Parts *parts)
 	parts->digits = words + header_words * sizeof(uint16);
 	parts->count = count - header_words;
 	return true;
+}
+
+bool
+td_decimal_is_well_formed(Datum numeric)
+{
+	Size size = VARSIZE_ANY_EXHDR(DatumGetPointer(numeric));
+	Parts parts;
+
+	if (size < sizeof(uint16) || size % sizeof(uint16) != 0)
+		return false;
+
+	uint16 header = word_at(VARDATA_ANY(DatumGetPointer(numeric)), 0);
+
+	if (header < FORM_SHORT && size < 2 * sizeof(uint16))
+		return false;
+	if (!take_apart(numeric, &parts))
+		return header == FORM_SPECIAL || header == PLUS_INFINITY || header == MINUS_INFINITY;
+	for (int i = 0; i < parts.count; i++)
+		if (word_at(parts.digits, i) >= BASE)
+			return false;
+	return parts.count == 0 ||
+		   (word_at(parts.digits, 0) != 0 && word_at(parts.digits, parts.count - 1) != 0 &&
+			(parts.count - parts.weight - 2) * BASE_DIGITS < parts.scale);
 }
 
 /* Drops the last places of a digit; constant divisors compile to multiplications. */

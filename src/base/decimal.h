@@ -39,4 +39,7 @@ extern Datum td_decimal_write_int128(int128 value, int scale, void *out);
 extern Datum td_decimal_from_int64(int64 value, int scale);
 extern Datum td_decimal_from_int128(int128 value, int scale);
 
+/* For a numeric from another instance, which is not toasted: whether core could have made it. */
+extern bool td_decimal_is_well_formed(Datum numeric);
+
 #endif

@@ -20,6 +20,7 @@
 #include "varatt.h"
 
 #include "src/compat/shard.h"
+#include "src/base/decimal.h"
 #include "src/catalog/portable.h"
 
 #define LONG_VALUE 255
@@ -350,6 +351,8 @@ td_portable_get_datum(StringInfo message, const TdPortableType *type)
 
 	SET_VARSIZE(value, size + VARHDRSZ);
 	memcpy(VARDATA(value), bytes, size);
+	if (type->type == NUMERICOID && !td_decimal_is_well_formed(PointerGetDatum(value)))
+		td_portable_reject("A number is damaged.");
 	return type->nested ? adopt_copy(type, value) : PointerGetDatum(value);
 }
 

@@ -105,6 +105,7 @@ open_nodes(TdDispatch *dispatch)
 		members = lappend(members, unconstify(TdMember *, td_member_get(lfirst_int(cell))));
 	if (parts->has_inboxes)
 		dispatch->stream = td_stream_open_over(token, members, call_on_run);
+	pq_sendint64(body, (uintptr_t) dispatch->input.query);
 	td_token_put(body, token);
 	pq_sendbyte(body, parts->has_peers ? dispatch->node_count : 0);
 	foreach(cell, parts->has_peers ? members : NIL)

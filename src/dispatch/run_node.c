@@ -134,6 +134,7 @@ serve_open(StringInfo request, StringInfo reply)
 	TdHandle *handle = td_handle_open(request, &run_kind);
 	MemoryContext caller = MemoryContextSwitchTo(handle->context);
 	NodeRun *state = palloc0(sizeof(NodeRun));
+	const void *query = DatumGetPointer(Int64GetDatum(pq_getmsgint64(request)));
 	TdToken token = td_token_get(request);
 	List *peers = NIL;
 
@@ -152,7 +153,7 @@ serve_open(StringInfo request, StringInfo reply)
 	state->gathers = palloc0(list_length(plan->spools) * sizeof(Outflow));
 	state->run = td_run_start(
 		plan,
-		&(TdRunInput){.query = state, .snapshot = handle->snapshot, .network = &state->network});
+		&(TdRunInput){.query = query, .snapshot = handle->snapshot, .network = &state->network});
 	if (has_inboxes(plan))
 		td_inbox_publish(token, td_run_pool(state->run), td_run_queues(state->run),
 						 list_length(plan->spools));

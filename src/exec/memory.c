@@ -567,6 +567,12 @@ td_memory_unspill(TdMemory *memory, TdSpillAddress address, void *data, size_t s
 void
 td_pool_write_common(TdMemory *memory, int64 offset, const void *data, size_t size)
 {
+	/* Core counts only what the process that made a file writes before it closes it. */
+	if (temp_file_limit >= 0 && offset + (int64) size > temp_file_limit * INT64CONST(1024))
+		ereport(ERROR,
+				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				 errmsg("temporary file size exceeds temp_file_limit (%dkB)", temp_file_limit)));
+
 	File file = open_named_file(memory, COMMON_FILE, offset == 0 ? O_CREAT : O_RDWR);
 
 	write_file(memory, file, offset, data, size);
