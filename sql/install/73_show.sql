@@ -21,7 +21,7 @@ CREATE FUNCTION tdext.show_options(relid oid) RETURNS text
                 coalesce(note ->> 'mergeblockratio', 'DEFAULT MERGEBLOCKRATIO'),
                 note ->> 'blockcompression', note ->> 'blockcompressionalgorithm',
                 note ->> 'blockcompressionlevel', note ->> 'loading',
-                CASE WHEN map = 'td_map1' THEN coalesce(note ->> 'map', 'MAP = TD_MAP1')
+                CASE WHEN starts_with(map, 'td_') THEN coalesce(note ->> 'map', 'MAP = ' || upper(map))
                      ELSE 'MAP = ' || tdext.quote_name(map) END,
                 coalesce(note ->> 'log', CASE WHEN note ? 'on_commit' THEN 'LOG' END))
             FROM tdext.layout_of(relid), tdext.note('pg_class', relid) AS note);

@@ -26,6 +26,7 @@
 #include "src/dialect/dialect.h"
 #include "src/commands/ddl.h"
 #include "src/commands/ddl_command.h"
+#include "src/commands/ddl_migrate.h"
 #include "src/commands/ddl_shards.h"
 
 static ProcessUtility_hook_type next_utility;
@@ -424,4 +425,5 @@ td_ddl_init(void)
 	next_access = object_access_hook;
 	object_access_hook = object_access;
 	td_shards_init();
+	td_migrate_init();
 }

@@ -7,21 +7,32 @@
  */
 #include "postgres.h"
 
+#include "access/heaptoast.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "executor/spi.h"
+#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "src/catalog/definition.h"
 #include "src/catalog/partition.h"
+#include "src/catalog/portable.h"
+#include "src/catalog/shard.h"
 #include "src/store/retire.h"
+#include "src/bynet/service.h"
+#include "src/txn/serial.h"
 #include "src/write/pack.h"
+#include "src/dispatch/shard_ddl.h"
+#include "src/dispatch/shard_rows.h"
+#include "src/dispatch/shard_size.h"
+#include "src/dispatch/shard_text.h"
 #include "src/am/scan.h"
 #include "src/commands/ddl_migrate.h"
 #include "src/commands/ddl_settle.h"
@@ -38,7 +49,7 @@ typedef struct Migration
 	Relation rel;
 	const TdTable *old;
 	const TdTable *new;
-	TdOrphanRule rule;
+	bool deletes;
 	MemoryContext context;
 	Tuplestorestate *saved;
 	uint64 removed;
@@ -144,10 +155,24 @@ choose_rows(const TdEntry *entry, TdReader *reader, TdRowRange **ranges, void *a
 		if (fate != FATE_STAYS)
 			(*ranges)[count++] = migration->part[i].rows;
 	}
-	if (orphans < nparts || !(migration->rule.deletes || migration->saved))
+	if (orphans < nparts || !(migration->deletes || migration->saved))
 		return count;
 	migration->doomed = with_entry(migration, migration->doomed);
 	return migration->saved ? count : 0;
+}
+
+/* The table's long values may be gone by the time that the row is read. */
+static void
+save_row(Tuplestorestate *saved, TupleTableSlot *row)
+{
+	HeapTuple tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
+	HeapTuple flat =
+		HeapTupleHasExternal(tuple) ? toast_flatten_tuple(tuple, row->tts_tupleDescriptor) : tuple;
+
+	tuplestore_puttuple(saved, flat);
+	if (flat != tuple)
+		heap_freetuple(flat);
+	heap_freetuple(tuple);
 }
 
 static void
@@ -156,8 +181,7 @@ remove_row(Migration *migration, TupleTableSlot *row, Snapshot snapshot)
 	ItemPointerData tid = row->tts_tid;
 
 	if (migration->saved)
-		tuplestore_putvalues(migration->saved, row->tts_tupleDescriptor, row->tts_values,
-							 row->tts_isnull);
+		save_row(migration->saved, row);
 	if (td_tid_is_packed(&tid) && migration->doomed != NIL &&
 		llast(migration->doomed) == migration->entry)
 		return;
@@ -173,7 +197,7 @@ examine_rows(Migration *migration)
 	TdPartitioner *partitioner = td_partition_begin(migration->new, RelationGetDescr(rel));
 	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
 	TupleTableSlot *row = table_slot_create(rel, NULL);
-	bool removes = migration->rule.deletes || migration->saved;
+	bool removes = migration->deletes || migration->saved;
 
 	if (migration->saved == NULL)
 		td_scan_set_columns(scan, migration->new->placement_columns);
@@ -243,14 +267,14 @@ place_again(const Migration *migration)
 }
 
 static void
-save_orphans(const Migration *migration, TupleDesc desc)
+save_orphans(Oid target, Tuplestorestate *saved, TupleDesc desc)
 {
-	Oid target = migration->rule.save_table;
-	EphemeralNamedRelationData orphans = {.md = {.name = "orphans",
-												 .tupdesc = desc,
-												 .enrtype = ENR_NAMED_TUPLESTORE,
-												 .enrtuples = (double) migration->removed},
-										  .reldata = migration->saved};
+	EphemeralNamedRelationData orphans = {
+		.md = {.name = "orphans",
+			   .tupdesc = desc,
+			   .enrtype = ENR_NAMED_TUPLESTORE,
+			   .enrtuples = (double) tuplestore_tuple_count(saved)},
+		.reldata = saved};
 	const char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(target)),
 												  get_rel_name(target));
 
@@ -260,7 +284,96 @@ save_orphans(const Migration *migration, TupleDesc desc)
 					false, 0) < 0)
 		elog(ERROR, "could not save rows in table %s", name);
 	SPI_finish();
-	tuplestore_end(migration->saved);
+	tuplestore_end(saved);
+}
+
+static void
+check_removal(Relation rel, uint64 removed)
+{
+	if (removed == 0)
+		return;
+	check_unreferenced(rel);
+	CheckCmdReplicaIdentity(rel, CMD_DELETE);
+}
+
+/* Both close the table.  Rows that leave are put in the store, unless that is NULL. */
+static uint64
+migrate_rows(Relation rel, List *markers, bool deletes, Tuplestorestate *saved)
+{
+	Oid relid = RelationGetRelid(rel);
+	Migration migration = {rel,		td_table_get(rel),	  td_table_build(rel, markers),
+						   deletes, CurrentMemoryContext, saved};
+	bool placed;
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	examine_rows(&migration);
+	CommandCounterIncrement();
+	foreach(cell, migration.doomed)
+		migration.removed += td_retire_rows(rel, lfirst(cell));
+	check_removal(rel, migration.removed);
+	td_definition_store(rel, markers);
+	placed = migration.misplaced == NIL || place_again(&migration);
+	table_close(rel, NoLock);
+	if (!placed)
+		td_settle_rewrite(relid, NULL);
+	return migration.removed;
+}
+
+/* A row's slice depends on its hash alone, so each node sees to its own rows. */
+static uint64
+migrate_shards(Relation shell, List *markers, bool deletes, Tuplestorestate *saved)
+{
+	TupleDesc desc = RelationGetDescr(shell);
+	TdPlacement placement = td_placement_get(shell, NULL);
+	StringInfo body = makeStringInfo();
+	Datum *values = palloc(desc->natts * sizeof(Datum));
+	bool *nulls = palloc(desc->natts);
+	int settings = td_shardtext_fix_settings();
+	TdMirrorNeeds needs = {0};
+	uint64 removed;
+
+	pq_sendbyte(body, deletes);
+	pq_sendbyte(body, saved != NULL);
+	td_shardtext_put_markers(body, shell, markers, &needs);
+	AtEOXact_GUC(true, settings);
+	(void) td_table_build(shell, markers);
+	td_serial_write(shell);
+
+	TdShardRows *rows = td_shardrows_begin(&placement, "shard.migrate", body, td_shardddl_writing(),
+										   desc, &removed);
+
+	check_removal(shell, removed);
+	while (saved != NULL && td_shardrows_next(rows, values, nulls) != 0)
+		tuplestore_putvalues(saved, desc, values, nulls);
+	td_shardsize_removed(shell, removed);
+	td_definition_store(shell, markers);
+	td_shardddl_match(shell);
+	table_close(shell, NoLock);
+	return removed;
+}
+
+static void
+serve_migrate(StringInfo request, StringInfo reply)
+{
+	Relation shard = td_shard_open(td_shard_get(request), AccessExclusiveLock);
+	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(shard));
+	Tuplestorestate *saved = tuplestore_begin_heap(false, false, work_mem);
+	bool deletes = pq_getmsgbyte(request) != 0;
+	bool saves = pq_getmsgbyte(request) != 0;
+	TdShardGuard guard = td_shard_enter(shard);
+	int settings = td_shardtext_fix_settings();
+	List *markers = td_shardtext_get_markers(request, shard);
+
+	AtEOXact_GUC(true, settings);
+	if (td_table_get(shard)->partitioning == NULL ||
+		list_length(td_definition_levels(markers)) != td_table_get(shard)->partitioning->nlevels)
+		td_portable_reject("It gives a table other levels of partitioning.");
+
+	uint64 removed = migrate_rows(shard, markers, deletes, saves ? saved : NULL);
+
+	td_shard_leave(guard);
+	td_shardrows_reply(request, reply, saved, desc, removed);
 }
 
 uint64
@@ -268,29 +381,18 @@ td_migrate_table(Oid relid, List *markers, TdOrphanRule rule)
 {
 	Relation rel = table_open(relid, NoLock);
 	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(rel));
-	Migration migration = {rel, td_table_get(rel), td_table_build(rel, markers), rule,
-						   CurrentMemoryContext};
-	bool placed;
-	ListCell *cell;
+	Tuplestorestate *saved =
+		OidIsValid(rule.save_table) ? tuplestore_begin_heap(false, false, work_mem) : NULL;
+	uint64 removed = (td_placement_is_shell(rel) ? migrate_shards
+												 : migrate_rows)(rel, markers, rule.deletes, saved);
 
-	if (OidIsValid(rule.save_table))
-		migration.saved = tuplestore_begin_heap(false, false, work_mem);
-	CommandCounterIncrement();
-	examine_rows(&migration);
-	CommandCounterIncrement();
-	foreach(cell, migration.doomed)
-		migration.removed += td_retire_rows(rel, lfirst(cell));
-	if (migration.removed > 0)
-	{
-		check_unreferenced(rel);
-		CheckCmdReplicaIdentity(rel, CMD_DELETE);
-	}
-	td_definition_store(rel, markers);
-	placed = migration.misplaced == NIL || place_again(&migration);
-	table_close(rel, NoLock);
-	if (!placed)
-		td_settle_rewrite(relid, NULL);
-	if (migration.saved)
-		save_orphans(&migration, desc);
-	return migration.removed;
+	if (saved != NULL)
+		save_orphans(rule.save_table, saved, desc);
+	return removed;
+}
+
+void
+td_migrate_init(void)
+{
+	td_service_register("shard.migrate", serve_migrate);
 }

@@ -19,4 +19,7 @@ typedef struct TdOrphanRule
  */
 extern uint64 td_migrate_table(Oid relid, List *markers, TdOrphanRule rule);
 
+/* Registers the service that does it for a shard. */
+extern void td_migrate_init(void);
+
 #endif

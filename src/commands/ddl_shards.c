@@ -133,8 +133,8 @@ td_shards_note(Oid relid)
 		(void) add_note(RelationRelationId, relid);
 }
 
-void
-td_shards_follow(Oid relid)
+static void
+follow_table(Oid relid)
 {
 	Relation rel = td_placement_is_shell_oid(relid) ? try_table_open(relid, AccessShareLock) : NULL;
 
@@ -164,7 +164,7 @@ follow_relation(Note *note)
 			return;
 	}
 	if (!note->carried || is_locked_for_upkeep(note->object.objectId))
-		td_shards_follow(note->object.objectId);
+		follow_table(note->object.objectId);
 }
 
 static void

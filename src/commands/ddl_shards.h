@@ -26,7 +26,4 @@ extern Oid td_shards_make_transient(Relation rel, const TdMap *map);
 /* Has the shards follow a change to the table when the running command ends. */
 extern void td_shards_note(Oid relid);
 
-/* Has them follow now, for a change that is no utility command. */
-extern void td_shards_follow(Oid relid);
-
 #endif

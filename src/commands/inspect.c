@@ -24,6 +24,7 @@
 #include "src/store/cursor.h"
 #include "src/store/delta.h"
 #include "src/store/visibility.h"
+#include "src/txn/serial.h"
 #include "src/dispatch/shard_ddl.h"
 #include "src/commands/inspect.h"
 
@@ -84,6 +85,8 @@ td_inspect_open(Oid relid)
 	if (!RelationIsPermanent(rel) && RecoveryInProgress())
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot access temporary or unlogged relations during recovery")));
+	if (td_placement_is_shell(rel))
+		td_serial_read(rel, GetActiveSnapshot());
 	return rel;
 }
 
@@ -138,7 +141,7 @@ show_container(ReturnSetInfo *result, Relation rel, TdEntry *entry)
 	}
 }
 
-void
+uint64
 td_inspect_blocks(Relation rel, ReturnSetInfo *result)
 {
 	TdEntryList list = td_directory_list(rel, GetActiveSnapshot());
@@ -153,6 +156,7 @@ td_inspect_blocks(Relation rel, ReturnSetInfo *result)
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
+	return 0;
 }
 
 Datum

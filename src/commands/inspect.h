@@ -27,10 +27,10 @@ extern Relation td_inspect_open(Oid relid);
 /* The body of a set-returning function: inspects the table, or each of its shards. */
 extern Datum td_inspect_run(FunctionCallInfo fcinfo, Oid relid, TdInspection kind);
 
-/* Each adds its rows about a local table or a shard. */
-extern void td_inspect_blocks(Relation rel, ReturnSetInfo *result);
-extern void td_inspect_check(Relation rel, ReturnSetInfo *result);
-extern void td_inspect_salvage(Relation rel, ReturnSetInfo *result);
+/* Each adds its rows about a local table or a shard, and returns how many it warned of skipping. */
+extern uint64 td_inspect_blocks(Relation rel, ReturnSetInfo *result);
+extern uint64 td_inspect_check(Relation rel, ReturnSetInfo *result);
+extern uint64 td_inspect_salvage(Relation rel, ReturnSetInfo *result);
 
 /* Counts, in the order of the slices, the rows whose hash belongs to another slice. */
 extern void td_inspect_count_strays(const TdPlacement *placement, int64 *strays);

@@ -424,7 +424,7 @@ check_parts(Check *check)
 	}
 }
 
-void
+uint64
 td_inspect_check(Relation rel, ReturnSetInfo *result)
 {
 	Check check = {rel, RegisterSnapshot(GetTransactionSnapshot()), result};
@@ -437,6 +437,7 @@ td_inspect_check(Relation rel, ReturnSetInfo *result)
 	td_pack_restore_caller(caller);
 	PopActiveSnapshot();
 	UnregisterSnapshot(check.snapshot);
+	return 0;
 }
 
 Datum
@@ -445,13 +446,14 @@ td_sql_check_table(PG_FUNCTION_ARGS)
 	return td_inspect_run(fcinfo, PG_GETARG_OID(0), TD_INSPECT_CHECK);
 }
 
-static void
+static uint64
 salvage_containers(Check *check)
 {
 	TdEntryList list = td_directory_list(check->rel, check->snapshot);
 	TdCursor *cursor = td_cursor_create(RelationGetDescr(check->rel));
 	Datum *values = palloc(sizeof(Datum) * cursor->desc->natts);
 	bool *nulls = palloc(sizeof(bool) * cursor->desc->natts);
+	uint64 skipped = 0;
 
 	for (int i = 0; i < list.count; i++)
 	{
@@ -459,6 +461,7 @@ salvage_containers(Check *check)
 
 		const char *problem = find_damage(check, examine_values);
 
+		skipped += problem != NULL ? check->entry->summary.rows : 0;
 		if (problem != NULL)
 			ereport(WARNING, (errcode(ERRCODE_DATA_CORRUPTED),
 							  errmsg("skipping up to %u rows in container %u of table \"%s\"",
@@ -474,9 +477,10 @@ salvage_containers(Check *check)
 			}
 	}
 	td_cursor_free(cursor);
+	return skipped;
 }
 
-void
+uint64
 td_inspect_salvage(Relation rel, ReturnSetInfo *result)
 {
 	Check check = {rel, GetActiveSnapshot(), result};
@@ -490,7 +494,7 @@ td_inspect_salvage(Relation rel, ReturnSetInfo *result)
 							 slot->tts_isnull);
 	}
 	td_delta_end(scan);
-	salvage_containers(&check);
+	return salvage_containers(&check);
 }
 
 Datum

@@ -22,6 +22,7 @@
 #include "src/catalog/shard.h"
 #include "src/bynet/service.h"
 #include "src/write/pack.h"
+#include "src/write/pack_move.h"
 #include "src/dispatch/shard_ddl.h"
 #include "src/dispatch/shard_rows.h"
 #include "src/commands/inspect.h"
@@ -39,7 +40,7 @@ static const struct
 {
 	const char *function; /* whose rows it gives; NULL for the table's */
 	int numbers;		  /* its first columns that number containers or runs */
-	void (*run)(Relation rel, ReturnSetInfo *result);
+	uint64 (*run)(Relation rel, ReturnSetInfo *result);
 } inspections[] = {
 	[TD_INSPECT_BLOCKS] = {"blocks", 2, td_inspect_blocks},
 	[TD_INSPECT_CHECK] = {"check_table", 1, td_inspect_check},
@@ -59,9 +60,11 @@ serve_inspect(StringInfo request, StringInfo reply)
 	if (inspections[kind].function != NULL)
 		get_func_result_type(td_catalog_function(inspections[kind].function, 1), NULL,
 							 &result.setDesc);
-	inspections[kind].run(shard, &result);
+
+	uint64 skipped = inspections[kind].run(shard, &result);
+
 	table_close(shard, NoLock);
-	td_shardrows_reply(request, reply, result.setResult, result.setDesc, 0);
+	td_shardrows_reply(request, reply, result.setResult, result.setDesc, skipped);
 }
 
 static void
@@ -98,13 +101,18 @@ inspect_shards(Relation shell, TdInspection kind, ReturnSetInfo *result)
 	StringInfo body = makeStringInfo();
 	Datum *values = palloc(result->setDesc->natts * sizeof(Datum));
 	bool *nulls = palloc(result->setDesc->natts);
-	uint64 total;
+	uint64 skipped;
 
 	pq_sendbyte(body, kind);
 
 	TdShardRows *rows = td_shardrows_begin(&placement, "shard.inspect", body,
-										   (TdRemoteAccess){snapshot}, result->setDesc, &total);
+										   (TdRemoteAccess){snapshot}, result->setDesc, &skipped);
 
+	if (skipped > 0)
+		ereport(WARNING, (errcode(ERRCODE_DATA_CORRUPTED),
+						  errmsg("skipping up to %llu rows in damaged containers of table \"%s\"",
+								 (unsigned long long) skipped, RelationGetRelationName(shell)),
+						  errhint("tdext.check_table() lists them.")));
 	for (int slice; (slice = td_shardrows_next(rows, values, nulls)) != 0;)
 	{
 		for (int i = 0; i < inspections[kind].numbers; i++)
@@ -128,7 +136,7 @@ td_inspect_run(FunctionCallInfo fcinfo, Oid relid, TdInspection kind)
 	if (td_placement_is_shell(rel))
 		inspect_shards(rel, kind, (ReturnSetInfo *) fcinfo->resultinfo);
 	else
-		inspections[kind].run(rel, (ReturnSetInfo *) fcinfo->resultinfo);
+		(void) inspections[kind].run(rel, (ReturnSetInfo *) fcinfo->resultinfo);
 	relation_close(rel, NoLock);
 	return (Datum) 0;
 }
@@ -195,7 +203,16 @@ serve_pack(StringInfo request, StringInfo reply)
 {
 	Relation shard = td_shard_open(td_shard_get(request), ShareUpdateExclusiveLock);
 
-	td_pack_as_owner(shard, td_pack_table);
+	td_move_snapshot = GetActiveSnapshot();
+	PG_TRY();
+	{
+		td_pack_as_owner(shard, td_pack_table);
+	}
+	PG_FINALLY();
+	{
+		td_move_snapshot = NULL;
+	}
+	PG_END_TRY();
 	table_close(shard, NoLock);
 }
 
@@ -203,8 +220,11 @@ static void
 pack_shards(Relation shell)
 {
 	TdPlacement placement = td_placement_get(shell, NULL);
+	TdRemoteAccess access = td_shardddl_writing();
 
-	(void) td_shardddl_call(&placement, "shard.pack", NULL, td_shardddl_writing());
+	access.snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	(void) td_shardddl_call(&placement, "shard.pack", NULL, access);
+	UnregisterSnapshot(access.snapshot);
 }
 
 static void

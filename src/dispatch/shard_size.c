@@ -58,6 +58,15 @@ td_shardsize_blocks(Relation shell, int32 *widths)
 							 MaxBlockNumber);
 }
 
+void
+td_shardsize_removed(Relation shell, uint64 rows)
+{
+	if (rows == 0 || !pgstat_should_count_relation(shell))
+		return;
+	pgstat_count_heap_delete(shell);
+	shell->pgstat_info->trans->tuples_deleted += (int64) rows - 1;
+}
+
 /* A table that is only sampled for its parent's sake is locked more weakly, and gets no report. */
 void
 td_shardsize_measured(Relation shell)

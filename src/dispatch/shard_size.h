@@ -16,6 +16,9 @@ extern double td_shardsize_rows(Relation shell);
 /* The blocks that those would take in a heap.  widths is as for relation_estimate_size. */
 extern BlockNumber td_shardsize_blocks(Relation shell, int32 *widths);
 
+/* Counts rows that the nodes have deleted by themselves. */
+extern void td_shardsize_removed(Relation shell, uint64 rows);
+
 /* Call when ANALYZE or VACUUM is about to report the rows, which includes those not reported yet.
  */
 extern void td_shardsize_measured(Relation shell);

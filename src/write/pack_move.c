@@ -60,6 +60,8 @@ struct TdMover
 	uint64 left_behind;
 };
 
+Snapshot td_move_snapshot;
+
 /* Tags put packed rows first, as scans do, and leave 16 bits for a row number. */
 static uint64
 tag_of(ItemPointerData tid)
@@ -214,6 +216,20 @@ store_image(const TdContainerImage *image, void *arg)
 	}
 }
 
+static Snapshot
+take_snapshot(void)
+{
+	if (td_move_snapshot == NULL)
+		return RegisterSnapshot(GetTransactionSnapshot());
+	PushCopiedSnapshot(td_move_snapshot);
+	UpdateActiveSnapshotCommandId();
+
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+
+	PopActiveSnapshot();
+	return snapshot;
+}
+
 TdMover *
 td_move_begin(Relation rel)
 {
@@ -225,7 +241,7 @@ td_move_begin(Relation rel)
 	CommandCounterIncrement();
 	mover->rel = rel;
 	mover->context = context;
-	mover->snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	mover->snapshot = take_snapshot();
 	mover->cid = GetCurrentCommandId(true);
 	mover->origin = FrozenTransactionId;
 	return mover;

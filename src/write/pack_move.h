@@ -8,6 +8,12 @@
 
 typedef struct TdMover TdMover;
 
+/*
+ * If set, movers take only rows that this snapshot and our later commands see.  A node's own
+ * snapshots see more than the PE's transaction may.
+ */
+extern Snapshot td_move_snapshot;
+
 /* The caller meets the conditions in pack.h. */
 extern TdMover *td_move_begin(Relation rel);
 

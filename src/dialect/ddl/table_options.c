@@ -36,13 +36,17 @@ parse_journal(TdParser *parser, TdNote *stored)
 	return true;
 }
 
-/* Every map that Teradata makes itself stands for the one that spans this instance. */
+static bool
+is_system_map(const char *map)
+{
+	return strncmp(map, "td_", strlen("td_")) == 0;
+}
+
 static void
 parse_map(TdParser *parser, TdTableOptions *options)
 {
 	const char *map = td_parser_name(parser);
 	int start = td_parser_location(parser);
-	bool system = strncmp(map, "td_", strlen("td_")) == 0;
 
 	if (td_parser_accept(parser, "COLOCATE USING"))
 	{
@@ -53,9 +57,9 @@ parse_map(TdParser *parser, TdTableOptions *options)
 	const char *colocation = td_parser_text_since(parser, start);
 	const char *shown = td_template_quote_name(map);
 
-	td_note_set(options->stored, "map", system ? TD_FIRST_MAP : map);
+	td_note_set(options->stored, "map", map);
 	td_note_set(options->recorded, "map",
-				system && strcmp(map, TD_FIRST_MAP) != 0
+				is_system_map(map) && strcmp(map, TD_FIRST_MAP) != 0
 					? psprintf("MAP = %s%s%s", asc_toupper(shown, strlen(shown)),
 							   colocation[0] ? " " : "", colocation)
 					: "");
@@ -209,13 +213,27 @@ td_table_parse_option(TdParser *parser, TdTableOptions *options)
 	return true;
 }
 
+/* A map that Teradata makes itself and this system lacks stands for the default one. */
+static const char *
+option_value(const char *key, const char *value)
+{
+	if (strcmp(key, "map") == 0 && is_system_map(value) && td_map_find(value) == NULL)
+		return td_map_default()->name;
+	return value;
+}
+
 char *
 td_table_options_sql(const TdNote *stored)
 {
 	List *options = NIL;
 
 	for (int i = 0; i < list_length(stored->keys); i++)
-		options = lappend(options, psprintf("%s = %s", (const char *) list_nth(stored->keys, i),
-											td_name_literal(list_nth(stored->values, i))));
+	{
+		const char *key = list_nth(stored->keys, i);
+
+		options = lappend(
+			options, psprintf("%s = %s", key,
+							  td_name_literal(option_value(key, list_nth(stored->values, i)))));
+	}
 	return td_script_join(options, ", ");
 }
