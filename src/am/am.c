@@ -11,6 +11,7 @@
 
 #include "src/am/am.h"
 #include "src/am/callbacks.h"
+#include "src/am/remote/remote.h"
 #include "src/store/entry.h"
 #include "src/store/estimate.h"
 #include "src/store/store.h"
@@ -110,6 +111,7 @@ td_am_init(void)
 	set_row_callbacks();
 	set_relation_callbacks();
 	td_shell_install(&routine);
+	td_remote_install(&routine);
 	td_store_routine = &routine;
 	td_analyze_init();
 	td_pack_eager_init();

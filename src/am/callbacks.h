@@ -49,6 +49,9 @@ extern Size td_scan_parallel_estimate(Relation rel);
 extern Size td_scan_parallel_initialize(Relation rel, ParallelTableScanDesc parallel);
 extern void td_scan_parallel_reinitialize(Relation rel, ParallelTableScanDesc parallel);
 
+/* Does a row satisfy the keys of a scan? */
+extern bool td_scan_matches_keys(ScanKey keys, int count, TupleTableSlot *slot);
+
 /* Fills scan->containers, once. */
 extern void td_scan_list(TdScan *scan);
 

@@ -248,12 +248,12 @@ store_packed(TdScan *scan, TupleTableSlot *slot)
 	slot->tts_tid = td_tid_make(entry->id, scan->cursor->row);
 }
 
-static bool
-matches_keys(TdScan *scan, TupleTableSlot *slot)
+bool
+td_scan_matches_keys(ScanKey keys, int count, TupleTableSlot *slot)
 {
-	for (int i = 0; i < scan->delta->rs_nkeys; i++)
+	for (int i = 0; i < count; i++)
 	{
-		ScanKey key = &scan->delta->rs_key[i];
+		ScanKey key = &keys[i];
 		bool isnull;
 		Datum value = slot_getattr(slot, key->sk_attno, &isnull);
 
@@ -271,7 +271,7 @@ next_packed(TdScan *scan, bool forward, TupleTableSlot *slot)
 	while (step_packed(scan, forward, slot->tts_tupleDescriptor))
 	{
 		store_packed(scan, slot);
-		if (matches_keys(scan, slot))
+		if (td_scan_matches_keys(scan->delta->rs_key, scan->delta->rs_nkeys, slot))
 		{
 			pgstat_count_heap_getnext(scan->base.rs_rd);
 			return true;

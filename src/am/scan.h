@@ -2,7 +2,8 @@
  * The row-at-a-time scan of a table: its containers in the order of their ids, then its delta.
  *
  * Start it with table_beginscan() or table_beginscan_parallel().  The calls below narrow it; they
- * come before the first row or right after a rescan, and stay in force.
+ * come before the first row or right after a rescan, and stay in force.  They are not for shells:
+ * see remote/remote.h.
  */
 #ifndef TD_AM_SCAN_H
 #define TD_AM_SCAN_H

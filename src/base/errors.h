@@ -12,4 +12,15 @@
 #define td_errnumber_detail(number, format, ...)                                                   \
 	errdetail("Teradata error %d. " format, (number), ##__VA_ARGS__)
 
+/* That opening of a detail, or NULL if it has none. */
+static inline char *
+td_errnumber_prefix(const char *detail)
+{
+	const char *stop = strchr(detail, '.');
+
+	return stop && strncmp(detail, "Teradata error ", strlen("Teradata error ")) == 0
+			   ? pnstrdup(detail, stop - detail + 1)
+			   : NULL;
+}
+
 #endif

@@ -15,8 +15,8 @@
 
 #define MAX_SHOWN_BYTES 64
 
-static bool
-may_read(Oid relid, const List *columns)
+bool
+td_describe_may_read(Oid relid, const List *columns)
 {
 	ListCell *cell;
 
@@ -25,8 +25,9 @@ may_read(Oid relid, const List *columns)
 	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
 		return true;
 	foreach(cell, columns)
-		if (pg_attribute_aclcheck(relid, (AttrNumber) lfirst_int(cell), GetUserId(), ACL_SELECT) !=
-			ACLCHECK_OK)
+		if (lfirst_int(cell) == InvalidAttrNumber ||
+			pg_attribute_aclcheck(relid, (AttrNumber) lfirst_int(cell), GetUserId(), ACL_SELECT) !=
+				ACLCHECK_OK)
 			return false;
 	return true;
 }
@@ -55,7 +56,7 @@ td_describe_values(Oid relid, TupleDesc desc, const List *columns, const Datum *
 	StringInfo shown = makeStringInfo();
 	ListCell *cell;
 
-	if (!may_read(relid, columns))
+	if (!td_describe_may_read(relid, columns))
 		return NULL;
 	foreach(cell, columns)
 	{

@@ -7,6 +7,9 @@
 #include "access/tupdesc.h"
 #include "nodes/pg_list.h"
 
+/* May the user read these attribute numbers of every row?  0 stands for the whole table. */
+extern bool td_describe_may_read(Oid relid, const List *columns);
+
 /*
  * "(a, b)=(1, 2)" for a list of attribute numbers, or NULL if the user may not read those columns
  * of every row.  The arrays are indexed by attribute number - 1.

@@ -11,6 +11,9 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
+/* On the PE: does td_indexcheck_new_rows() have anything to do for this shell? */
+extern bool td_indexcheck_is_needed(Relation shell);
+
 /*
  * On a node: notes new containers of a shard, whose ids are listed as OIDs, for the check below.
  * The functions of row_shard.h note their rows themselves.  Notes end with the transaction.
@@ -29,5 +32,8 @@ extern void td_indexcheck_new_rows(Relation shell);
  * constraint, deferrable or not, and raises the error of core's index build.
  */
 extern void td_indexcheck_all_rows(Relation shell, Relation index);
+
+/* Registers the service; called once, when the server preloads the library. */
+extern void td_indexcheck_init(void);
 
 #endif

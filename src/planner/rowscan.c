@@ -14,11 +14,13 @@
 
 #include "src/catalog/catalog.h"
 #include "src/catalog/comparison.h"
+#include "src/catalog/placement.h"
 #include "src/store/directory.h"
 #include "src/planner/planner.h"
 #include "src/planner/rowscan.h"
 #include "src/planner/rowscan_exec.h"
 #include "src/planner/rowscan_keys.h"
+#include "src/planner/rowscan_shell.h"
 
 /* In units of cpu_operator_cost. */
 #define PROBE_COST 100
@@ -81,8 +83,9 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	plan->scan.scanrelid = rel->relid;
 	plan->flags = path->flags;
 	plan->custom_exprs = copyObject(path->custom_private);
-	if (path->custom_private == NIL)
-		plan->custom_private = copyObject(td_planner_fallback_reasons());
+	plan->custom_private =
+		list_make2(path->custom_private == NIL ? copyObject(td_planner_fallback_reasons()) : NIL,
+				   makeBoolean(root->tuple_fraction <= 0));
 	plan->methods =
 		path->custom_private != NIL ? &td_rowscan_probe_methods : &td_rowscan_scan_methods;
 	return &plan->scan.plan;
@@ -106,8 +109,9 @@ make_path(const Path *like)
 
 /* Adds a path if the conditions, with those that the outer relations allow, give a key. */
 static void
-add_probe_path(PlannerInfo *root, RelOptInfo *rel, const TdTable *table, Relids outer)
+add_probe_path(PlannerInfo *root, RelOptInfo *rel, Relation relation, Relids outer)
 {
+	const TdTable *table = td_table_get(relation);
 	ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
 	List *clauses =
 		list_concat_copy(rel->baserestrictinfo, parameters ? parameters->ppi_clauses : NIL);
@@ -134,6 +138,8 @@ add_probe_path(PlannerInfo *root, RelOptInfo *rel, const TdTable *table, Relids 
 							 .parallel_safe = rel->consider_parallel,
 							 .rows = rows});
 	path->path.startup_cost = checks.startup + rel->reltarget->cost.startup;
+	if (td_placement_is_shell(relation))
+		path->path.startup_cost += td_shellscan_call_cost(relation, match.hashes);
 	path->path.total_cost =
 		path->path.startup_cost + rows * rel->reltarget->cost.per_tuple +
 		match.hashes * (PROBE_COST + containers * CONTAINER_TEST_COST) * cpu_operator_cost +
@@ -189,8 +195,9 @@ with_set(List *sets, Relids set)
 }
 
 static void
-add_join_probe_paths(PlannerInfo *root, RelOptInfo *rel, const TdTable *table)
+add_join_probe_paths(PlannerInfo *root, RelOptInfo *rel, Relation relation)
 {
+	const TdTable *table = td_table_get(relation);
 	List *sets = list_make1(rel->lateral_relids);
 
 	for (int place = 0; place < table->nkeys; place++)
@@ -203,7 +210,7 @@ add_join_probe_paths(PlannerInfo *root, RelOptInfo *rel, const TdTable *table)
 				sets = with_set(sets, bms_union(list_nth(sets, i), lfirst(cell)));
 	}
 	for (int i = 1; i < list_length(sets); i++)
-		add_probe_path(root, rel, table, list_nth(sets, i));
+		add_probe_path(root, rel, relation, list_nth(sets, i));
 }
 
 /* The row scan takes the place of a sequential one, if core has kept that. */
@@ -225,36 +232,53 @@ replace_scans(List *paths)
 	}
 }
 
-static void
-add_paths(PlannerInfo *root, RelOptInfo *rel, Index varno, RangeTblEntry *entry)
+static bool
+is_current_of(const RelOptInfo *rel)
 {
-	const TdTable *table;
-	Relation relation;
 	ListCell *cell;
 
-	if (next_pathlist)
-		next_pathlist(root, rel, varno, entry);
-	if (!row_scans || entry->rtekind != RTE_RELATION || entry->inh || entry->tablesample ||
-		IS_DUMMY_REL(rel) || !td_catalog_is_tdext_oid(entry->relid))
-		return;
 	foreach(cell, rel->baserestrictinfo)
 		if (IsA(lfirst_node(RestrictInfo, cell)->clause, CurrentOfExpr))
-			return;
-	relation = table_open(entry->relid, NoLock);
-	table = td_table_get(relation);
+			return true;
+	return false;
+}
+
+static void
+add_own_paths(PlannerInfo *root, RelOptInfo *rel, Relation relation)
+{
+	const TdTable *table = td_table_get(relation);
+
 	if (table->index_kind == TD_INDEX_PRIMARY && enable_indexscan)
 	{
-		add_probe_path(root, rel, table, rel->lateral_relids);
+		add_probe_path(root, rel, relation, rel->lateral_relids);
 
 		/* Core cannot adapt our key to the partitions of a join's other side. */
 		if (rel->reloptkind == RELOPT_BASEREL || !enable_partitionwise_join)
-			add_join_probe_paths(root, rel, table);
+			add_join_probe_paths(root, rel, relation);
 	}
-	if (table->markers != NIL || td_directory_list(relation, SnapshotAny).count > 0)
+	if (table->markers != NIL || td_placement_is_shell(relation) ||
+		td_directory_list(relation, SnapshotAny).count > 0)
 	{
 		replace_scans(rel->pathlist);
 		replace_scans(rel->partial_pathlist);
 	}
+}
+
+static void
+add_paths(PlannerInfo *root, RelOptInfo *rel, Index varno, RangeTblEntry *entry)
+{
+	if (next_pathlist)
+		next_pathlist(root, rel, varno, entry);
+	if (entry->rtekind != RTE_RELATION || entry->inh || IS_DUMMY_REL(rel) ||
+		!td_catalog_is_tdext_oid(entry->relid))
+		return;
+
+	Relation relation = table_open(entry->relid, NoLock);
+
+	if (td_placement_is_shell(relation))
+		td_shellscan_adjust_paths(rel, relation);
+	if (row_scans && !entry->tablesample && !is_current_of(rel))
+		add_own_paths(root, rel, relation);
 	table_close(relation, NoLock);
 }
 
@@ -268,6 +292,7 @@ td_rowscan_init(void)
 		GUC_EXPLAIN, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&td_rowscan_probe_methods);
 	RegisterCustomScanMethods(&td_rowscan_scan_methods);
+	td_shellscan_init();
 	next_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_paths;
 }

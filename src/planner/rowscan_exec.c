@@ -6,16 +6,19 @@
 #include "access/sysattr.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
+#include "tcop/pquery.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "src/compat/explain_output.h"
 #include "src/catalog/partition.h"
 #include "src/store/probe.h"
+#include "src/store/rowfilter.h"
 #include "src/am/scan.h"
+#include "src/am/remote/remote.h"
 #include "src/planner/rowscan_exec.h"
-#include "src/planner/rowscan_filter.h"
 #include "src/planner/rowscan_keys.h"
+#include "src/planner/rowscan_shell.h"
 
 /* In shared memory, in front of the table's own parallel scan. */
 typedef struct SharedCounts
@@ -32,6 +35,10 @@ typedef struct RowScan
 	bool whole; /* needs system columns that only a whole row has */
 	TdKeyState *key;
 	TdProbe *probe;
+
+	bool is_shell;
+	bool uses_tids;
+	Bitmapset *nodes; /* that it has called, if that is to be explained */
 
 	/* What follows from the parameters' values, worked out at the first row of each pass. */
 	MemoryContext pass_context;
@@ -71,9 +78,22 @@ find_columns(RowScan *scan)
 			scan->columns = bms_add_member(scan->columns, column);
 		else if (column == 0 && desc->natts > 0)
 			scan->columns = bms_add_range(scan->columns, 1, desc->natts);
-		else if (column != SelfItemPointerAttributeNumber && column != TableOidAttributeNumber)
+		else if (column == SelfItemPointerAttributeNumber)
+			scan->uses_tids = true;
+		else if (column != TableOidAttributeNumber)
 			scan->whole = true;
 	}
+}
+
+/* Core fetches the rows that it changes once more, which needs no call if they came whole. */
+static bool
+is_fetched_again(const RowScan *scan, EState *estate)
+{
+	const PlannedStmt *statement = estate->es_plannedstmt;
+
+	return ExecRelationIsTargetRelation(estate, plan_of(scan)->scan.scanrelid) &&
+		   (statement->commandType != CMD_DELETE || statement->hasReturning ||
+			scan->node.ss.ss_currentRelation->trigdesc != NULL);
 }
 
 static void
@@ -95,6 +115,9 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	scan->pass_context =
 		AllocSetContextCreate(CurrentMemoryContext, "tdext row scan", ALLOCSET_DEFAULT_SIZES);
 	find_columns(scan);
+	scan->is_shell = td_placement_is_shell(rel);
+	if (scan->is_shell && is_fetched_again(scan, estate))
+		scan->whole = true;
 	if (plan_of(scan)->custom_exprs != NIL)
 		scan->key = td_keys_begin(plan_of(scan)->custom_exprs, &node->ss.ps);
 }
@@ -128,6 +151,63 @@ start_next_probe(RowScan *scan)
 		td_probe_start(scan->probe, (TdProbeKey){scan->hashes[scan->next_hash], scan->partitions});
 }
 
+static TdRowQuery
+query_of_pass(const RowScan *scan)
+{
+	return (TdRowQuery){.source = scan->nhashes < 0 ? TD_ROWS_ALL : TD_ROWS_HASHES,
+						.snapshot = scan->node.ss.ps.state->es_snapshot,
+						.whole = scan->whole,
+						.columns = scan->columns,
+						.hashes = scan->hashes,
+						.nhashes = scan->nhashes};
+}
+
+/* A probe's conditions are worth sending only if they can do more than its key has. */
+static void
+start_pass_over_shell(RowScan *scan)
+{
+	ScanState *state = &scan->node.ss;
+	const CustomScan *plan = plan_of(scan);
+	const TdTable *table = scan->table;
+	TdRowQuery query = query_of_pass(scan);
+
+	/* WHERE CURRENT OF takes the TID from a cursor's scan. */
+	query.uses_tids = scan->uses_tids || (ActivePortal != NULL && ActivePortal->name[0] != '\0');
+	if (scan->nhashes < 0 || table->partitioning != NULL ||
+		(!table->unique && list_length(plan->scan.plan.qual) > table->nkeys))
+		query.conditions = td_shellscan_conditions(&plan->scan, state->ps.ps_ExprContext,
+												   boolVal(lsecond(plan->custom_private)),
+												   &query.conditions_raise);
+
+	Bitmapset *nodes =
+		state->ps.instrument ? td_gather_nodes(state->ss_currentRelation, &query) : NULL;
+
+	MemoryContextSwitchTo(state->ps.state->es_query_cxt);
+	scan->nodes = bms_add_members(scan->nodes, nodes);
+	if (state->ss_currentScanDesc == NULL)
+		state->ss_currentScanDesc =
+			table_beginscan(state->ss_currentRelation, query.snapshot, 0, NULL);
+	td_remote_narrow_scan(state->ss_currentScanDesc, &query);
+}
+
+static void
+start_local_pass(RowScan *scan)
+{
+	ScanState *state = &scan->node.ss;
+
+	if (scan->nhashes < 0)
+		scan->filter =
+			td_rowfilter_make(state->ps.plan->qual, state->ps.ps_ExprContext, scan->partitions);
+	MemoryContextSwitchTo(state->ps.state->es_query_cxt);
+	if (scan->nhashes < 0 && state->ss_currentScanDesc == NULL)
+		narrow_table_scan(scan, table_beginscan(state->ss_currentRelation,
+												state->ps.state->es_snapshot, 0, NULL));
+	if (scan->nhashes >= 0 && scan->probe == NULL)
+		scan->probe = td_probe_begin(state->ss_currentRelation, state->ps.state->es_snapshot,
+									 scan->columns, scan->whole);
+	start_next_probe(scan);
+}
+
 static void
 start_pass(RowScan *scan)
 {
@@ -145,18 +225,11 @@ start_pass(RowScan *scan)
 	scan->next_hash = 0;
 	if (scan->key)
 		scan->hashes = td_keys_hashes(scan->key, econtext, &scan->nhashes);
-	if (scan->nhashes < 0)
-		scan->filter = td_rowfilter_make(plan->plan.qual, econtext, scan->partitions);
-
-	MemoryContextSwitchTo(state->ps.state->es_query_cxt);
-	if (scan->nhashes < 0 && state->ss_currentScanDesc == NULL)
-		narrow_table_scan(scan, table_beginscan(state->ss_currentRelation,
-												state->ps.state->es_snapshot, 0, NULL));
-	if (scan->nhashes >= 0 && scan->probe == NULL)
-		scan->probe = td_probe_begin(state->ss_currentRelation, state->ps.state->es_snapshot,
-									 scan->columns, scan->whole);
+	if (scan->is_shell)
+		start_pass_over_shell(scan);
+	else
+		start_local_pass(scan);
 	MemoryContextSwitchTo(caller);
-	start_next_probe(scan);
 	scan->started = true;
 }
 
@@ -168,7 +241,7 @@ next_row(ScanState *state)
 
 	if (!scan->started)
 		start_pass(scan);
-	if (scan->nhashes < 0)
+	if (scan->nhashes < 0 || scan->is_shell)
 		return table_scan_getnextslot(state->ss_currentScanDesc, state->ps.state->es_direction,
 									  slot)
 				   ? slot
@@ -292,20 +365,52 @@ explain_fallback(const RowScan *scan, ExplainState *explain)
 	List *reasons = NIL;
 	ListCell *cell;
 
-	foreach(cell, plan_of(scan)->custom_private)
+	foreach(cell, (List *) linitial(plan_of(scan)->custom_private))
 		reasons = lappend(reasons, strVal(lfirst(cell)));
 	if (reasons != NIL)
 		ExplainPropertyList("Fallback Reasons", reasons, explain);
 }
 
+/* Before the scan has run, only a key of constants tells its nodes. */
+static void
+explain_nodes(RowScan *scan, ExplainState *explain)
+{
+	bool by_key = scan->key != NULL && !td_keys_are_constant(plan_of(scan)->custom_exprs);
+
+	if (!explain->analyze && !by_key)
+	{
+		scan->nhashes = -1;
+		if (scan->key)
+			scan->hashes =
+				td_keys_hashes(scan->key, scan->node.ss.ps.ps_ExprContext, &scan->nhashes);
+
+		TdRowQuery query = query_of_pass(scan);
+
+		scan->nodes = td_gather_nodes(scan->node.ss.ss_currentRelation, &query);
+	}
+	td_shellscan_explain(scan->nodes, by_key && !explain->analyze, explain);
+}
+
+static TdProbeCounts
+container_counts(const RowScan *scan)
+{
+	TdProbeCounts counts = scan->probe ? *td_probe_counts(scan->probe) : (TdProbeCounts){0};
+	TdGatherCounts remote = scan->is_shell && scan->node.ss.ss_currentScanDesc
+								? td_remote_scan_counts(scan->node.ss.ss_currentScanDesc)
+								: (TdGatherCounts){0};
+
+	counts.containers_read += scan->read + remote.containers_read;
+	counts.containers_skipped += scan->skipped + remote.containers_skipped;
+	return counts;
+}
+
 static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
-	const RowScan *scan = (const RowScan *) node;
+	RowScan *scan = (RowScan *) node;
 	TupleDesc desc = RelationGetDescr(node->ss.ss_currentRelation);
-	uint64 read = scan->read + (scan->probe ? td_probe_counts(scan->probe)->containers_read : 0);
-	uint64 skipped =
-		scan->skipped + (scan->probe ? td_probe_counts(scan->probe)->containers_skipped : 0);
+	uint64 read = container_counts(scan).containers_read;
+	uint64 skipped = container_counts(scan).containers_skipped;
 	List *names = NIL;
 
 	for (int i = 0; scan->key && i < scan->table->nkeys; i++)
@@ -313,6 +418,8 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)
 								   TupleDescAttr(desc, scan->table->keys[i] - 1)->attname))));
 	if (names != NIL)
 		ExplainPropertyList("Primary Index", names, explain);
+	if (scan->is_shell)
+		explain_nodes(scan, explain);
 	if (scan->table->partitioning)
 		explain_partitions(scan, explain);
 	explain_fallback(scan, explain);

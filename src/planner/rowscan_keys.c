@@ -227,6 +227,19 @@ td_keys_count(const List *operands)
 	return Max(count, 1);
 }
 
+bool
+td_keys_are_constant(const List *key)
+{
+	ListCell *column;
+	ListCell *operand;
+
+	foreach(column, key)
+		foreach(operand, (List *) lfirst(column))
+			if (!IsA(td_comparison_strip(linitial(lfirst(operand))), Const))
+				return false;
+	return true;
+}
+
 TdKeyState *
 td_keys_begin(const List *key, PlanState *parent)
 {

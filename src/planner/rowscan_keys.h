@@ -18,6 +18,9 @@ extern List *td_keys_match(const TdTable *table, int place, Index varno, Expr *c
 /* How many values a column's operands are expected to give. */
 extern double td_keys_count(const List *operands);
 
+/* Is every operand of a key a constant? */
+extern bool td_keys_are_constant(const List *key);
+
 typedef struct TdKeyState TdKeyState;
 
 extern TdKeyState *td_keys_begin(const List *key, PlanState *parent);

@@ -9,6 +9,7 @@
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "src/compat/load.h"
 #include "src/store/append.h"
@@ -217,7 +218,9 @@ td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
 
 	if (td_layout_record(&load->placer, slot->tts_values, slot->tts_isnull, &load->record))
 		td_load_record(load, key);
-	else if (load->drops && td_unique_row_exists(load->result->ri_RelationDesc, slot, true))
+	else if (load->drops &&
+			 td_unique_row_exists(load->result->ri_RelationDesc, slot, true,
+								  IsolationIsSerializable() ? GetTransactionSnapshot() : NULL))
 		load->dropped++;
 	else
 	{

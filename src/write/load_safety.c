@@ -19,6 +19,7 @@
 #include "utils/syscache.h"
 
 #include "src/catalog/catalog.h"
+#include "src/catalog/placement.h"
 #include "src/store/append.h"
 #include "src/write/load.h"
 
@@ -131,8 +132,9 @@ has_insert_triggers(const TriggerDesc *triggers)
 bool
 td_load_possible(Relation rel)
 {
-	return td_catalog_is_tdext(rel) && !has_insert_triggers(rel->trigdesc) && !IsInParallelMode() &&
-		   td_append_possible(rel) && !td_load_may_read_tables((Node *) check_expressions(rel));
+	return td_catalog_is_tdext(rel) && !td_placement_is_shell(rel) &&
+		   !has_insert_triggers(rel->trigdesc) && !IsInParallelMode() && td_append_possible(rel) &&
+		   !td_load_may_read_tables((Node *) check_expressions(rel));
 }
 
 bool

@@ -51,9 +51,30 @@ extern bool td_unique_drops_duplicates(Relation rel);
 
 /*
  * Whether the table has a duplicate of a row that is not written yet; with identical, one that is
- * equal in every column.  If not, other writers of the row are held off until it is written.
+ * equal in every column.  If not, other writers of the row are held off until it is written.  If a
+ * snapshot is given, a duplicate that it does not see is a serialization failure.
  */
-extern bool td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical);
+extern bool td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical,
+								 Snapshot snapshot);
+
+/* The same for a shell, set by the layer that forwards its rows. */
+extern bool (*td_unique_shell_row_exists)(Relation rel, TupleTableSlot *slot, bool identical,
+										  Snapshot snapshot);
+
+/* Lets go the writers that td_unique_row_exists() held off. */
+extern void td_unique_row_release(void);
+
+/* Does the table have a unique primary index that the running statement cannot change? */
+extern bool td_unique_keeps_key(Relation rel);
+
+/*
+ * A node runs no statements, so it brackets the updates that the current command makes to a shard.
+ * A row that is inserted in between counts as updated.  Leaving returns whether some rows have to
+ * be checked again, which the third does for that command, in one shard or with InvalidOid in all.
+ */
+extern void td_unique_enter_command(Relation shard, bool keeps_key);
+extern bool td_unique_leave_command(void);
+extern void td_unique_settle_command(Oid shard);
 
 /* Is this an INSERT ... SELECT, as opposed to one of VALUES? */
 extern bool td_unique_is_from_query(const ModifyTableState *insert);

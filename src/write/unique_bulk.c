@@ -175,7 +175,7 @@ reject_row(BulkCheck *check)
 	if (!check->drops || !td_unique_key_equal(check->fetched, check->row, check->search.found))
 		td_unique_key_report(check->rel, check->key, check->row);
 	if (IsolationIsSerializable())
-		td_search_rely_on(&check->search);
+		td_search_rely_on(&check->search, GetTransactionSnapshot());
 	rows = hash_search(check->dropped, &block, HASH_ENTER, &known);
 	if (!known)
 		memset(rows->positions, 0, sizeof(rows->positions));

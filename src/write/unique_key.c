@@ -234,9 +234,8 @@ td_search_wait(TdSearch *search)
 }
 
 void
-td_search_rely_on(TdSearch *search)
+td_search_rely_on(TdSearch *search, Snapshot snapshot)
 {
-	Snapshot snapshot = GetTransactionSnapshot();
 	SnapshotData all_commands = *snapshot;
 
 	PredicateLockRelation(search->rel, snapshot);

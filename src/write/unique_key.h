@@ -79,7 +79,7 @@ extern void td_search_wait(TdSearch *search);
  * Takes dropping a row in favour of the duplicate that was found for a read of the table, which the
  * transaction's snapshot must be able to explain.  Not for READ COMMITTED.
  */
-extern void td_search_rely_on(TdSearch *search);
+extern void td_search_rely_on(TdSearch *search, Snapshot snapshot);
 
 /* Takes the ExclusiveLock on a row's hash, to be released before any wait. */
 extern LOCKTAG td_search_lock(Relation rel, const TdTable *table, TupleTableSlot *row);

@@ -82,13 +82,31 @@ void
 td_unique_row_release(void)
 {
 	/* Under another owner, they went with an aborted subtransaction or will go with this one. */
-	if (held_by != NULL && held_by == CurrentResourceOwner &&
+	if (held_by != NULL && held_by == CurTransactionResourceOwner &&
 		td_compat_lock_held(&held_hash, ExclusiveLock))
 	{
+		ResourceOwner caller = CurrentResourceOwner;
+
+		CurrentResourceOwner = held_by;
 		LockRelease(&held_hash, ExclusiveLock, false);
 		LockRelease(&held_gate, ShareLock, false);
+		CurrentResourceOwner = caller;
 	}
 	held_by = NULL;
+}
+
+/* The transaction owns the locks, since on a node the row is written by a later call. */
+static void
+hold_off_writers(Relation rel, const TdTable *table, TupleTableSlot *row)
+{
+	ResourceOwner caller = CurrentResourceOwner;
+
+	td_unique_row_release();
+	CurrentResourceOwner = CurTransactionResourceOwner;
+	held_gate = td_unique_lock(rel, TD_LOCK_GATE, 0, ShareLock);
+	held_hash = td_search_lock(rel, table, row);
+	held_by = CurrentResourceOwner;
+	CurrentResourceOwner = caller;
 }
 
 static void
@@ -196,7 +214,8 @@ check_row(Relation rel, const Checker *checker, TupleTableSlot *row, TdRowWrite 
 	if (write != TD_ROW_INSERTED && !table->unique)
 		td_unique_charge(rel, td_probe_counts(search.probe)->rows);
 	td_search_end(&search);
-	if (duplicate && (write == TD_ROW_INSERTED || !td_unique_postpone(rel, row->tts_tid)))
+	if (duplicate && ((write == TD_ROW_INSERTED && !td_unique_is_arrival(rel)) ||
+					  !td_unique_postpone(rel, row->tts_tid)))
 		td_unique_key_report(rel, checker->key, row);
 }
 
@@ -219,7 +238,7 @@ td_unique_row_written(Relation rel, TupleTableSlot *slot, TdRowWrite write)
 }
 
 bool
-td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical)
+td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical, Snapshot snapshot)
 {
 	const Checker *checker = checker_for(rel, td_table_get(rel));
 	MemoryContext caller = MemoryContextSwitchTo(checker->scratch);
@@ -232,10 +251,7 @@ td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical)
 	td_search_begin(&search, rel, checker->key, checker->whole_row);
 	do
 	{
-		td_unique_row_release();
-		held_gate = td_unique_lock(rel, TD_LOCK_GATE, 0, ShareLock);
-		held_hash = td_search_lock(rel, checker->table, slot);
-		held_by = CurrentResourceOwner;
+		hold_off_writers(rel, checker->table, slot);
 		td_search_start(&search, slot);
 		verdict = td_search_delta(&search);
 		if (verdict == TD_VERDICT_UNIQUE)
@@ -248,10 +264,8 @@ td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical)
 
 	exists = verdict == TD_VERDICT_DUPLICATE &&
 			 (!identical || td_unique_key_equal(checker->whole_row, slot, search.found));
-
-	/* As in core, ON CONFLICT also minds REPEATABLE READ. */
-	if (exists && (identical ? IsolationIsSerializable() : IsolationUsesXactSnapshot()))
-		td_search_rely_on(&search);
+	if (exists && snapshot)
+		td_search_rely_on(&search, snapshot);
 	td_search_end(&search);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(checker->scratch);

@@ -7,9 +7,6 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
-/* Lets go the writers that td_unique_row_exists() held off. */
-extern void td_unique_row_release(void);
-
 /*
  * Raises an error if the newest version of an updated row has a duplicate.  The second is for many
  * rows, and reads the table once.
@@ -20,8 +17,8 @@ extern void td_unique_rows_recheck(Relation rel, const ItemPointerData *tids, si
 /* Fetches that version; false if the row is gone. */
 extern bool td_unique_row_newest(Relation rel, ItemPointerData tid, TupleTableSlot *slot);
 
-/* Does the table have a unique primary index that the running statement cannot change? */
-extern bool td_unique_keeps_key(Relation rel);
+/* Is a row that is now inserted into this shard the new version of one in another shard? */
+extern bool td_unique_is_arrival(Relation rel);
 
 /* Has the running statement recheck a row when it ends; false if there is no such statement. */
 extern bool td_unique_postpone(Relation rel, ItemPointerData tid);

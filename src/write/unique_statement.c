@@ -19,12 +19,16 @@
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
 #include "partitioning/partdesc.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "src/compat/constraint.h"
 #include "src/catalog/catalog.h"
+#include "src/catalog/placement.h"
+#include "src/catalog/shard.h"
 #include "src/catalog/table.h"
 #include "src/store/directory.h"
+#include "src/txn/twin.h"
 #include "src/write/unique.h"
 #include "src/write/unique_row.h"
 
@@ -64,8 +68,11 @@ typedef struct Routing
 typedef struct Statement
 {
 	struct Statement *outer;
-	EState *estate;
+	EState *estate; /* NULL on a node, for a command of the PE */
+	MemoryContext context;
 	SubTransactionId subtransaction;
+	Oid shard; /* on a node: the one that the command updates */
+	CommandId cid;
 	List *targets;
 	List *routings;
 	List *suspects;
@@ -73,7 +80,11 @@ typedef struct Statement
 	MemoryContextCallback pop;
 } Statement;
 
+bool (*td_unique_shell_row_exists)(Relation rel, TupleTableSlot *slot, bool identical,
+								   Snapshot snapshot);
+
 static Statement *running;
+static List *commands; /* on a node: the Statements that are not settled */
 static bool (*session_is_strict)(void);
 static ExecutorStart_hook_type next_start;
 static ExecutorFinish_hook_type next_finish;
@@ -81,6 +92,7 @@ static ExecutorFinish_hook_type next_finish;
 static void
 pop_statement(void *statement)
 {
+	commands = list_delete_ptr(commands, statement);
 	for (Statement **link = &running; *link; link = &(*link)->outer)
 		if (*link == statement)
 		{
@@ -93,8 +105,12 @@ pop_statement(void *statement)
 static void
 end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *unused)
 {
-	while (event == SUBXACT_EVENT_ABORT_SUB && running && running->subtransaction >= id)
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (running && running->subtransaction >= id)
 		running = running->outer;
+	while (commands != NIL && ((Statement *) llast(commands))->subtransaction >= id)
+		MemoryContextDelete(((Statement *) llast(commands))->context);
 }
 
 static Suspects *
@@ -116,7 +132,7 @@ suspects_of(Relation rel)
 	if (suspects)
 		return suspects;
 	list = td_directory_list(rel, SnapshotSelf);
-	caller = MemoryContextSwitchTo(running->estate->es_query_cxt);
+	caller = MemoryContextSwitchTo(running->context);
 	suspects = palloc(sizeof(Suspects));
 	*suspects = (Suspects){RelationGetRelid(rel), palloc(sizeof(ItemPointerData)), .capacity = 1};
 	for (int i = 0; i < list.count; i++)
@@ -181,6 +197,90 @@ recheck_suspects(Statement *statement)
 	statement->suspects = NIL;
 }
 
+/* Lives until the context is deleted. */
+static Statement *
+create_statement(MemoryContext context)
+{
+	Statement *statement = MemoryContextAllocZero(context, sizeof(Statement));
+
+	statement->context = context;
+	statement->subtransaction = GetCurrentSubTransactionId();
+	statement->pop = (MemoryContextCallback){pop_statement, statement};
+	MemoryContextRegisterResetCallback(context, &statement->pop);
+	return statement;
+}
+
+static Statement *
+find_command(Oid shard)
+{
+	for (int i = list_length(commands) - 1; i >= 0; i--)
+	{
+		Statement *command = list_nth(commands, i);
+
+		if (command->cid == td_twin_command() && (!OidIsValid(shard) || command->shard == shard))
+			return command;
+	}
+	return NULL;
+}
+
+void
+td_unique_enter_command(Relation shard, bool keeps_key)
+{
+	Statement *command = find_command(RelationGetRelid(shard));
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (command == NULL)
+	{
+		command = create_statement(
+			AllocSetContextCreate(TopTransactionContext, "tdext command", ALLOCSET_SMALL_SIZES));
+		command->shard = RelationGetRelid(shard);
+		command->cid = td_twin_command();
+		commands = lappend(commands, command);
+	}
+	MemoryContextSwitchTo(command->context);
+	list_free(command->same_keys);
+	command->same_keys = keeps_key ? list_make1_oid(command->shard) : NIL;
+	MemoryContextSwitchTo(caller);
+	command->outer = running;
+	running = command;
+}
+
+bool
+td_unique_leave_command(void)
+{
+	Statement *command = running;
+
+	running = command->outer;
+	if (command->suspects != NIL)
+		return true;
+	MemoryContextDelete(command->context);
+	return false;
+}
+
+void
+td_unique_settle_command(Oid shard)
+{
+	Statement *command;
+
+	td_unique_row_release();
+	while ((command = find_command(shard)) != NULL)
+	{
+		Relation rel = table_open(command->shard, NoLock);
+		TdShardGuard guard = td_shard_enter(rel);
+
+		recheck_suspects(command);
+		td_shard_leave(guard);
+		table_close(rel, NoLock);
+		MemoryContextDelete(command->context);
+	}
+}
+
+bool
+td_unique_is_arrival(Relation rel)
+{
+	return running && running->shard == RelationGetRelid(rel);
+}
+
 static Target *
 target_with_trigger(const Trigger *trigger)
 {
@@ -195,6 +295,17 @@ target_with_trigger(const Trigger *trigger)
 	}
 	ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 					errmsg("function \"drop_duplicate\" is for tdext's own use")));
+}
+
+static bool
+is_duplicate(Relation rel, TupleTableSlot *row, bool identical)
+{
+	/* As in core, ON CONFLICT also minds REPEATABLE READ. */
+	bool relies = identical ? IsolationIsSerializable() : IsolationUsesXactSnapshot();
+	Snapshot snapshot = relies ? GetTransactionSnapshot() : NULL;
+
+	return td_placement_is_shell(rel) ? td_unique_shell_row_exists(rel, row, identical, snapshot)
+									  : td_unique_row_exists(rel, row, identical, snapshot);
 }
 
 Datum
@@ -218,9 +329,8 @@ td_sql_drop_duplicate(PG_FUNCTION_ARGS)
 		row = ExecCopySlot(ExecGetTriggerOldSlot(running->estate, target->result), row);
 		ExecComputeStoredGenerated(target->result, running->estate, row, CMD_INSERT);
 	}
-	if (td_unique_row_exists(call->tg_relation, row, target->identical))
-		return PointerGetDatum(NULL);
-	return PointerGetDatum(call->tg_trigtuple);
+	return PointerGetDatum(
+		is_duplicate(call->tg_relation, row, target->identical) ? NULL : call->tg_trigtuple);
 }
 
 static void
@@ -430,14 +540,11 @@ start_statement(QueryDesc *query, int flags)
 		(flags & EXEC_FLAG_EXPLAIN_ONLY) || !OidIsValid(td_catalog_am()))
 		return;
 	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	statement = palloc0(sizeof(Statement));
+	statement = create_statement(query->estate->es_query_cxt);
 	statement->estate = query->estate;
-	statement->subtransaction = GetCurrentSubTransactionId();
 	watch_node(statement, query->planstate);
 	foreach(cell, query->estate->es_auxmodifytables)
 		watch_node(statement, lfirst(cell));
-	statement->pop = (MemoryContextCallback){pop_statement, statement};
-	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &statement->pop);
 	statement->outer = running;
 	running = statement;
 	MemoryContextSwitchTo(caller);

@@ -16,8 +16,8 @@
 #include "src/compat/expression.h"
 #include "src/catalog/comparison.h"
 #include "src/store/column.h"
+#include "src/store/rowfilter.h"
 #include "src/store/visibility.h"
-#include "src/planner/rowscan_filter.h"
 
 /* Rows closer than this are read as one range, with those between them. */
 #define MIN_GAP 8

@@ -2,8 +2,8 @@
  * Choosing the rows of a container that can satisfy a scan's conditions, by its partitions, by the
  * least and greatest value of each column, and by comparing packed integers in place.
  */
-#ifndef TD_PLANNER_ROWSCAN_FILTER_H
-#define TD_PLANNER_ROWSCAN_FILTER_H
+#ifndef TD_STORE_ROWFILTER_H
+#define TD_STORE_ROWFILTER_H
 
 #include "src/catalog/eliminate.h"
 #include "src/store/reader.h"
