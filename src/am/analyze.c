@@ -61,6 +61,19 @@ is_weighing_children(void)
 		   MyBEEntry->st_progress_param[PROGRESS_ANALYZE_CHILD_TABLES_TOTAL] == 0;
 }
 
+/*
+ * The page stays uninitialized, or VACUUM would mark it all-visible, and an index-only scan would
+ * take that for the shards' first blocks.
+ */
+static void
+add_block(Relation shell)
+{
+	LockRelationForExtension(shell, ExclusiveLock);
+	if (table_block_relation_size(shell, MAIN_FORKNUM) == 0)
+		ReleaseBuffer(ReadBuffer(shell, P_NEW));
+	UnlockRelationForExtension(shell, ExclusiveLock);
+}
+
 static uint64
 unpacked_blocks(Relation rel)
 {
@@ -75,7 +88,7 @@ td_analyze_relation_size(Relation rel, ForkNumber fork)
 
 	if (size == 0 && fork == MAIN_FORKNUM && td_placement_is_shell(rel) && !RecoveryInProgress())
 	{
-		td_delta_keep_block(rel);
+		add_block(rel);
 		size = BLCKSZ;
 	}
 	if (fork == MAIN_FORKNUM && is_weighing_children())

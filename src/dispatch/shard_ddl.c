@@ -253,6 +253,8 @@ td_shardddl_build_index(Relation shell, Relation index, IndexInfo *info)
 		return;
 	}
 	info->ii_BrokenHotChain |= send_description(shell, RelationGetRelid(index));
+	if (info->ii_Unique || info->ii_ExclusionOps != NULL)
+		td_indexcheck_all_rows(shell, index);
 }
 
 /* Writers have checked their own rows against the index since it was built. */
@@ -266,6 +268,8 @@ td_shardddl_validate_index(Relation shell, Relation index, Snapshot snapshot)
 		return;
 	access.snapshot = snapshot;
 	(void) td_shardddl_call(&placement, "shard.validate_index", index_body(index), access);
+	if (index->rd_index->indisunique)
+		td_indexcheck_all_rows(shell, index);
 }
 
 void

@@ -83,10 +83,10 @@ td_delta_end(TdDeltaScan *scan)
 void
 td_delta_keep_block(Relation rel)
 {
-	if (table_block_relation_size(rel, MAIN_FORKNUM) > 0)
+	if (td_delta_blocks(rel) > 0)
 		return;
 	LockRelationForExtension(rel, ExclusiveLock);
-	if (table_block_relation_size(rel, MAIN_FORKNUM) == 0)
+	if (td_delta_blocks(rel) == 0)
 	{
 		Buffer buffer = ReadBufferExtended(rel, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, NULL);
 
