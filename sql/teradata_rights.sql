@@ -24,7 +24,7 @@ CREATE DATABASE regress_reader AS PERM = 0;
 CREATE USER finance AS PERM = 0, PASSWORD = x;
 CREATE USER regress_bad AS PERM = 0, PASSWORD = two words;
 CREATE DATABASE bad FROM nobody AS PERM = 0;
-CREATE DATABASE bad AS PERM = 0, DEFAULT JOURNAL TABLE = j;
+CREATE DATABASE bad AS PERM = 0, DEFAULT JOURNAL TABLE = finance.j;
 
 -- A grant on a database covers its tables, present and future, whoever makes them.
 CT finance.ledger (id INT, amount INT);

@@ -16,6 +16,7 @@
 #include "src/dispatch/run_node.h"
 #include "src/bynet/bynet.h"
 #include "src/txn/txn.h"
+#include "src/journal/capture.h"
 #include "src/am/am.h"
 #include "src/write/upkeep.h"
 #include "src/planner/planner.h"
@@ -25,6 +26,7 @@
 #include "src/commands/ddl.h"
 #include "src/commands/dictionary.h"
 #include "src/commands/inspect.h"
+#include "src/commands/journal.h"
 #include "src/commands/membership.h"
 #include "src/session/session.h"
 
@@ -52,6 +54,7 @@ _PG_init(void)
 	td_bynet_init();
 	td_txn_init();
 	td_runnode_init();
+	td_capture_init();
 	td_am_init();
 	td_upkeep_init();
 	td_planner_init();
@@ -60,6 +63,7 @@ _PG_init(void)
 	td_load_init();
 	td_ddl_init();
 	td_inspect_init();
+	td_journal_commands_init();
 	td_dictionary_init();
 	td_membership_init();
 	td_session_init();

@@ -16,6 +16,8 @@ LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_marker';
 CREATE FUNCTION tdext.column_group(columns record, format bigint, auto_compress boolean)
 RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_marker';
+CREATE FUNCTION tdext.journal(journal regclass, key bigint) RETURNS boolean
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_marker';
 
 -- The delta's hash index.
 CREATE FUNCTION tdext.delta_key(VARIADIC "any") RETURNS integer

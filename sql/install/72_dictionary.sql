@@ -19,7 +19,8 @@ SELECT catalog, object, s.schema_id, s.name AS database_name, s.account, o.store
        (SELECT description FROM pg_description
         WHERE objoid = object AND classoid = catalog AND objsubid = 0) AS comment
 FROM (SELECT tableoid, oid, relnamespace, relname, relowner,
-             CASE relkind WHEN 'v' THEN 'V' ELSE 'T' END
+             CASE WHEN relkind = 'v' THEN 'V'
+                  WHEN relnatts = 10 AND (tdext.journal_options(oid)).is_journal THEN 'J' ELSE 'T' END
       FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND oid >= 16384
       UNION ALL
       SELECT tableoid, oid, pronamespace, proname, proowner,
@@ -55,6 +56,11 @@ BEGIN ATOMIC
                    WHERE conrelid = layout_of.relid AND conname = 'tdext_global_temporary')
     FROM (SELECT) one LEFT JOIN tdext.tables t ON t.relid::oid = layout_of.relid;
 END;
+
+CREATE FUNCTION tdext.journal_flag(before_journal text, after_journal text) RETURNS tdext.char_ci
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN upper(left(coalesce(before_journal, 'no'), 1)
+                 || left(coalesce(replace(after_journal, 'not local', 'single'), 'no'), 1));
 
 -- Sizes by AMP need the right to read the rows; without it they are spread evenly.
 CREATE FUNCTION tdext.space_of(relid oid) RETURNS TABLE (amp integer, bytes double precision)

@@ -16,7 +16,9 @@ CREATE FUNCTION tdext.show_options(relid oid) RETURNS text
                 CASE WHEN fallback THEN 'FALLBACK ' ELSE 'NO FALLBACK ' END, note ->> 'queue',
                 upper(replace(before_journal || ' before journal', 'single ', '')),
                 upper(replace(after_journal || ' after journal', 'single ', '')),
-                note ->> 'journal_table', note ->> 'freespace', note ->> 'datablocksize',
+                'WITH JOURNAL TABLE = '
+                    || tdext.qualified_name((tdext.journal_options(relid)).journal_table),
+                note ->> 'freespace', note ->> 'datablocksize',
                 coalesce(note ->> 'checksum', 'CHECKSUM = DEFAULT'),
                 coalesce(note ->> 'mergeblockratio', 'DEFAULT MERGEBLOCKRATIO'),
                 note ->> 'blockcompression', note ->> 'blockcompressionalgorithm',

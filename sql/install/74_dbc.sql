@@ -15,7 +15,8 @@ SELECT name::tdext.varchar_ci(128) AS databasename,
        coalesce(note ->> 'parent', owner)::tdext.varchar_ci(128) AS ownername,
        account::tdext.varchar_ci(128) AS accountname,
        CASE note ->> 'fallback' WHEN 'true' THEN 'F' ELSE 'N' END::tdext.char_ci(1) AS protectiontype,
-       'NN'::tdext.char_ci(2) AS journalflag,
+       tdext.journal_flag(note ->> 'before_journal', note ->> 'after_journal')::tdext.char_ci(2)
+           AS journalflag,
        coalesce(tdext.noted_number(note ->> 'perm'), 0)::float8 AS permspace,
        coalesce(tdext.noted_number(note ->> 'spool'), 0)::float8 AS spoolspace,
        coalesce(tdext.noted_number(note ->> 'temp'), 0)::float8 AS tempspace,
@@ -43,8 +44,7 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar
             WHEN index_kind = 'no primary index' AND partition_levels = 0 THEN 'O'
             ELSE kind END::tdext.char_ci(1) AS tablekind,
        CASE WHEN NOT fallback THEN 'N' ELSE 'F' END::tdext.char_ci(1) AS protectiontype,
-       coalesce(upper(left(before_journal, 1) || left(after_journal, 1)), 'NN')::tdext.char_ci(2)
-           AS journalflag,
+       tdext.journal_flag(before_journal, after_journal)::tdext.char_ci(2) AS journalflag,
        creator::tdext.varchar_ci(128) AS creatorname,
        (note ->> 'text')::tdext.varchar_ci(12500) AS requesttext,
        comment::tdext.varchar_ci(255) AS commentstring,
@@ -368,14 +368,6 @@ SELECT oidsend(schema_id) AS databaseid, oidsend(object) AS tableid, amp::smalli
        bytes AS currentpermspace, bytes AS peakpermspace
 FROM tdext.dictionary_objects, tdext.space_of(object)
 WHERE kind = 'T';
-
-CREATE VIEW dbc.journalsv AS
-SELECT database_name::tdext.varchar_ci(128) AS tables_db, name::tdext.varchar_ci(128) AS tablename,
-       coalesce(m[1], database_name)::tdext.varchar_ci(128) AS journals_db,
-       m[2]::tdext.varchar_ci(128) AS journalname
-FROM tdext.dictionary_objects, tdext.layout_of(object),
-     regexp_match(lower(note ->> 'journal_table'), '=\s*(?:([^.]*)\.)?(.*)') AS m
-WHERE kind = 'T' AND (before_journal <> 'no' OR after_journal <> 'no');
 
 CREATE VIEW dbc.mapsv AS
 SELECT upper(name)::tdext.varchar_ci(128) AS mapname,

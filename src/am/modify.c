@@ -11,12 +11,15 @@
 #include "src/store/claim.h"
 #include "src/store/logical.h"
 #include "src/store/row.h"
+#include "src/journal/capture.h"
 #include "src/write/pack_eager.h"
 #include "src/write/unique.h"
 
 static void
-row_written(Relation rel, TupleTableSlot *slot, TdRowWrite write)
+row_written(Relation rel, const ItemPointerData *replaced, TupleTableSlot *slot, TdRowWrite write)
 {
+	if (td_capture_wanted(rel))
+		td_capture_row(rel, replaced, slot);
 	td_unique_row_written(rel, slot, write);
 	td_pack_eager_note(rel);
 }
@@ -28,7 +31,7 @@ td_modify_insert(Relation rel, TupleTableSlot *slot, CommandId cid, int options,
 	if (td_rewrite_add(rel, slot, cid, options))
 		return;
 	td_am_heap->tuple_insert(rel, slot, cid, options, bulk);
-	row_written(rel, slot, TD_ROW_INSERTED);
+	row_written(rel, NULL, slot, TD_ROW_INSERTED);
 }
 
 void
@@ -37,7 +40,7 @@ td_modify_multi_insert(Relation rel, TupleTableSlot **slots, int count, CommandI
 {
 	td_am_heap->multi_insert(rel, slots, count, cid, options, bulk);
 	for (int i = 0; i < count; i++)
-		row_written(rel, slots[i], TD_ROW_INSERTED);
+		row_written(rel, NULL, slots[i], TD_ROW_INSERTED);
 }
 
 void
@@ -45,7 +48,7 @@ td_modify_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token,
 {
 	td_am_heap->tuple_complete_speculative(rel, slot, token, succeeded);
 	if (succeeded)
-		row_written(rel, slot, TD_ROW_INSERTED);
+		row_written(rel, NULL, slot, TD_ROW_INSERTED);
 }
 
 bool
@@ -127,9 +130,12 @@ td_modify_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot
 											  : heap_delete(rel, &claim.tid, cid, crosscheck, wait,
 															failure, changing_partition);
 	while (td_modify_follow_move(rel, &claim.tid, result, failure));
-	if (result == TM_Ok)
-		*tid = claim.tid;
-	return result;
+	if (result != TM_Ok)
+		return result;
+	*tid = claim.tid;
+	if (td_capture_wanted(rel))
+		td_capture_row(rel, tid, NULL);
+	return TM_Ok;
 }
 
 static void
@@ -206,7 +212,7 @@ td_modify_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId 
 	/* A caller may name the old version by the TID in the new one's slot. */
 	if (tid != &slot->tts_tid)
 		*tid = claim.tid;
-	row_written(rel, slot,
+	row_written(rel, &claim.tid, slot,
 				*update_indexes == TD_UPDATE_ALL_INDEXES ? TD_ROW_UPDATED : TD_ROW_UPDATED_HOT);
 	return TM_Ok;
 }

@@ -14,6 +14,7 @@
 #include "src/store/entry.h"
 #include "src/store/estimate.h"
 #include "src/bynet/service.h"
+#include "src/journal/capture.h"
 #include "src/dispatch/shard_ddl.h"
 #include "src/dispatch/shard_size.h"
 #include "src/am/callbacks.h"
@@ -26,6 +27,8 @@ static void
 set_new_file(Relation rel, const TdFileLocator *file, char persistence, TransactionId *frozen_xid,
 			 MultiXactId *oldest_multi)
 {
+	if (memcmp(file, &td_file_locator(rel), sizeof(TdFileLocator)) != 0)
+		td_capture_truncate(rel);
 	local.TD_SET_NEW_FILE(rel, file, persistence, frozen_xid, oldest_multi);
 	if (td_placement_is_shell(rel))
 		td_shardddl_truncate(rel);
@@ -34,6 +37,7 @@ set_new_file(Relation rel, const TdFileLocator *file, char persistence, Transact
 static void
 truncate_in_place(Relation rel)
 {
+	td_capture_truncate(rel);
 	local.relation_nontransactional_truncate(rel);
 	if (td_placement_is_shell(rel))
 		td_shardddl_truncate(rel);

@@ -32,6 +32,7 @@ static const struct
 	[TD_MARKER_ROW_LEVEL] = {"row_level", 5},
 	[TD_MARKER_COLUMN_LEVEL] = {"column_level", 4},
 	[TD_MARKER_COLUMN_GROUP] = {"column_group", 3},
+	[TD_MARKER_JOURNAL] = {"journal", 2},
 };
 
 static bool replacing;
@@ -183,6 +184,8 @@ td_marker_integer(const FuncExpr *marker, int place)
 
 	if (argument->consttype == BOOLOID)
 		return DatumGetBool(argument->constvalue);
+	if (argument->consttype == REGCLASSOID)
+		return DatumGetObjectId(argument->constvalue);
 	return DatumGetInt64(argument->constvalue);
 }
 

@@ -17,7 +17,8 @@ typedef enum TdMarkerKind
 	TD_MARKER_TABLE_OPTION,			/* name, value */
 	TD_MARKER_ROW_LEVEL,			/* number, ADD or -1, maximum, rotation, source or NULL */
 	TD_MARKER_COLUMN_LEVEL,			/* ALL BUT, ADD or -1, maximum, AUTO COMPRESS */
-	TD_MARKER_COLUMN_GROUP			/* ROW(column, ...), TdGroupFormat, AUTO COMPRESS */
+	TD_MARKER_COLUMN_GROUP,			/* ROW(column, ...), TdGroupFormat, AUTO COMPRESS */
+	TD_MARKER_JOURNAL				/* the journal as a regclass, the key of the rows in it */
 } TdMarkerKind;
 
 /* Places of the arguments that are read by position. */
@@ -56,7 +57,7 @@ extern List *td_definition_levels(const List *markers);
 extern FuncExpr *td_marker_make(TdMarkerKind kind, List *arguments);
 extern TdMarkerKind td_marker_kind(const FuncExpr *marker);
 
-/* Constant arguments of type bigint or boolean, and of type text. */
+/* Constant arguments of type bigint, boolean or regclass, and of type text. */
 extern int64 td_marker_integer(const FuncExpr *marker, int place);
 extern char *td_marker_text(const FuncExpr *marker, int place);
 extern void td_marker_set_integer(FuncExpr *marker, int place, int64 value);

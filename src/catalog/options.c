@@ -3,11 +3,16 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "catalog/pg_type_d.h"
 #include "commands/defrem.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
+#include "src/base/errors.h"
 #include "src/catalog/clause.h"
 #include "src/catalog/definition.h"
 #include "src/catalog/map.h"
@@ -18,6 +23,7 @@ typedef enum OptionKind
 	OPTION_INDEX,
 	OPTION_INDEX_NAME,
 	OPTION_PARTITIONING,
+	OPTION_JOURNAL_TABLE,
 	OPTION_FLAG,
 	OPTION_MAP,
 	OPTION_COMPRESSION,
@@ -44,6 +50,8 @@ static const Option known_options[] = {
 	{"compression", OPTION_COMPRESSION},
 	{"before_journal", OPTION_JOURNAL},
 	{"after_journal", OPTION_JOURNAL},
+	{"journal_table", OPTION_JOURNAL_TABLE},
+	{"is_journal", OPTION_FLAG, .unstated = false},
 };
 
 static const Option *
@@ -81,6 +89,8 @@ is_marker_of(const FuncExpr *marker, const Option *option)
 		case TD_MARKER_COLUMN_LEVEL:
 		case TD_MARKER_COLUMN_GROUP:
 			return option->kind == OPTION_PARTITIONING;
+		case TD_MARKER_JOURNAL:
+			return option->kind == OPTION_JOURNAL_TABLE;
 		default:
 			return option->kind == OPTION_INDEX;
 	}
@@ -107,6 +117,59 @@ option_markers(const Option *option, const char *value)
 	return list_make1(
 		td_marker_make(TD_MARKER_TABLE_OPTION,
 					   list_make2(td_constant_text(option->name), td_constant_text(value))));
+}
+
+static const char *
+journal_copies(const char *option, const char *value)
+{
+	static const char *const copies[] = {"single", "dual", "local", "not local"};
+	bool is_after = strcmp(option, "after_journal") == 0;
+	bool flag = false;
+
+	if (parse_bool(value, &flag) || pg_strcasecmp(value, "none") == 0)
+		return flag ? "single" : "no";
+	for (int i = 0; i < (is_after ? lengthof(copies) : 2); i++)
+		if (pg_strcasecmp(value, copies[i]) == 0)
+			return copies[i];
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("invalid value for option \"%s\": %s", option, value),
+			 is_after ? errhint("Use \"no\", \"single\", \"dual\", \"local\" or \"not local\".")
+					  : errhint("Use \"no\", \"single\" or \"dual\".")));
+}
+
+PG_FUNCTION_INFO_V1(td_sql_journal_copies);
+
+Datum
+td_sql_journal_copies(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(journal_copies(text_to_cstring(PG_GETARG_TEXT_PP(0)),
+													text_to_cstring(PG_GETARG_TEXT_PP(1)))));
+}
+
+/* A bare name is looked for beside the table first. */
+static Oid
+find_journal(Relation rel, const char *value)
+{
+	RangeVar *name = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(value)));
+	Oid journal =
+		name->schemaname ? InvalidOid : get_relname_relid(name->relname, RelationGetNamespace(rel));
+
+	if (!OidIsValid(journal))
+		journal = RangeVarGetRelid(name, NoLock, true);
+	if (!OidIsValid(journal))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("journal \"%s\" does not exist", value), td_errnumber(3807)));
+	return journal;
+}
+
+FuncExpr *
+td_options_journal_marker(Oid journal, int64 key)
+{
+	Const *name =
+		makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(journal), false, true);
+
+	return td_marker_make(TD_MARKER_JOURNAL, list_make2(name, td_constant_integer(key)));
 }
 
 static List *
@@ -142,12 +205,10 @@ make_markers(Relation rel, const Option *option, DefElem *element)
 								errhint("Use \"auto\" or \"zstd\".")));
 			break;
 		case OPTION_JOURNAL:
-			if ((!is_flag || flag) && pg_strcasecmp(value, "none") != 0)
-				ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-								errmsg("table \"%s\" cannot have a permanent journal",
-									   RelationGetRelationName(rel)),
-								errhint("Use WAL archiving for point-in-time recovery.")));
-			break;
+			value = journal_copies(option->name, value);
+			return strcmp(value, "no") == 0 ? NIL : option_markers(option, value);
+		case OPTION_JOURNAL_TABLE:
+			return list_make1(td_options_journal_marker(find_journal(rel, value), 0));
 	}
 	return NIL;
 }

@@ -4,7 +4,7 @@
 #ifndef TD_CATALOG_OPTIONS_H
 #define TD_CATALOG_OPTIONS_H
 
-#include "nodes/pg_list.h"
+#include "nodes/primnodes.h"
 #include "utils/relcache.h"
 
 /* Divides a list of DefElem: returns tdext's options, and leaves the others in *rest. */
@@ -15,5 +15,8 @@ extern List *td_options_split(const List *options, List **rest);
  * result still needs td_table_build() to check it.
  */
 extern List *td_options_apply(Relation rel, const List *markers, const List *options, bool reset);
+
+/* A key of 0 is still to be chosen, by td_journal_settle(). */
+extern FuncExpr *td_options_journal_marker(Oid journal, int64 key);
 
 #endif

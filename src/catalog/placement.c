@@ -45,6 +45,7 @@ typedef struct Cached
 } Cached;
 
 void (*td_placement_catch_up_hook)(Relation shell);
+void (*td_placement_use_hook)(Relation shell, int64 storage);
 
 /* InvalidOid while the extension is being created, dropped or upgraded. */
 static Oid
@@ -217,6 +218,7 @@ td_placement_get(Relation rel, Snapshot snapshot)
 		return (TdPlacement){0};
 	if (unlikely(td_placement_catch_up_hook != NULL))
 		td_placement_catch_up_hook(rel);
+	td_placement_use_hook(rel, cached_for(rel)->newest.storage);
 	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC)
 		return cached_for(rel)->newest;
 	return seen_by(*cached_for(rel), RelationGetRelid(rel), snapshot);

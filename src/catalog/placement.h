@@ -37,6 +37,9 @@ extern bool td_placement_is_shell_oid(Oid relid);
  */
 extern TdPlacement td_placement_get(Relation rel, Snapshot snapshot);
 
+/* Told of each placement that td_placement_get() gives for a shell. */
+extern void (*td_placement_use_hook)(Relation shell, int64 storage);
+
 /* The node that serves a slice for that snapshot, which may be NULL as above. */
 extern int td_placement_server(const TdPlacement *placement, int slice, Snapshot snapshot);
 

@@ -107,9 +107,14 @@ read_option(TdTable *table, const FuncExpr *marker)
 		table->index_name = value;
 	else if (strcmp(name, "compression") == 0 && strcmp(value, "zstd") == 0)
 		table->zstd = true;
+	else if (strcmp(name, "before_journal") == 0)
+		table->before_journal = value;
+	else if (strcmp(name, "after_journal") == 0)
+		table->after_journal = value;
 	else if (strcmp(name, "map") == 0)
 		table->map = value;
 	else if (!(strcmp(name, "multiset") == 0 && parse_bool(value, &table->multiset)) &&
+			 !(strcmp(name, "is_journal") == 0 && parse_bool(value, &table->is_journal)) &&
 			 !(strcmp(name, "fallback") == 0 && parse_bool(value, &table->fallback)))
 		td_definition_reject("It has an unknown option.");
 }
@@ -213,6 +218,11 @@ td_table_build(Relation rel, List *markers)
 			read_level(&reading, marker, kind);
 		else if (kind == TD_MARKER_COLUMN_GROUP)
 			read_group(&reading, marker);
+		else if (kind == TD_MARKER_JOURNAL)
+		{
+			table->journal = (Oid) td_marker_integer(marker, 0);
+			table->journal_key = td_marker_integer(marker, 1);
+		}
 		else
 			read_index(&reading, marker, kind);
 	}

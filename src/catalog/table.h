@@ -57,6 +57,12 @@ typedef struct TdTable
 	char *map; /* the one that was asked for, or NULL; placement.h says where the rows are */
 	bool zstd; /* compression = zstd: compress whole chunks, giving up random access */
 
+	char *before_journal; /* "single", "dual" and so on; or NULL */
+	char *after_journal;
+	Oid journal;	   /* the table that its images go to, or InvalidOid */
+	int64 journal_key; /* what it is known by there, also after a restore */
+	bool is_journal;
+
 	TdPartitioning *partitioning; /* row partitioning (partition.h), or NULL */
 
 	/* A column in no group is stored alone, in column format, compressed if auto_compress. */

@@ -28,6 +28,7 @@
 #include "src/commands/ddl_command.h"
 #include "src/commands/ddl_migrate.h"
 #include "src/commands/ddl_shards.h"
+#include "src/commands/journal.h"
 
 static ProcessUtility_hook_type next_utility;
 static object_access_hook_type next_access;
@@ -93,6 +94,7 @@ define_table(Oid relid, const List *options)
 	td_definition_store(rel, td_options_apply(rel, td_definition_read(rel), options, false));
 	(void) td_table_get(rel);
 	table_close(rel, NoLock);
+	td_journal_define(relid);
 }
 
 /* The query may run in parallel mode, in which no shard can be made. */
@@ -193,6 +195,8 @@ object_access(ObjectAccessType access, Oid class, Oid object, int column, void *
 	if (access == OAT_POST_CREATE && class == RelationRelationId && column == 0 &&
 		current->new_name)
 		relation_created(current, object, ((ObjectAccessPostCreate *) argument)->is_internal);
+	else if (access == OAT_POST_CREATE && class == RelationRelationId && column > 0)
+		(void) watch_if_tdext(object, NoLock);
 	else if (access == OAT_DROP && class == ConstraintRelationId && !td_definition_replacing())
 		constraint_dropped(object);
 	else if (access == OAT_DROP && class == RelationRelationId && column > 0)
@@ -212,7 +216,9 @@ create_table(TdCommand *command)
 {
 	const CreateStmt *statement = (const CreateStmt *) command->plan->utilityStmt;
 	List *rest;
-	List *options = td_options_split(statement->options, &rest);
+	List *options =
+		td_journal_inherit(td_options_split(statement->options, &rest), statement->relation,
+						   statement->accessMethod, statement->tableElts);
 
 	if (options != NIL)
 		castNode(CreateStmt, td_command_edit(command))->options = rest;
@@ -224,6 +230,8 @@ create_table(TdCommand *command)
 	CommandCounterIncrement();
 	if (options != NIL)
 		define_table(command->created, options);
+	else
+		td_journal_define(command->created);
 
 	TdBefore *before = watch_if_tdext(command->created, NoLock);
 
@@ -269,6 +277,9 @@ create_table_as(TdCommand *command)
 	const IntoClause *into = into_clause(command->plan->utilityStmt);
 	List *rest;
 	List *options = td_options_split(into->options, &rest);
+
+	if (into->viewQuery == NULL)
+		options = td_journal_inherit(options, into->rel, into->accessMethod, NIL);
 
 	command->new_name = into->rel->relname;
 	command->early_options = options;

@@ -28,6 +28,7 @@
 #include "src/store/retire.h"
 #include "src/bynet/service.h"
 #include "src/txn/serial.h"
+#include "src/journal/capture.h"
 #include "src/write/pack.h"
 #include "src/dispatch/shard_ddl.h"
 #include "src/dispatch/shard_rows.h"
@@ -310,7 +311,11 @@ migrate_rows(Relation rel, List *markers, bool deletes, Tuplestorestate *saved)
 	examine_rows(&migration);
 	CommandCounterIncrement();
 	foreach(cell, migration.doomed)
+	{
+		if (td_capture_wanted(rel))
+			td_capture_container(rel, TD_IMAGE_DELETE, lfirst(cell), NULL);
 		migration.removed += td_retire_rows(rel, lfirst(cell));
+	}
 	check_removal(rel, migration.removed);
 	td_definition_store(rel, markers);
 	placed = migration.misplaced == NIL || place_again(&migration);

@@ -23,6 +23,7 @@
 #include "src/dispatch/shard_ddl.h"
 #include "src/commands/ddl_settle.h"
 #include "src/commands/ddl_shards.h"
+#include "src/commands/journal.h"
 
 TdBefore *
 td_settle_note(Relation rel)
@@ -32,6 +33,7 @@ td_settle_note(Relation rel)
 	before->relid = RelationGetRelid(rel);
 	before->was_tdext = td_catalog_is_tdext(rel);
 	before->markers = before->was_tdext ? td_definition_read(rel) : NIL;
+	before->columns = RelationGetNumberOfAttributes(rel);
 	before->toast = rel->rd_rel->reltoastrelid;
 	return before;
 }
@@ -110,6 +112,8 @@ placement_signature(const List *markers)
 											list_nth(marker->args, TD_LEVEL_ARG_ROTATION)));
 		else if (kind == TD_MARKER_COLUMN_LEVEL || kind == TD_MARKER_COLUMN_GROUP)
 			rest = lappend(rest, marker->args);
+		else if (kind == TD_MARKER_JOURNAL)
+			continue;
 		else if (kind != TD_MARKER_TABLE_OPTION)
 		{
 			index = lappend(index, makeBoolean(kind == TD_MARKER_PRIMARY_AMP));
@@ -246,6 +250,9 @@ td_settle_table(TdBefore *before)
 		td_delta_index_drop(rel);
 		td_definition_store(rel, NIL);
 	}
+	td_journal_settle(rel, before->markers,
+					  before->columns_changed ||
+						  before->columns != RelationGetNumberOfAttributes(rel));
 	*before = *td_settle_note(rel);
 	table_close(rel, NoLock);
 }

@@ -16,6 +16,7 @@ typedef struct TdBefore
 	bool was_tdext;
 	List *markers;		  /* by which its rows are placed */
 	Oid toast;			  /* changes when core rewrites the table */
+	int columns;		  /* dropped ones included */
 	bool columns_changed; /* so rows that differed may be equal now */
 	bool seeks_map;		  /* it is new, or its map was set */
 	bool lost_definition; /* something else than tdext dropped the constraint */

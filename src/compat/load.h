@@ -39,13 +39,14 @@ td_compat_init_range_table(EState *estate, ParseState *pstate)
 #endif
 }
 
-static inline void
+/* Returns the deferrable indexes in which the row may have a conflict. */
+static inline List *
 td_compat_index_new_row(ResultRelInfo *result, TupleTableSlot *slot, EState *estate)
 {
 #if PG_VERSION_NUM >= 160000
-	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL, false);
+	return ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL, false);
 #else
-	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL);
+	return ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL);
 #endif
 }
 

@@ -391,8 +391,6 @@ td_control_parse(TdParser *parser)
 
 	if ((statement = parse_without_effect(parser)) != NULL)
 		return statement;
-	if (td_parser_at(parser, "CHECKPOINT") && !is_whole_statement(parser, "CHECKPOINT"))
-		td_parser_unsupported(parser, location, "a journal checkpoint");
 	if (found >= 0)
 		td_parser_unsupported(parser, location, lacking[found]);
 	if ((statement = parse_transaction(parser)) != NULL ||

@@ -7,8 +7,9 @@
 #ifndef TD_JOURNAL_BATCH_H
 #define TD_JOURNAL_BATCH_H
 
-#include "src/store/container_encode.h"
 #include "src/journal/shape.h"
+
+struct TdContainerImage;
 
 /* Writers end a batch once it has about this many bytes. */
 #define TD_CHANGES_SIZE (256 * 1024)
@@ -37,7 +38,7 @@ extern void td_changes_put_row(StringInfo out, const TdShape *shape, TdImageForm
 
 /* For a raw batch: the insertion or deletion of some rows of a container that has every column. */
 extern void td_changes_put_container(StringInfo out, TdImageKind kind,
-									 const TdContainerImage *image, const uint64 *rows);
+									 const struct TdContainerImage *image, const uint64 *rows);
 
 /* A StringInfo that td_changes_finish() turns into a bytea, without copying it. */
 extern void td_changes_begin(StringInfo out, const TdShape *shape, TdImageForm form);

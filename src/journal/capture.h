@@ -44,8 +44,8 @@ extern void td_capture_all_rows(Relation rel);
 /* Call before any tdext table or shell is emptied.  For a shard it is the PE that does. */
 extern void td_capture_truncate(Relation rel);
 
-/* Keeps the table's changes out of its journal, until this (sub)transaction is over. */
-extern void td_capture_suspend(Relation rel);
+/* Keeps the table's changes out of its journal until the transaction ends, or no longer. */
+extern void td_capture_suspend(Relation rel, bool suspend);
 
 /* The consumers of a local table or a shell. */
 extern int td_capture_consumers(Relation rel);

@@ -25,7 +25,8 @@ extern TdChangeLog *td_log_create(void);
 /* The shape must last until the transaction ends. */
 extern void td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change);
 extern void td_log_add_container(TdChangeLog *log, const TdShape *shape, TdImageKind kind,
-								 uint32 step, const TdContainerImage *image, const uint64 *rows);
+								 uint32 step, const struct TdContainerImage *image,
+								 const uint64 *rows);
 
 extern bool td_log_has_more(const TdChangeLog *log, TdLogReader reader);
 

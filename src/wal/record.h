@@ -11,10 +11,11 @@
 
 #define TD_RMGR_ID 213
 
-#define TD_XLOG_PATCH 0x00	 /* block 0 has TdPatchRecords, each followed by its bytes */
-#define TD_XLOG_STAMP 0x10	 /* TdStampRecord; block 0 has TdStamps */
-#define TD_XLOG_HORIZON 0x20 /* TdHorizonRecord */
-#define TD_XLOG_ROW 0x30	 /* TdRowRecord, the old tuple, the new tuple */
+#define TD_XLOG_PATCH 0x00		/* block 0 has TdPatchRecords, each followed by its bytes */
+#define TD_XLOG_STAMP 0x10		/* TdStampRecord; block 0 has TdStamps */
+#define TD_XLOG_HORIZON 0x20	/* TdHorizonRecord */
+#define TD_XLOG_ROW 0x30		/* TdRowRecord, the old tuple, the new tuple */
+#define TD_XLOG_CHECKPOINT 0x40 /* TdCheckpointRecord, and the name with its terminator */
 
 /* Overwrites bytes of a heap tuple. */
 typedef struct TdPatchRecord
@@ -63,8 +64,17 @@ typedef struct TdRowRecord
 	uint32 new_size;
 } TdRowRecord;
 
-StaticAssertDecl(sizeof(TdPatchRecord) == 6 && sizeof(TdStamp) == 16 &&
-					 sizeof(TdHorizonRecord) == 16 && sizeof(TdRowRecord) == 24,
+/* A checkpoint of a journal.  It counts only if its transaction commits. */
+typedef struct TdCheckpointRecord
+{
+	Oid database;
+	Oid journal;
+	int64 event;
+} TdCheckpointRecord;
+
+StaticAssertDecl(sizeof(TdCheckpointRecord) == 16 && sizeof(TdPatchRecord) == 6 &&
+					 sizeof(TdStamp) == 16 && sizeof(TdHorizonRecord) == 16 &&
+					 sizeof(TdRowRecord) == 24,
 				 "WAL records are a disk format");
 
 /* What both the original operation and its replay do to the page. */

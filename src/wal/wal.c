@@ -122,6 +122,7 @@ redo(XLogReaderState *record)
 									((const TdHorizonRecord *) data)->locator);
 			break;
 		case TD_XLOG_ROW:
+		case TD_XLOG_CHECKPOINT:
 			break;
 		default:
 			elog(PANIC, "unknown tdext WAL record type 0x%02X", type);
@@ -138,6 +139,14 @@ describe(StringInfo out, XLogReaderState *record)
 		appendStringInfo(out, "xid %u", ((const TdHorizonRecord *) data)->xid);
 	else if (type == TD_XLOG_ROW)
 		appendStringInfo(out, "action %u", ((const TdRowRecord *) data)->action);
+	else if (type == TD_XLOG_CHECKPOINT)
+	{
+		const TdCheckpointRecord *checkpoint = data;
+
+		appendStringInfo(out, "journal %u/%u, event " INT64_FORMAT ", name \"%s\"",
+						 checkpoint->database, checkpoint->journal, checkpoint->event,
+						 (const char *) (checkpoint + 1));
+	}
 }
 
 static const char *
@@ -153,6 +162,8 @@ identify(uint8 info)
 			return "HORIZON";
 		case TD_XLOG_ROW:
 			return "ROW";
+		case TD_XLOG_CHECKPOINT:
+			return "CHECKPOINT";
 		default:
 			return NULL;
 	}

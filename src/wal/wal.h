@@ -33,4 +33,7 @@ extern void td_wal_horizon(Relation rel, TransactionId xid);
 /* Shows a change to logical decoding.  Either tuple may be NULL; neither has external values. */
 extern void td_wal_row(Relation rel, TdRowAction action, HeapTuple old_tuple, HeapTuple new_tuple);
 
+/* Marks a checkpoint of a journal.  The name may be empty. */
+extern void td_wal_checkpoint(Relation journal, int64 event, const char *name);
+
 #endif

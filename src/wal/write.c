@@ -99,3 +99,14 @@ td_wal_row(Relation rel, TdRowAction action, HeapTuple old_tuple, HeapTuple new_
 	XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
 	XLogInsert(TD_RMGR_ID, TD_XLOG_ROW);
 }
+
+void
+td_wal_checkpoint(Relation journal, int64 event, const char *name)
+{
+	TdCheckpointRecord record = {MyDatabaseId, RelationGetRelid(journal), event};
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, sizeof(record));
+	XLogRegisterData(unconstify(char *, name), strlen(name) + 1);
+	XLogInsert(TD_RMGR_ID, TD_XLOG_CHECKPOINT);
+}

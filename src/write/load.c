@@ -13,6 +13,7 @@
 
 #include "src/compat/load.h"
 #include "src/store/append.h"
+#include "src/journal/capture.h"
 #include "src/write/load.h"
 #include "src/write/load_index.h"
 #include "src/write/unique.h"
@@ -273,6 +274,10 @@ td_load_finish(TdLoad *load)
 	dropped += td_unique_check_load(result->ri_RelationDesc, containers, drops);
 	if (drops)
 		index_remainders(result, estate, containers);
+	for (int i = 0; i < list_length(containers) && td_capture_wanted(result->ri_RelationDesc); i++)
+		td_capture_container(
+			result->ri_RelationDesc, TD_IMAGE_INSERT,
+			td_directory_find(result->ri_RelationDesc, list_nth_oid(containers, i)), NULL);
 	list_free(containers);
 	return dropped;
 }

@@ -11,6 +11,7 @@
 #include "utils/acl.h"
 
 #include "src/dialect/ddl/database.h"
+#include "src/dialect/ddl/journal.h"
 #include "src/dialect/ddl/rights.h"
 #include "src/dialect/names.h"
 
@@ -92,6 +93,7 @@ apply_options(TdScript *script, const Database *database, TdNote *changes)
 	td_note_stamp(note);
 	if (script->running && OidIsValid(schema))
 		td_note_write(NamespaceRelationId, schema, 0, note);
+	td_journal_apply_options(script, database->name.name, &database->options);
 	if (database->options.has_password)
 		td_password_set(script, database->name.name, database->options.password);
 	if (database->user)
@@ -182,11 +184,14 @@ modify_database(const void *command, TdScript *script)
 	apply_options(script, database, td_database_evaluate_options(script, &database->options));
 }
 
+/* The journal is the database's own, so DELETE DATABASE leaves it, and DROP DATABASE takes it. */
 static List *
 list_objects(Oid schema)
 {
-	return td_script_query("SELECT catalog, object FROM tdext.objects_in(%u) ORDER BY object DESC",
-						   schema);
+	return td_script_query(
+		"SELECT catalog, object FROM tdext.objects_in(%u) "
+		"WHERE object NOT IN (SELECT journal FROM tdext.journals) ORDER BY object DESC",
+		schema);
 }
 
 static void
@@ -247,6 +252,7 @@ drop_database(const void *command, TdScript *script)
 
 		TdActing acting = td_script_act_as(td_lookup_database_owner(schema), true);
 
+		td_journal_drop_own(script, schema);
 		td_script_emit(script, "DROP SCHEMA %s", td_name_quote(name));
 		td_script_end_acting(acting);
 	}

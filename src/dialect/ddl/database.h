@@ -27,6 +27,8 @@ typedef struct TdDatabaseOptions
 	TdExpr *sizes[TD_SPACE_COUNT]; /* NULL: not stated */
 	bool has_password;
 	const char *password; /* NULL: none */
+	TdName journal;		  /* DEFAULT JOURNAL TABLE; may have no name */
+	bool drops_journal;
 } TdDatabaseOptions;
 
 /* database_options.c */

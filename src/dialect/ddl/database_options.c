@@ -166,28 +166,28 @@ parse_setting(TdParser *parser, TdNote *recorded, bool profile)
 }
 
 static bool
-parse_protection(TdParser *parser, TdNote *recorded)
+parse_protection(TdParser *parser, TdDatabaseOptions *database)
 {
 	TdTableOptions options = td_table_options_create();
 	int location = td_parser_location(parser);
 
 	if (td_parser_accept(parser, "DEFAULT JOURNAL TABLE ="))
 	{
-		td_parser_object_name(parser);
-		td_note_set(recorded, "journal_table", "yes");
+		database->journal = td_parser_object_name(parser);
 		return true;
 	}
 	if (td_parser_accept(parser, "DROP DEFAULT JOURNAL TABLE"))
 	{
+		database->drops_journal = true;
 		if (td_parser_accept(parser, "="))
-			td_parser_object_name(parser);
+			database->journal = td_parser_object_name(parser);
 		return true;
 	}
 	if (!td_table_parse_option(parser, &options))
 		return false;
-	if (options.recorded->keys != NIL)
+	if (options.recorded->keys != NIL || td_note_get(options.stored, "journal_table"))
 		td_parser_error_at(parser, location, "this option belongs to a table");
-	td_note_merge(recorded, options.stored);
+	td_note_merge(database->recorded, options.stored);
 	return true;
 }
 
@@ -207,7 +207,7 @@ td_database_parse_options(TdParser *parser, bool profile)
 			continue;
 		if (td_parser_accept(parser, "PASSWORD"))
 			parse_password(parser, &options);
-		else if (!parse_protection(parser, options.recorded))
+		else if (!parse_protection(parser, &options))
 			td_parser_error_at(parser, options.has_password ? -1 : td_parser_location(parser),
 							   "syntax error in the options of a database, user or profile");
 	}
@@ -232,16 +232,12 @@ evaluate_size(const TdScript *script, const TdExpr *size)
 TdNote *
 td_database_evaluate_options(const TdScript *script, const TdDatabaseOptions *options)
 {
-	static const char *const journals[] = {"before_journal", "after_journal", "journal_table"};
 	TdNote *changes = td_note_create();
 	const char *map = td_note_get(options->recorded, "map");
 
 	*changes = (TdNote){list_copy(options->recorded->keys), list_copy(options->recorded->values)};
 	if (!script->running)
 		return changes;
-	for (size_t i = 0; i < lengthof(journals); i++)
-		if (td_note_get(changes, journals[i]) && !td_note_is(changes, journals[i], "no"))
-			td_translate_unsupported(script->translator, -1, "a permanent journal");
 	if (map && map[0] && strncmp(map, "td_", strlen("td_")) != 0)
 		td_map_lookup(map);
 	for (int space = 0; space < TD_SPACE_COUNT; space++)

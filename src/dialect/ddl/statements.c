@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "src/dialect/ddl/database.h"
+#include "src/dialect/ddl/journal.h"
 #include "src/dialect/ddl/query_log.h"
 #include "src/dialect/ddl/rights.h"
 #include "src/dialect/ddl/statements.h"
@@ -260,8 +261,8 @@ parse_statement(TdParser *parser)
 
 	if (lacking >= 0)
 		td_parser_unsupported(parser, td_parser_location(parser), lacking_statements[lacking]);
-	if (td_parser_at(parser, "CHECKPOINT") && td_parser_peek(parser, 1)->kind == TD_TOKEN_WORD)
-		td_parser_unsupported(parser, td_parser_location(parser), "CHECKPOINT of a journal");
+	if (td_parser_at(parser, "CHECKPOINT"))
+		return td_journal_parse_checkpoint(parser);
 	if (td_parser_at(parser, "CREATE EXTENSION") || td_parser_at(parser, "DROP EXTENSION"))
 		return NULL;
 

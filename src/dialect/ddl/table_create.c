@@ -329,6 +329,21 @@ copy_definition(const TdTableDef *original)
 	return table;
 }
 
+/* A global temporary table is only a template, so it sheds the journal that it has inherited. */
+static void
+refuse_journal(TdScript *script, const TdTableDef *table, const char *target)
+{
+	static const char *const keys[] = {"before_journal", "after_journal"};
+
+	for (size_t i = 0; i < lengthof(keys); i++)
+		if (td_note_get(table->options.stored, keys[i]) &&
+			!td_note_is(table->options.stored, keys[i], "no"))
+			td_translate_unsupported(script->translator, table->name.location,
+									 "a journal for a global temporary table");
+	if (script->running)
+		td_script_emit(script, "ALTER TABLE %s RESET (before_journal, after_journal)", target);
+}
+
 void
 td_table_create(const void *command, TdScript *script)
 {
@@ -359,7 +374,10 @@ td_table_create(const void *command, TdScript *script)
 			td_script_emit(script, "INSERT INTO %s OVERRIDING SYSTEM VALUE %s", target, query);
 	}
 	if (table->lifetime == TD_LIFETIME_GLOBAL_TEMPORARY)
+	{
+		refuse_journal(script, table, target);
 		td_temporary_seal(script, target);
+	}
 	if (script->running)
 		record_table(script, table, schema);
 }

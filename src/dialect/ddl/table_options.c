@@ -21,6 +21,15 @@ parse_journal(TdParser *parser, TdNote *stored)
 {
 	static const char *const copies[] = {"NO", "DUAL", "NOT LOCAL", "LOCAL", NULL};
 	static const char *const values[] = {"single", "no", "dual", "not local", "local"};
+
+	if (td_parser_accept(parser, "WITH JOURNAL TABLE ="))
+	{
+		TdName journal = td_parser_object_name(parser);
+
+		td_note_set(stored, "journal_table", td_name_qualify(journal.schema, journal.name));
+		return true;
+	}
+
 	TdParser ahead = *parser;
 	const char *value = values[td_parser_accept_any(&ahead, copies) + 1];
 	bool before = td_parser_accept(&ahead, "BEFORE");
@@ -30,7 +39,7 @@ parse_journal(TdParser *parser, TdNote *stored)
 		return false;
 	*parser = ahead;
 	if (!after)
-		td_note_set(stored, "before_journal", value);
+		td_note_set(stored, "before_journal", !before && strstr(value, "local") ? "single" : value);
 	if (!before)
 		td_note_set(stored, "after_journal", value);
 	return true;
@@ -173,7 +182,6 @@ parse_recorded(TdParser *parser, TdNote *recorded)
 	static const char *const words[] = {"CHECKSUM", "BLOCKCOMPRESSION", "BLOCKCOMPRESSIONALGORITHM",
 										"BLOCKCOMPRESSIONLEVEL", NULL};
 	int word = td_parser_accept_any(parser, words);
-	int start = td_parser_location(parser);
 
 	if (word >= 0)
 		td_note_set(recorded, td_name_fold(words[word]), parse_word_setting(parser, words[word]));
@@ -183,11 +191,6 @@ parse_recorded(TdParser *parser, TdNote *recorded)
 		td_note_set(recorded, "mergeblockratio", parse_percentage(parser, "MERGEBLOCKRATIO"));
 	else if (td_parser_accept(parser, "DATABLOCKSIZE"))
 		td_note_set(recorded, "datablocksize", parse_block_size(parser));
-	else if (td_parser_accept(parser, "WITH JOURNAL TABLE ="))
-	{
-		td_parser_object_name(parser);
-		td_note_set(recorded, "journal_table", td_parser_text_since(parser, start));
-	}
 	else
 		return parse_phrase(parser, recorded);
 	return true;

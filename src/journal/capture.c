@@ -1,0 +1,341 @@
+/*
+ * Which tables are captured in this transaction, and the way from a write to the table's log.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "src/catalog/placement.h"
+#include "src/catalog/shard.h"
+#include "src/catalog/table.h"
+#include "src/store/delta.h"
+#include "src/store/logical.h"
+#include "src/store/page.h"
+#include "src/store/row.h"
+#include "src/store/visibility.h"
+#include "src/journal/capture.h"
+#include "src/journal/erase.h"
+#include "src/journal/flush.h"
+#include "src/journal/journal.h"
+#include "src/journal/watch.h"
+
+/* A container is kept whole if at least one in this many of its rows is concerned. */
+#define WHOLE_CONTAINER_SHARE 4
+
+typedef struct Capture
+{
+	TdCaptured public;
+	int suspended_at; /* the nesting level of the transaction that did so, or 0 */
+
+	/* These hold while the definition and the generation stay the same. */
+	const TdTable *table;
+	uint32 generation;
+	int consumers;
+	const TdShape *shape;
+	TdValues before;
+} Capture;
+
+static struct
+{
+	HTAB *captures;
+	List *logged;
+	Capture *latest;
+	bool any_suspended;
+} transaction;
+
+static Capture *
+find_capture(Oid relid)
+{
+	bool found;
+
+	if (transaction.latest != NULL && transaction.latest->public.relid == relid)
+		return transaction.latest;
+	if (transaction.captures == NULL)
+	{
+		HASHCTL control = {
+			.keysize = sizeof(Oid), .entrysize = sizeof(Capture), .hcxt = TopTransactionContext};
+
+		transaction.captures =
+			hash_create("tdext captures", 8, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+
+	Capture *capture = hash_search(transaction.captures, &relid, HASH_ENTER, &found);
+
+	if (!found)
+		*capture = (Capture){.public.relid = relid};
+	return transaction.latest = capture;
+}
+
+int
+td_capture_consumers(Relation rel)
+{
+	const TdTable *table = td_table_get(rel);
+	Oid journal = table->journal;
+	int consumers = 0;
+
+	if (OidIsValid(rel->rd_rel->relrewrite) || table->is_journal)
+		return 0;
+	if (td_logical_wanted(rel) && td_placement_is_shell(rel))
+		consumers |= TD_CAPTURE_PUBLICATION;
+	if (OidIsValid(journal) &&
+		!(transaction.any_suspended && find_capture(RelationGetRelid(rel))->suspended_at > 0) &&
+		td_journal_takes_images(journal))
+		consumers |= TD_CAPTURE_JOURNAL;
+	return consumers;
+}
+
+static void
+refresh(Capture *capture, Relation rel, const TdTable *table)
+{
+	TdShardId shard;
+
+	capture->consumers = 0;
+	if (td_watch_any && td_shard_identify(rel, &shard))
+	{
+		capture->public.storage = shard.storage;
+		capture->consumers = td_watch_consumers(shard.storage);
+	}
+	else if (!td_placement_is_shell(rel))
+		capture->consumers = td_capture_consumers(rel);
+	if (capture->table != table)
+		capture->shape = NULL;
+	capture->table = table;
+	capture->generation = td_watch_generation;
+}
+
+static inline Capture *
+capture_of(Relation rel)
+{
+	const TdTable *table = td_table_get(rel);
+	Capture *capture = find_capture(RelationGetRelid(rel));
+
+	if (unlikely(capture->table != table || capture->generation != td_watch_generation))
+		refresh(capture, rel, table);
+	return capture;
+}
+
+bool
+td_capture_wanted(Relation rel)
+{
+	return (td_watch_any || OidIsValid(td_table_get(rel)->journal)) &&
+		   capture_of(rel)->consumers != 0;
+}
+
+static Capture *
+begin_change(Relation rel)
+{
+	Capture *capture = capture_of(rel);
+
+	if (likely(capture->shape != NULL))
+		return capture;
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	const TdShape *shape = td_shape_make(CreateTupleDescCopy(RelationGetDescr(rel)));
+
+	if (capture->public.log == NULL)
+	{
+		TdChangeLog *log = td_log_create();
+
+		transaction.logged = lappend(transaction.logged, &capture->public);
+		capture->public.log = log;
+	}
+	capture->before = td_shape_values(shape);
+	capture->shape = shape;
+	MemoryContextSwitchTo(caller);
+	return capture;
+}
+
+/* Our own change keeps the version, and its toasted values, from being removed. */
+static HeapTuple
+copy_version(Relation rel, ItemPointerData tid)
+{
+	HeapTupleData tuple = {.t_self = tid};
+	Buffer buffer;
+
+	if (td_tid_is_packed(&tid))
+	{
+		TdEntry *entry = td_directory_find(rel, td_tid_block(&tid));
+
+		if (entry != NULL)
+			return td_row_fetch(rel, entry, td_tid_row(&tid, entry->id));
+	}
+	else if (heap_fetch(rel, SnapshotAny, &tuple, &buffer, false))
+	{
+		HeapTuple copy = heap_copytuple(&tuple);
+
+		ReleaseBuffer(buffer);
+		return copy;
+	}
+	elog(ERROR, "a changed row of table \"%s\" has vanished", RelationGetRelationName(rel));
+}
+
+void
+td_capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after)
+{
+	Capture *capture = begin_change(rel);
+	TdRowChange change = {TD_IMAGE_INSERT, td_watch_step, capture->before};
+	HeapTuple old_version = NULL;
+
+	if (before != NULL)
+	{
+		change.kind = after != NULL ? TD_IMAGE_UPDATE : TD_IMAGE_DELETE;
+		old_version = copy_version(rel, *before);
+		heap_deform_tuple(old_version, RelationGetDescr(rel), change.before.values,
+						  change.before.nulls);
+	}
+	if (after != NULL)
+	{
+		slot_getallattrs(after);
+		change.after = (TdValues){after->tts_values, after->tts_isnull};
+	}
+	td_log_add_row(capture->public.log, capture->shape, &change);
+	if (old_version != NULL)
+		heap_freetuple(old_version);
+}
+
+static bool
+add_whole_container(const Capture *capture, Relation rel, TdImageKind kind, TdEntry *entry,
+					const uint64 *rows)
+{
+	TdContainerImage image = {.summary = entry->summary};
+	TdAnnex annex;
+
+	if (entry->summary.columns != capture->shape->count ||
+		td_bits_count(rows, TD_CONTAINER_WORDS) * WHOLE_CONTAINER_SHARE < entry->summary.rows)
+		return false;
+	td_annex_require(&annex, rel, AccessShareLock);
+
+	uint8 *data = td_page_copy_all(&annex, td_entry_cached(entry));
+
+	td_annex_close(&annex);
+	if (data == NULL)
+		elog(ERROR, "a container of table \"%s\" has vanished", RelationGetRelationName(rel));
+	image.data = data;
+	td_log_add_container(capture->public.log, capture->shape, kind, td_watch_step, &image, rows);
+	pfree(data);
+	return true;
+}
+
+void
+td_capture_container(Relation rel, TdImageKind kind, TdEntry *entry, const uint64 *rows)
+{
+	Capture *capture = begin_change(rel);
+	TdRowChange change = {kind, td_watch_step, capture->before, capture->before};
+	uint64 live[TD_CONTAINER_WORDS];
+
+	CHECK_FOR_INTERRUPTS();
+	if (rows == NULL)
+	{
+		(void) td_visibility_live(rel, entry, SnapshotSelf, live);
+		rows = live;
+	}
+	if (add_whole_container(capture, rel, kind, entry, rows))
+		return;
+
+	TdCursor *cursor = td_cursor_create(RelationGetDescr(rel));
+
+	if (!td_cursor_open(cursor, rel, entry))
+		elog(ERROR, "a container of table \"%s\" has vanished", RelationGetRelationName(rel));
+	memcpy(cursor->wanted, rows, sizeof(cursor->wanted));
+	while (td_cursor_step(cursor, true))
+	{
+		td_cursor_values(cursor, change.before.values, change.before.nulls);
+		td_log_add_row(capture->public.log, capture->shape, &change);
+	}
+	td_cursor_free(cursor);
+}
+
+void
+td_capture_all_rows(Relation rel)
+{
+	Capture *capture = begin_change(rel);
+	TdRowChange change = {TD_IMAGE_TRUNCATE, td_watch_step};
+	TdDeltaScan *scan = td_delta_begin(rel, SnapshotSelf);
+	TupleTableSlot *row;
+
+	while ((row = td_delta_next(scan)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(row);
+		change.before = (TdValues){row->tts_values, row->tts_isnull};
+		td_log_add_row(capture->public.log, capture->shape, &change);
+	}
+	td_delta_end(scan);
+
+	TdEntryList list = td_directory_list(rel, SnapshotSelf);
+
+	for (int i = 0; i < list.count; i++)
+		td_capture_container(rel, TD_IMAGE_TRUNCATE, list.entries[i], NULL);
+}
+
+void
+td_capture_truncate(Relation rel)
+{
+	if (td_placement_is_shell(rel))
+		td_watch_truncate(rel);
+	else if (td_capture_wanted(rel) && capture_of(rel)->public.storage == 0)
+		td_capture_all_rows(rel);
+}
+
+void
+td_capture_suspend(Relation rel, bool suspend)
+{
+	Capture *capture = find_capture(RelationGetRelid(rel));
+
+	td_flush_changes();
+	if (!suspend)
+		capture->suspended_at = 0;
+	else if (capture->suspended_at == 0)
+		capture->suspended_at = GetCurrentTransactionNestLevel();
+	transaction.any_suspended = true;
+	td_watch_reconsider();
+}
+
+List *
+td_capture_list(void)
+{
+	return transaction.logged;
+}
+
+static void
+end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *unused)
+{
+	HASH_SEQ_STATUS scan;
+	Capture *capture;
+
+	if (!transaction.any_suspended ||
+		(event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB))
+		return;
+	hash_seq_init(&scan, transaction.captures);
+	while ((capture = hash_seq_search(&scan)) != NULL)
+		if (capture->suspended_at == GetCurrentTransactionNestLevel())
+			capture->suspended_at =
+				event == SUBXACT_EVENT_COMMIT_SUB ? capture->suspended_at - 1 : 0;
+}
+
+static void
+end_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		td_flush_changes();
+	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		memset(&transaction, 0, sizeof(transaction));
+}
+
+void
+td_capture_init(void)
+{
+	td_log_init();
+	td_watch_init();
+	td_flush_init();
+	td_erase_init();
+	RegisterXactCallback(end_transaction, NULL);
+	RegisterSubXactCallback(end_subtransaction, NULL);
+}
