@@ -198,7 +198,7 @@ td_schedule_stream(TdRun *run, int spool)
 	{
 		TdJob *job = td_schedule_step_job(run, number);
 
-		job->streamed = td_schedule_step(run, job)->spool == spool;
+		job->streamed |= td_schedule_step(run, job)->spool == spool;
 	}
 }
 
