@@ -4,10 +4,10 @@
 CREATE FUNCTION tdext.registry(keep_row boolean DEFAULT false) RETURNS boolean
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'td_sql_registry';
 
--- One row.  A node also holds the id of the cluster that it serves, and its own id there.
+-- One row.  A node also holds the id of the cluster that it serves, its own id there, and its PE's.
 CREATE MATERIALIZED VIEW tdext.identity_registry USING heap AS
 SELECT ('x' || left(md5(gen_random_uuid()::text), 16))::bit(64)::bigint AS seed,
-       0::bigint AS cluster, 0 AS node
+       0::bigint AS cluster, 0 AS node, 0::bigint AS pe_system, 0 AS pe_timeline
 WHERE tdext.registry(true);
 
 -- conninfo is bytes, so that nobody shows a password by accident.

@@ -33,7 +33,8 @@ GRANT SELECT ON tdext.nodes, tdext.maps, tdext.amps TO PUBLIC;
 
 CREATE FUNCTION tdext.add_node(name text, conninfo text, clique text DEFAULT NULL) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'td_sql_add_node';
-CREATE FUNCTION tdext.alter_node(name text, conninfo text) RETURNS void
+CREATE FUNCTION tdext.alter_node(name text, conninfo text DEFAULT NULL, clique text DEFAULT NULL)
+RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'td_sql_alter_node';
 CREATE FUNCTION tdext.drop_node(name text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'td_sql_drop_node';

@@ -16,6 +16,7 @@
 #include "src/bynet/admission.h"
 #include "src/bynet/hello.h"
 #include "src/bynet/link.h"
+#include "src/bynet/reign.h"
 #include "src/bynet/service.h"
 
 /* What a link's session must have, whatever the node's own configuration says. */
@@ -83,6 +84,7 @@ td_hello_request(int node, TdHelloPurpose purpose)
 	static char *description;
 	static uint64 cluster;
 	StringInfo request = makeStringInfo();
+	TdReign reign = serving_as ? (TdReign){0} : td_reign_own(); /* a peer has none */
 	ListCell *cell;
 
 	if (IsTransactionState())
@@ -94,6 +96,8 @@ td_hello_request(int node, TdHelloPurpose purpose)
 	td_service_put_string(request, description);
 	pq_sendint64(request, cluster);
 	pq_sendbyte(request, node);
+	pq_sendint64(request, reign.system);
+	pq_sendint32(request, reign.timeline);
 	pq_sendint32(request, td_link_timeout_ms);
 	pq_sendbyte(request, purpose);
 	if (purpose == TD_HELLO_JOIN)
@@ -163,6 +167,8 @@ serve_hello(StringInfo request, StringInfo reply)
 		refuse(psprintf("It has %s; the PE has %s.", ours, theirs), NULL);
 	asked.cluster = pq_getmsgint64(request);
 	asked.node = td_service_get_node(request);
+	asked.reign.system = pq_getmsgint64(request);
+	asked.reign.timeline = pq_getmsgint(request, 4);
 	set("tdext.node_timeout", psprintf("%u", pq_getmsgint(request, 4)));
 
 	TdHelloPurpose purpose = pq_getmsgbyte(request);
@@ -172,6 +178,8 @@ serve_hello(StringInfo request, StringInfo reply)
 	if (td_member_membership().cluster != asked.cluster ||
 		td_member_membership().node != asked.node)
 		refuse("The database is not that node of this cluster.", NULL);
+	if (asked.reign.timeline != 0)
+		td_reign_admit(asked.reign);
 	for (int i = 0; i < lengthof(link_settings); i++)
 		set(link_settings[i][0], link_settings[i][1]);
 	serving_as = purpose == TD_HELLO_SERVE ? asked.node : 0;

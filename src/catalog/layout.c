@@ -169,6 +169,60 @@ td_layout_store(const TdLayout *layout)
 	return td_layout_get(id);
 }
 
+/* A node without a clique is alone in its own. */
+static int
+compare_cliques(const TdMember *a, const TdMember *b)
+{
+	if (a->clique != NULL && b->clique != NULL)
+		return strcmp(a->clique, b->clique);
+	return a->clique ? -1 : b->clique ? 1 : a->id - b->id;
+}
+
+static int
+compare_members(const ListCell *a, const ListCell *b)
+{
+	int order = compare_cliques(lfirst(a), lfirst(b));
+
+	return order ? order : ((TdMember *) lfirst(a))->id - ((TdMember *) lfirst(b))->id;
+}
+
+/*
+ * With the nodes in a ring, clique by clique, a step as long as the largest clique leaves any.  If
+ * that one has more than half of them, its nodes share the others as buddies.
+ */
+static void
+choose_buddies(TdLayout *layout, const List *nodes)
+{
+	List *ring = NIL;
+	int count = list_length(nodes);
+	int largest = 0;
+	int largest_at = 0;
+
+	for (int i = 0; i < count; i++)
+		ring = lappend(ring, (void *) td_member_get(list_nth_int(nodes, i)));
+	list_sort(ring, compare_members);
+	for (int i = 0, first = 0; i < count; i++)
+	{
+		if (compare_cliques(list_nth(ring, first), list_nth(ring, i)) != 0)
+			first = i;
+		if (i - first + 1 > largest)
+		{
+			largest = i - first + 1;
+			largest_at = first;
+		}
+	}
+	for (int i = 0; count > 1 && i < count; i++)
+	{
+		int buddy = largest == count ? i + 1
+					: i < largest	 ? largest + i % (count - largest)
+									 : i + largest;
+		const TdMember *member = list_nth(ring, (largest_at + i) % count);
+
+		layout->buddies[member->id] =
+			((TdMember *) list_nth(ring, (largest_at + buddy) % count))->id;
+	}
+}
+
 TdLayout *
 td_layout_spread(const TdLayout *old, const List *nodes)
 {
@@ -177,13 +231,9 @@ td_layout_spread(const TdLayout *old, const List *nodes)
 	int count = list_length(nodes);
 	int next = 0;
 
+	choose_buddies(layout, nodes);
 	for (int i = 0; i < count; i++)
-	{
-		int node = list_nth_int(nodes, i);
-
-		wanted[node] = TD_LAYOUT_CELLS / count + (i < TD_LAYOUT_CELLS % count);
-		layout->buddies[node] = count > 1 ? list_nth_int(nodes, (i + 1) % count) : 0;
-	}
+		wanted[list_nth_int(nodes, i)] = TD_LAYOUT_CELLS / count + (i < TD_LAYOUT_CELLS % count);
 	for (int cell = 0; old != NULL && cell < TD_LAYOUT_CELLS; cell++)
 		if (wanted[old->owners[cell]] > 0)
 		{

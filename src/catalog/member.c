@@ -38,8 +38,11 @@ build_identity(const Datum *values, const bool *nulls)
 {
 	Identity *identity = palloc(sizeof(Identity));
 
-	*identity =
-		(Identity){DatumGetInt64(values[0]), {DatumGetInt64(values[1]), DatumGetInt32(values[2])}};
+	identity->seed = DatumGetUInt64(values[0]);
+	identity->membership =
+		(TdMembership){.cluster = DatumGetUInt64(values[1]),
+					   .node = DatumGetInt32(values[2]),
+					   .reign = {DatumGetUInt64(values[3]), DatumGetUInt32(values[4])}};
 	return identity;
 }
 
@@ -151,7 +154,8 @@ td_member_set_membership(TdMembership membership)
 {
 	Relation rel = td_registry_open(identities.name, ExclusiveLock);
 	Datum values[] = {Int64GetDatum(identity()->seed), Int64GetDatum(membership.cluster),
-					  Int32GetDatum(membership.node)};
+					  Int32GetDatum(membership.node), UInt64GetDatum(membership.reign.system),
+					  UInt32GetDatum(membership.reign.timeline)};
 	SysScanDesc scan = td_registry_scan(rel, NULL, 0, NULL);
 
 	td_registry_put(rel, &systable_getnext(scan)->t_self, values, NULL);

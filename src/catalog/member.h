@@ -45,11 +45,19 @@ extern void td_member_remove(int id);
 /* What nodes know this PE's database by; never 0. */
 extern uint64 td_member_cluster_id(void);
 
-/* The cluster that this database is a node of, and its id there; both 0 if it is none. */
+/* Tells a PE from the one whose standby it was. */
+typedef struct TdReign
+{
+	uint64 system;
+	uint32 timeline;
+} TdReign;
+
+/* The cluster that this database is a node of, its id there, and its PE; all 0 if it is none. */
 typedef struct TdMembership
 {
 	uint64 cluster;
 	int node;
+	TdReign reign;
 } TdMembership;
 
 extern TdMembership td_member_membership(void);

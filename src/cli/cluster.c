@@ -14,6 +14,7 @@
 #include "src/cli/failure.h"
 #include "src/cli/instance.h"
 #include "src/cli/server.h"
+#include "src/cli/standby.h"
 
 #define MAX_NODES 120
 #define MAX_PORT 65535
@@ -27,7 +28,9 @@ typedef struct Cluster
 	int nodes_wanted;
 	int port; /* 0 unless given */
 	const char *locale;
+	const char *clique;
 
+	TdInstance standby;
 	TdInstance instances[MAX_NODES + 1]; /* the PE, then the nodes */
 	int count;
 	int existing; /* those after these are being made */
@@ -36,12 +39,15 @@ typedef struct Cluster
 static const char help[] =
 	"tdext cluster runs a PE and its nodes on this machine, as the current user.\n\n"
 	"Usage: tdext cluster create DIR [--nodes N] [--port P] [--locale NAME]\n"
-	"       tdext cluster add-node DIR [--port P]\n"
-	"       tdext cluster start|stop|status DIR\n\n"
-	"  create    makes and starts DIR/pe on port P (5432), and DIR/node1 to DIR/nodeN (2) on\n"
-	"            the ports after it; the locale is C.UTF-8 unless given\n"
-	"  add-node  adds the next node, and with it a map for new tables\n"
-	"  status    exits with 3 unless every instance is up\n\n"
+	"       tdext cluster add-node DIR [--port P] [--clique NAME]\n"
+	"       tdext cluster add-standby DIR [--port P]\n"
+	"       tdext cluster start|stop|status|promote|drop-standby DIR\n\n"
+	"  create       makes and starts DIR/pe on port P (5432), and DIR/node1 to DIR/nodeN (2) on\n"
+	"               the ports after it; the locale is C.UTF-8 unless given\n"
+	"  add-node     adds the next node, and with it a map for new tables\n"
+	"  add-standby  gives the PE a standby that its commits wait for, on the port before its own\n"
+	"  promote      stops the PE and puts the standby in its place\n"
+	"  status       exits with 3 unless every instance is up\n\n"
 	"Connect with: psql -h DIR -p P " TD_CLUSTER_DATABASE "\n";
 
 static TdInstance
@@ -62,6 +68,7 @@ find_instances(Cluster *cluster)
 		cluster->count += cluster->instances[cluster->count].port != 0;
 	}
 	cluster->existing = cluster->count;
+	cluster->standby = td_instance_find(cluster->home, TD_STANDBY_NAME);
 }
 
 /* The instances share this machine's memory and processors. */
@@ -132,8 +139,9 @@ join_new_nodes(Cluster *cluster)
 	{
 		const TdInstance *node = &cluster->instances[i];
 
-		PQclear(td_server_query("SELECT tdext.add_node($1, $2)", 2,
-								(const char *[]){node->name, td_instance_conninfo(node)}));
+		PQclear(td_server_query(
+			"SELECT tdext.add_node($1, $2, $3)", 3,
+			(const char *[]){node->name, td_instance_conninfo(node), cluster->clique}));
 	}
 	cluster->existing = cluster->count;
 	td_server_run("COMMIT");
@@ -154,6 +162,14 @@ create(Cluster *cluster)
 	return 0;
 }
 
+static const TdInstance *
+running_pe(const Cluster *cluster)
+{
+	if (!td_instance_is_running(&cluster->instances[0]))
+		td_fail("the PE is not running; run tdext cluster start first");
+	return &cluster->instances[0];
+}
+
 static int
 add_node(Cluster *cluster)
 {
@@ -164,9 +180,7 @@ add_node(Cluster *cluster)
 
 	if (number > MAX_NODES)
 		td_fail("a cluster has at most %d nodes", MAX_NODES);
-	if (!td_instance_is_running(&cluster->instances[0]))
-		td_fail("the PE is not running; run tdext cluster start first");
-	td_instance_connect(&cluster->instances[0], TD_CLUSTER_DATABASE);
+	td_instance_connect(running_pe(cluster), TD_CLUSTER_DATABASE);
 	cluster->locale = td_server_value(
 		"SELECT datcollate FROM pg_catalog.pg_database WHERE datname = $1", TD_CLUSTER_DATABASE);
 	cluster->nodes_wanted = cluster->count;
@@ -179,6 +193,62 @@ add_node(Cluster *cluster)
 	return 0;
 }
 
+static void
+create_standby(void *argument)
+{
+	Cluster *cluster = argument;
+
+	td_standby_create(&cluster->instances[0], &cluster->standby);
+}
+
+static int
+add_standby(Cluster *cluster)
+{
+	find_instances(cluster);
+
+	const TdInstance *pe = running_pe(cluster);
+
+	if (access(cluster->standby.data, F_OK) == 0)
+		td_fail("\"%s\" exists already", cluster->standby.data);
+	cluster->standby.port = cluster->port ? cluster->port : pe->port - 1;
+
+	TdFailure failure = td_failure_catch(create_standby, cluster);
+
+	if (failure.severity != 0)
+	{
+		td_standby_drop(pe, &cluster->standby);
+		td_fail_with(failure.severity, "%s", failure.message);
+	}
+	printf("The standby is running on port %d.  Commits now wait for it.\n", cluster->standby.port);
+	return 0;
+}
+
+static int
+drop_standby(Cluster *cluster)
+{
+	find_instances(cluster);
+	td_standby_drop(running_pe(cluster), &cluster->standby);
+	return 0;
+}
+
+/* The PE's directory may be lost, so nothing is read from it. */
+static int
+promote(Cluster *cluster)
+{
+	TdInstance pe = {cluster->home, "pe", td_pool_printf("%s/pe", cluster->home)};
+	TdInstance standby = td_instance_find(cluster->home, TD_STANDBY_NAME);
+
+	if (standby.port == 0)
+		td_fail("\"%s\" holds no standby", cluster->home);
+
+	const char *retired = td_standby_promote(&pe, &standby);
+
+	printf("The standby is now the PE, on its port, and has no standby of its own.\n");
+	if (retired != NULL)
+		printf("The old PE is in %s, which can be deleted.\n", retired);
+	return 0;
+}
+
 /* The PE starts last and stops first, so that no client meets a missing node. */
 static int
 start(Cluster *cluster)
@@ -186,6 +256,8 @@ start(Cluster *cluster)
 	bool all = true;
 
 	find_instances(cluster);
+	if (cluster->standby.port != 0)
+		all = td_instance_start(&cluster->standby);
 	for (int i = cluster->count - 1; i >= 0; i--)
 		all &= td_instance_start(&cluster->instances[i]);
 	return all ? 0 : TD_EXIT_FATAL;
@@ -199,7 +271,25 @@ stop(Cluster *cluster)
 	find_instances(cluster);
 	for (int i = 0; i < cluster->count; i++)
 		all &= td_instance_stop(&cluster->instances[i]);
+	if (cluster->standby.port != 0)
+		all &= td_instance_stop(&cluster->standby);
 	return all ? 0 : TD_EXIT_FATAL;
+}
+
+/* Returns whether the instance is up, or is no longer needed. */
+static bool
+print_status(const Cluster *cluster, const TdInstance *instance)
+{
+	bool running = td_instance_is_running(instance);
+	const char *state = running ? "up" : "down";
+
+	if (td_server != NULL && instance == &cluster->standby)
+		state = td_standby_state();
+	else if (td_server != NULL && instance != &cluster->instances[0])
+		state = td_server_value("SELECT state FROM tdext.nodes WHERE name = $1", instance->name);
+	printf("%-8s %-6d %-8s %s\n", instance->name, instance->port, running ? "running" : "stopped",
+		   state ? state : "not in the cluster");
+	return state == NULL || (running && strcmp(state, "up") == 0);
 }
 
 static int
@@ -212,18 +302,9 @@ status(Cluster *cluster)
 		td_instance_connect(&cluster->instances[0], TD_CLUSTER_DATABASE);
 	printf("%-8s %-6s %-8s %s\n", "instance", "port", "server", "state");
 	for (int i = 0; i < cluster->count; i++)
-	{
-		const TdInstance *instance = &cluster->instances[i];
-		bool running = td_instance_is_running(instance);
-		const char *state = running ? "up" : "down";
-
-		if (i > 0 && running && td_server != NULL)
-			state =
-				td_server_value("SELECT state FROM tdext.nodes WHERE name = $1", instance->name);
-		printf("%-8s %-6d %-8s %s\n", instance->name, instance->port,
-			   running ? "running" : "stopped", state ? state : "not in the cluster");
-		all &= state == NULL || strcmp(state, "up") == 0;
-	}
+		all &= print_status(cluster, &cluster->instances[i]);
+	if (cluster->standby.port != 0)
+		all &= print_status(cluster, &cluster->standby);
 	return all ? 0 : EXIT_NOT_ALL_UP;
 }
 
@@ -235,7 +316,10 @@ typedef struct Command
 } Command;
 
 static const Command commands[] = {{"create", "npl", create},
-								   {"add-node", "p", add_node},
+								   {"add-node", "pc", add_node},
+								   {"add-standby", "p", add_standby},
+								   {"drop-standby", "", drop_standby},
+								   {"promote", "", promote},
 								   {"start", "", start},
 								   {"stop", "", stop},
 								   {"status", "", status}};
@@ -269,11 +353,10 @@ resolve_home(const char *path, bool make)
 static const Command *
 parse_arguments(int argc, char **argv, Cluster *cluster)
 {
-	static const struct option options[] = {{"nodes", required_argument, NULL, 'n'},
-											{"port", required_argument, NULL, 'p'},
-											{"locale", required_argument, NULL, 'l'},
-											{"help", no_argument, NULL, 'H'},
-											{NULL, 0, NULL, 0}};
+	static const struct option options[] = {
+		{"nodes", required_argument, NULL, 'n'},  {"port", required_argument, NULL, 'p'},
+		{"locale", required_argument, NULL, 'l'}, {"clique", required_argument, NULL, 'c'},
+		{"help", no_argument, NULL, 'H'},		  {NULL, 0, NULL, 0}};
 	const Command *command = NULL;
 
 	for (int i = 0; argc > 1 && i < TD_COUNT(commands); i++)
@@ -292,6 +375,8 @@ parse_arguments(int argc, char **argv, Cluster *cluster)
 			cluster->nodes_wanted = number_option("nodes", MAX_NODES);
 		else if (letter == 'p')
 			cluster->port = number_option("port", MAX_PORT);
+		else if (letter == 'c')
+			cluster->clique = optarg;
 		else
 			cluster->locale = optarg;
 	}

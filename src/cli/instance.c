@@ -83,6 +83,15 @@ run(const char *const *arguments, char **output)
 	return WIFEXITED(status) && WEXITSTATUS(status) == 0;
 }
 
+void
+td_instance_run(const char *const *arguments)
+{
+	char *output;
+
+	if (!run(arguments, &output))
+		td_fail("%s failed:\n%s", arguments[0], output);
+}
+
 TdInstance
 td_instance_find(const char *home, const char *name)
 {
@@ -118,14 +127,16 @@ write_file(const char *path, int flags, const char *text)
 }
 
 void
+td_instance_append(const char *path, const char *text)
+{
+	write_file(path, O_APPEND, text);
+}
+
+void
 td_instance_create(const TdInstance *instance, const char *locale, const char *settings)
 {
-	char *output;
-
-	if (!run((const char *[]){"initdb", "-D", instance->data, "-E", "UTF8", "--locale", locale,
-							  "-A", "peer", "--no-instructions", NULL},
-			 &output))
-		td_fail("could not make %s:\n%s", instance->name, output);
+	td_instance_run((const char *[]){"initdb", "-D", instance->data, "-E", "UTF8", "--locale",
+									 locale, "-A", "peer", "--no-instructions", NULL});
 	write_file(td_pool_printf("%s/postgresql.conf", instance->data), O_APPEND,
 			   td_pool_printf("shared_preload_libraries = 'tdext'\n"
 							  "listen_addresses = '127.0.0.1'\n"

@@ -21,6 +21,12 @@ typedef struct TdInstance
 /* Drops the PG* variables, which would reach the servers and their links. */
 extern void td_instance_clear_environment(void);
 
+/* Runs one of the server's programs, or fails with what it printed.  The list ends with NULL. */
+extern void td_instance_run(const char *const *arguments);
+
+/* Adds text to a file, which only its owner may read, and flushes it. */
+extern void td_instance_append(const char *path, const char *text);
+
 /* All strings are in the pool. */
 extern TdInstance td_instance_find(const char *home, const char *name);
 

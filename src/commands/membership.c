@@ -88,6 +88,14 @@ conninfo_argument(FunctionCallInfo fcinfo)
 	return conninfo;
 }
 
+static char *
+clique_argument(FunctionCallInfo fcinfo)
+{
+	char *clique = PG_ARGISNULL(2) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(2));
+
+	return clique[0] ? clique : NULL;
+}
+
 /* The name of some table that has the map, whatever the transaction's snapshot, or NULL. */
 static char *
 table_on(const TdMap *map)
@@ -125,11 +133,11 @@ spread_over_members(const TdLayout *old)
 }
 
 /*
- * The nodes that one transaction adds share a new map.  A system without tables keeps the name of
- * its first map, since scripts that come from Teradata spell that name out.
+ * The changes that one transaction makes to the nodes share a new map.  A system without tables
+ * keeps the name of its first map, since scripts that come from Teradata spell that name out.
  */
 static void
-make_wider_map(void)
+make_map(void)
 {
 	static FullTransactionId made_in;
 	static int made_number;
@@ -178,25 +186,33 @@ td_sql_add_node(PG_FUNCTION_ARGS)
 
 	TdMember member = {.name = text_to_cstring(PG_GETARG_TEXT_PP(0)),
 					   .conninfo = conninfo_argument(fcinfo),
-					   .clique = PG_ARGISNULL(2) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(2))};
+					   .clique = clique_argument(fcinfo)};
 
 	member.id = unused_id(member.name);
 	td_link_greet(&member, TD_HELLO_JOIN);
 	td_member_store(&member);
-	make_wider_map();
+	make_map();
 	PG_RETURN_VOID();
 }
 
 Datum
 td_sql_alter_node(PG_FUNCTION_ARGS)
 {
-	begin_change(fcinfo, 2);
+	begin_change(fcinfo, 1);
 
 	TdMember member = *td_member_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	const TdMap *newest = llast(td_map_list());
 
-	member.conninfo = conninfo_argument(fcinfo);
-	td_link_greet(&member, TD_HELLO_SERVE);
+	if (!PG_ARGISNULL(1))
+	{
+		member.conninfo = conninfo_argument(fcinfo);
+		td_link_greet(&member, TD_HELLO_SERVE);
+	}
+	if (!PG_ARGISNULL(2))
+		member.clique = clique_argument(fcinfo);
 	td_member_store(&member);
+	if (spread_over_members(newest->layout) != newest->layout)
+		make_map();
 	PG_RETURN_VOID();
 }
 

@@ -13,9 +13,14 @@ use Test::More;
 my $home = PostgreSQL::Test::Utils::tempdir_short() . q{/it's here};
 my $port;
 do { $port = PostgreSQL::Test::Cluster::get_free_port() }
-  until all { PostgreSQL::Test::Cluster::can_bind('127.0.0.1', $port + $_) } 1 .. 3;
+  until all { PostgreSQL::Test::Cluster::can_bind('127.0.0.1', $port + $_) } -1, 1 .. 3;
 
-END { local $? = $?; utility([ 'cluster', 'stop', $home ]) }
+END
+{
+	local $? = $?;
+	utility([ 'cluster', 'stop', $home ]);
+	system(qw(pg_ctl stop -s -m immediate -D), "$home/retired1") if -e "$home/retired1/postmaster.pid";
+}
 
 sub psql_on
 {
@@ -61,7 +66,13 @@ ok(!(grep { index(slurp_file("$home/$_.log"), $password) >= 0 } qw(pe node1 node
 
 like(cluster('add-node', '--port', $port), qr/^8 .*node3 did not start/s, 'a port in use is reported');
 ok(!-e "$home/node3", 'and leaves nothing behind');
-like(cluster('add-node'), qr/^0 node3 .* td_map2/, 'add-node');
+like(cluster('add-node', '--clique', 'east'), qr/^0 node3 .* td_map2/, 'add-node');
+psql_on(0, q{SELECT tdext.alter_node('node1', clique => 'east'), tdext.alter_node('node2', clique => 'west')});
+is( psql_on(
+		0, q{SELECT DISTINCT a.node, b.node FROM tdext.amps a JOIN tdext.amps b ON (b.map, b.amp) = (a.map, a.fallback_amp)
+		WHERE a.map = tdext.default_map() ORDER BY 1}),
+	"node1|node2\nnode2|node3\nnode3|node2",
+	'buddies are in other cliques');
 is(psql_on(0, 'SELECT map, (SELECT count(*) FROM t) FROM tdext.tables'), 'td_map1|1000', 'nothing moved');
 
 system(qw(pg_ctl stop -s -D), "$home/node3") == 0 or croak 'pg_ctl failed';
@@ -70,5 +81,17 @@ is(cluster('stop'), '0 ', 'stop');
 like(cluster('status'), qr/^3 .*pe +$port +stopped/s, 'status needs no server');
 is(cluster('start'), '0 ', 'start');
 is(psql_on(0, 'SELECT count(*) FROM t'), 1000, 'the rows are there');
+
+# The PE's standby.  The old PE is started again, as if it had only been cut off.
+like(cluster('promote'), qr/^8 .*holds no standby/, 'nothing to promote');
+like(cluster('add-standby'), qr/^0 .*Commits now wait/, 'add-standby');
+like(cluster('status'), qr/^0 .*standby +\d+ +running +up/s, 'it is synchronous');
+psql_on(0, 'INSERT INTO t SELECT generate_series(1001, 2000)');
+like(cluster('promote'), qr/^0 .*retired1/s, 'promote');
+is(psql_on(0, 'INSERT INTO t VALUES (0); SELECT count(*) FROM t'), 2001, 'the new PE has every commit');
+system(qw(pg_ctl start -s -D), "$home/retired1", '-l', "$home/retired1.log", '-o', '-p ' . ($port - 1)) == 0
+  or croak 'pg_ctl failed';
+like(psql_on(-1, 'DELETE FROM t'), qr/node "node\d" refused the connection.*has been promoted/s, 'the old PE is refused');
+is(psql_on(0, 'SELECT count(*) FROM t'), 2001, 'and changes nothing');
 
 done_testing();
