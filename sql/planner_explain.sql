@@ -1,4 +1,6 @@
--- EXPLAIN of step plans, in each format.
+-- EXPLAIN of step plans, in each format.  These are the steps and counters of one instance;
+-- test/tap/cluster_queries.pl has a cluster's.
+SET tdext.default_map = td_localmap;
 \getenv source PG_ABS_SRCDIR
 \set ECHO none
 \i :source/test/planner/fixture.sql

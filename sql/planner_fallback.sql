@@ -11,7 +11,7 @@ CREATE SEQUENCE h.counter;
 CREATE SEQUENCE t.counter;
 
 -- Volatile and parallel-unsafe functions run above the steps, once for each row, in order.
-SELECT twin.plan($$SELECT nextval('counter'), sum(qty) FROM sales GROUP BY item ORDER BY item LIMIT 3$$);
+SELECT twin.outline($$SELECT nextval('counter'), sum(qty) FROM sales GROUP BY item ORDER BY item LIMIT 3$$);
 SELECT t.check_order($$SELECT nextval('counter'), sum(qty) FROM sales GROUP BY item ORDER BY item LIMIT 3 OFFSET 2$$);
 SELECT twin.query($$SELECT last_value FROM counter$$);
 SELECT t.check($$SELECT t.unsafe(item), count(*) FROM sales JOIN items USING (item) GROUP BY 1$$);
@@ -52,8 +52,8 @@ SELECT t.check($$SELECT count(*) FROM sales WHERE price > 2.5$$);
 SELECT t.check($$SELECT max(price) FROM sales$$);
 
 -- Statements that change rows.
-SELECT line FROM twin.plan($$DELETE FROM sales s USING items i WHERE s.item = i.item AND kind = 1$$) line
-WHERE line ~ 'Target|target|Join with';
+SELECT line FROM twin.outline($$DELETE FROM sales s USING items i WHERE s.item = i.item AND kind = 1$$) line
+WHERE line ~ 'Target|target|Join$';
 SELECT t.check_change($$UPDATE sales SET qty = qty + 1 WHERE day > '2024-03-20' AND t.unsafe(item) > 5$$);
 SELECT t.check_change($$DELETE FROM sales s WHERE price > (SELECT avg(price) + 15 FROM sales i WHERE i.item = s.item)$$);
 SELECT twin.query($$UPDATE sales s SET qty = 0 FROM items i, shops p WHERE kind = qty AND region = 'a' AND p.shop > s.shop

@@ -18,19 +18,19 @@ SELECT t.check($$SELECT * FROM items i JOIN shops p ON p.shop < i.kind$$);
 SELECT t.check($$SELECT count(*) FROM sales a JOIN sales b ON a.day = b.day::timestamp AND a.qty = b.price$$);
 
 -- A strict condition makes an outer join inner, and IS NULL makes it an anti join.
-SELECT twin.plan($$SELECT s.id FROM sales s LEFT JOIN items i USING (item) WHERE i.kind = 1$$);
-SELECT twin.plan($$SELECT s.id FROM sales s LEFT JOIN items i USING (item) WHERE i.item IS NULL$$);
+SELECT twin.outline($$SELECT s.id FROM sales s LEFT JOIN items i USING (item) WHERE i.kind = 1$$);
+SELECT twin.outline($$SELECT s.id FROM sales s LEFT JOIN items i USING (item) WHERE i.item IS NULL$$);
 SELECT t.check($$SELECT * FROM sales s LEFT JOIN items i USING (item) WHERE i.item IS NULL$$);
 SELECT t.check($$SELECT * FROM sales s LEFT JOIN items i USING (item) WHERE i.kind IS NULL$$);
 
 -- Constants cross equalities, and an OR yields its join key and a condition for each table.
-SELECT twin.plan($$SELECT count(*) FROM sales s, shops p WHERE s.shop = p.shop AND p.shop IN (1, 2)$$);
-SELECT twin.plan($$SELECT count(*) FROM sales s, items i
+SELECT twin.outline($$SELECT count(*) FROM sales s, shops p WHERE s.shop = p.shop AND p.shop IN (1, 2)$$);
+SELECT twin.outline($$SELECT count(*) FROM sales s, items i
                    WHERE (s.item = i.item AND kind = 1 AND qty = 2) OR (s.item = i.item AND kind = 2 AND qty = 3)$$);
 
 -- A join filter passes through a grouping into the scan, but never through a limit.
-SELECT twin.plan($$SELECT name, total FROM items JOIN (SELECT item, sum(price) AS total FROM sales GROUP BY item) s
-                   USING (item) WHERE name = 'item 3'$$);
+SELECT twin.outline($$SELECT name, total FROM items JOIN (SELECT item, sum(price) AS total FROM sales GROUP BY item) s
+                      USING (item) WHERE name = 'item 3'$$);
 SELECT t.check($$SELECT * FROM items JOIN (SELECT * FROM sales ORDER BY id LIMIT 50) s USING (item) WHERE kind = 1$$);
 SELECT t.check($$SELECT * FROM items JOIN (SELECT item, rank() OVER (ORDER BY id) FROM sales) s USING (item)
                  WHERE kind = 1$$);
@@ -48,7 +48,7 @@ SELECT t.check($$SELECT count(*), count(kind) FROM (SELECT item FROM sales UNION
 -- Many rows are grouped before they are joined, unless that could raise an error.
 SELECT twin.exec('CREATE VIEW many AS SELECT s.* FROM sales s, sales WHERE sales.id <= 100');
 \set query 'SELECT name, kind, count(qty), avg(price), max(day) FROM items LEFT JOIN many USING (item) GROUP BY 1, 2'
-SELECT line FROM twin.plan(:'query') line WHERE line ~ 'Join with|Group Keys';
+SELECT line FROM twin.outline(:'query') line WHERE line ~ 'Join$|Group Keys';
 SELECT t.check(:'query');
 SELECT t.check($$SELECT name, count(*) FROM items LEFT JOIN many USING (item) GROUP BY 1$$);
 SELECT t.check($$SELECT name, sum(1 / item) FROM many JOIN items USING (item) GROUP BY 1$$);

@@ -29,7 +29,7 @@ SELECT t.check('SELECT max(kind) FROM items');
 SELECT t.check('SELECT sum(qty) FROM open_view');
 SELECT t.check('SELECT count(*) FROM barrier WHERE t.spy(id)');
 SELECT t.check('SELECT count(*) FROM barrier b JOIN items i ON i.item = b.id AND t.spy(b.id)');
-SELECT twin.plan('SELECT count(*) FROM barrier WHERE t.spy(id) AND item > 1');
+SELECT twin.outline('SELECT count(*) FROM barrier WHERE t.spy(id) AND item > 1');
 
 -- A cached plan is checked at each run.
 PREPARE counted AS SELECT count(*) FROM t.shops WHERE t.spy(shop::int % 2);

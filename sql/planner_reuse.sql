@@ -9,7 +9,7 @@
 SET search_path = t;
 PREPARE top(int, bigint) AS SELECT item, sum(qty) FROM sales WHERE shop > $1 GROUP BY item ORDER BY 2 DESC, 1 LIMIT $2;
 SET plan_cache_mode = force_generic_plan;
-EXPLAIN (COSTS OFF) EXECUTE top(1, 2);
+SELECT twin.outline('EXECUTE top(1, 2)');
 EXECUTE top(1, 2);
 EXECUTE top(4, 1);
 EXECUTE top(NULL, 1);

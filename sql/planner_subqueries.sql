@@ -25,8 +25,8 @@ SELECT t.check($$SELECT item, (SELECT count(*) FROM sales s WHERE s.item = i.ite
 SELECT t.check($$SELECT item, (SELECT count(*) FROM sales s WHERE s.item > i.item OR i.kind IS NULL) FROM items i$$);
 
 -- The outer keys filter the subquery's scan.
-SELECT twin.plan($$SELECT name FROM items i
-                   WHERE name = 'item 3' AND item < (SELECT avg(price) FROM sales s WHERE s.item = i.item)$$);
+SELECT twin.outline($$SELECT name FROM items i
+                      WHERE name = 'item 3' AND item < (SELECT avg(price) FROM sales s WHERE s.item = i.item)$$);
 
 -- Limits, set operations, windows and further subqueries under a correlation.
 SELECT t.check($$SELECT item, (SELECT id FROM sales s WHERE s.item = i.item ORDER BY id DESC LIMIT 1 OFFSET 1) FROM items i$$);
@@ -70,8 +70,8 @@ SELECT t.check_order($$SELECT item, (SELECT count(*) FROM sales s WHERE s.item =
                        FROM items i ORDER BY kind, item DESC LIMIT 9 OFFSET 1$$);
 
 -- A CTE or a repeated subquery is computed once.
-SELECT twin.plan($$WITH total AS (SELECT item, sum(qty) FROM sales GROUP BY item)
-                   SELECT item FROM total WHERE sum = (SELECT max(sum) FROM total)$$);
+SELECT twin.outline($$WITH total AS (SELECT item, sum(qty) FROM sales GROUP BY item)
+                      SELECT item FROM total WHERE sum = (SELECT max(sum) FROM total)$$);
 SELECT count(*) FROM twin.plan($$SELECT * FROM items WHERE item < (SELECT avg(qty) FROM sales)
                                  OR kind > (SELECT avg(qty) FROM sales)$$) line WHERE line LIKE '%Scan sales%';
 SELECT t.check($$WITH total AS (SELECT item, shop, sum(qty) FROM sales GROUP BY 1, 2)

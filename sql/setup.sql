@@ -64,6 +64,17 @@ BEGIN
   END LOOP;
 END $$;
 
+-- What that plan does, without where it does it: alike on one instance and on a cluster.  Steps,
+-- spools and movements are left out, and so is the second phase of a grouping or a top-N.
+CREATE FUNCTION twin.outline(stmt text) RETURNS SETOF text LANGUAGE sql AS $$
+  SELECT line
+  FROM (SELECT regexp_replace(line, ' (in|with) Spool \d+| \(global\)|PARTIAL |(?<=spool)_\d+', '', 'g'), place
+        FROM twin.plan(stmt) WITH ORDINALITY p(line, place)
+        WHERE line !~ '^ *(Step \d|Read Spool|Into Spool|Nodes:|Read On:|Merge Keys:)') l(line, place)
+  GROUP BY line, CASE WHEN line !~ '^ *(Group Keys|Aggregates|Sort Keys|Limit):' THEN place END
+  ORDER BY min(place)
+$$;
+
 -- Compares a query serially, with workers, and with workers and next to no memory.  Says so if it
 -- does not run wholly in steps, or if workers do not start, and whether a spool spilled.
 CREATE FUNCTION twin.modes(stmt text, mode text DEFAULT 'query') RETURNS text

@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/objectaccess.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
@@ -44,6 +45,7 @@ typedef struct StepsState
 	List *labels;
 	TdRun *run;
 	TdDispatch *dispatch;
+	List *shells; /* open, so that core refuses to alter them under a cursor */
 
 	bool restart;
 	bool finished;
@@ -118,7 +120,11 @@ static void
 end_steps(CustomScanState *node)
 {
 	StepsState *state = (StepsState *) node;
+	ListCell *cell;
 
+	foreach(cell, state->shells)
+		table_close(lfirst(cell), NoLock);
+	state->shells = NIL;
 	if (state->run != NULL)
 		td_run_end(state->run);
 	if (state->dispatch != NULL)
@@ -146,6 +152,21 @@ place_steps(StepsState *state, List *params)
 }
 
 static void
+open_shells(StepsState *state)
+{
+	ListCell *cell;
+
+	foreach(cell, state->plan->steps)
+	{
+		const TdStep *step = lfirst(cell);
+
+		if (step->on_nodes && td_step_is(step->source, TdTableScan))
+			state->shells =
+				lappend(state->shells, table_open(((TdTableScan *) step->source)->relid, NoLock));
+	}
+}
+
+static void
 start_run(StepsState *state)
 {
 	PlanState *node = &state->scan.ss.ps;
@@ -169,6 +190,7 @@ start_run(StepsState *state)
 	foreach(cell, state->params)
 		input->params = lappend(input->params, evaluate_param(lfirst(cell), node->ps_ExprContext));
 	place_steps(state, input->params);
+	open_shells(state);
 	if (state->plan->nodes != NIL)
 		state->dispatch = td_dispatch_start(state->plan, input);
 	else
