@@ -76,12 +76,12 @@ $(DATA_built): $(INSTALL_PARTS) $(srcdir)/sql/install
 # The program is a plain libpq client.  PGXS installs it as it would a script.
 $(CLI_OBJS): override CPPFLAGS := -D_GNU_SOURCE -I$(srcdir) -I$(includedir)
 tdext: $(CLI_OBJS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(libdir) -lpq -ledit -lm
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(libdir) -lpq -ledit -lzstd -lm
 
 # Optional: links under the names of Teradata's utilities, so that "bteq < job.btq" works.
 .PHONY: install-links
 install-links:
-	for name in bteq fastload mload tpump fexp; do ln -sf tdext '$(DESTDIR)$(bindir)'/$$name; done
+	for name in bteq fastload mload tpump fexp arcmain; do ln -sf tdext '$(DESTDIR)$(bindir)'/$$name; done
 
 -include $(OBJS:.o=.d) $(CLI_OBJS:.o=.d)
 

@@ -36,6 +36,7 @@ static const Command commands[] = {
 	{"mload", "runs a MultiLoad script", td_multiload_run, TD_SCRIPT_MLOAD},
 	{"tpump", "runs a TPump script", td_tpump_run, TD_SCRIPT_MLOAD},
 	{"fexp", "runs a FastExport script", td_fastexport_run, TD_SCRIPT_MLOAD},
+	{"arc", "runs an ARC script: archives, restores and journals", td_arc_run, TD_SCRIPT_MLOAD},
 	{"load", "loads a CSV file into a table"},
 	{"cluster", "makes, starts and stops a cluster on this machine"},
 };
@@ -77,6 +78,8 @@ print_help(const Command *command)
 static const Command *
 find_command(const char *name)
 {
+	if (strcmp(name, "arcmain") == 0)
+		name = "arc";
 	for (int i = 0; i < TD_COUNT(commands); i++)
 		if (strcmp(commands[i].name, name) == 0)
 			return &commands[i];
@@ -174,9 +177,7 @@ main(int argc, char **argv)
 	{
 		bool asked = argc > 1 && strcmp(argv[1], "--help") == 0;
 
-		if (argc > 1 && strcmp(argv[1], "arc") == 0)
-			fprintf(stderr, "tdext: this version does not support \"%s\"\n", argv[1]);
-		else if (argc > 1 && !asked)
+		if (argc > 1 && !asked)
 			fprintf(stderr, "tdext: there is no command \"%s\"\n", argv[1]);
 		print_overview(asked ? stdout : stderr);
 		return asked ? 0 : TD_EXIT_USER_ERROR;

@@ -289,13 +289,19 @@ td_server_run(const char *sql)
 }
 
 char *
+td_server_text(const PGresult *result, int row, int column)
+{
+	return td_pool_copy(PQgetvalue(result, row, column), PQgetlength(result, row, column));
+}
+
+char *
 td_server_value(const char *sql, const char *parameter)
 {
 	PGresult *result = td_server_query(sql, parameter != NULL, &parameter);
 	char *value = NULL;
 
 	if (PQntuples(result) > 0 && !PQgetisnull(result, 0, 0))
-		value = td_pool_copy(PQgetvalue(result, 0, 0), PQgetlength(result, 0, 0));
+		value = td_server_text(result, 0, 0);
 	PQclear(result);
 	return value;
 }

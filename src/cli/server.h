@@ -60,6 +60,9 @@ extern int64_t td_server_run(const char *sql);
 /* The first value of a query's result, in the pool; NULL if there is none. */
 extern char *td_server_value(const char *sql, const char *parameter);
 
+/* A value of a result in the pool; NULL is an empty string. */
+extern char *td_server_text(const PGresult *result, int row, int column);
+
 /* The result, good or bad, of the one statement that has been sent. */
 extern PGresult *td_server_result(void);
 

@@ -44,9 +44,7 @@ static const char other_keys_query[] =
 static char *
 copy_value(const PGresult *result, int row, int column)
 {
-	if (PQgetisnull(result, row, column))
-		return NULL;
-	return td_pool_copy(PQgetvalue(result, row, column), PQgetlength(result, row, column));
+	return PQgetisnull(result, row, column) ? NULL : td_server_text(result, row, column);
 }
 
 static bool

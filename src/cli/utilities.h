@@ -11,6 +11,7 @@ extern int td_fastload_run(TdScript *script);
 extern int td_multiload_run(TdScript *script);
 extern int td_tpump_run(TdScript *script);
 extern int td_fastexport_run(TdScript *script);
+extern int td_arc_run(TdScript *script);
 
 typedef struct TdCsvOptions
 {

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+import archive
 import chart
 import flights
 import operations
@@ -22,6 +23,7 @@ QUICK: dict[str, Callable[[], Report]] = {
 SLOW: dict[str, Callable[[], Report]] = {
     "tpch10": tpch.scale_10,
     "utilities": utilities.run,
+    "archive": archive.run,
     "set": operations.set_load,
     "trickle": operations.trickle,
     "bystander": operations.bystander,

@@ -1,10 +1,13 @@
 /*
  * libFuzzer's entry to the readers of the tdext program.  TDEXT_READER picks one: "scripts" (the
- * three styles of script, and the commands that need no server) or "records" (every format).
+ * three styles of script, and the commands that need no server), "records" (every format) or
+ * "archives" (a file, or a table of contents within a sound one).
  */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "src/cli/arc/rename.h"
 #include "src/cli/decode.h"
 #include "src/cli/failure.h"
 #include "src/cli/report.h"
@@ -20,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 typedef struct Input
 {
 	const uint8_t *header; /* chooses the style, or the format and the layout */
+	size_t size;		   /* of what follows it */
 	TdScript *script;
 	const char *command;
 	TdTask *task;
@@ -55,6 +59,8 @@ parse_command(void *argument)
 		;
 	if (td_words_accept(&words, "SET"))
 		td_variables_set(&input->variables, "v", td_variables_evaluate(&input->variables, &words));
+	else if (td_words_accept(&words, "COPY DATA TABLES"))
+		td_arc_parse(&words, ~0);
 	else if (!td_words_at(&words, "TABLE") && !td_record_parse_format(&words, &format) &&
 			 !td_report_set(&input->style, &words) && !td_task_command(input->task, &words) &&
 			 input->task->layout_count > 0)
@@ -74,6 +80,33 @@ fuzz_script(Input *input, FILE *file)
 	td_text_free(&input->style.null_text);
 	td_text_free(&input->style.heading);
 	td_text_free(&input->style.footing);
+}
+
+/* A line that passes whole must be one whose values pass one by one. */
+static void
+compare_screens(Input *input, const TdRecord *record, bool decoded)
+{
+	const TdLayout *layout = input->decoder.layout;
+	TdColumn *columns = td_pool_alloc(layout->count * sizeof(TdColumn));
+	char *line = td_pool_alloc(record->length + 1 + (size_t) layout->count * TD_SCREEN_NULL_BYTES);
+
+	for (int i = 0; i < layout->count; i++)
+	{
+		TdColumnKind kind = input->header[2 + i] / 16 % (TD_COLUMN_STRING + 1);
+
+		if (layout->fields[i].expression != NULL || layout->fields[i].drop_trailing != NULL)
+			return;
+		columns[i] = (TdColumn){"c", kind, kind == TD_COLUMN_INTEGER ? INT32_MAX : 3,
+								kind == TD_COLUMN_INTEGER ? 0 : 2};
+	}
+	*(char *) mempcpy(line, record->bytes, record->length) = '|';
+	if (strlen(line) <= record->length ||
+		td_screen_line(columns, layout, line, line + record->length) == NULL)
+		return;
+	for (int i = 0; i < layout->count; i++)
+		if (!decoded || td_screen_value(&columns[i], input->decoder.values[i], &(TdProblem){0}) !=
+							TD_VALUE_GOOD)
+			abort();
 }
 
 static void
@@ -99,9 +132,11 @@ read_records(void *argument)
 	input->decoder = td_decode_begin(layout, &input->format);
 	while (td_record_next(input->reader, layout, &record))
 	{
-		if (td_decode_record(&input->decoder, &record).number != 0)
-			continue;
-		for (int i = 0; i < layout->count; i++)
+		bool decoded = td_decode_record(&input->decoder, &record).number == 0;
+
+		if (input->format.kind == TD_RECORD_VARTEXT && input->header[1] == 0)
+			compare_screens(input, &record, decoded);
+		for (int i = 0; i < layout->count && decoded; i++)
 			for (TdColumnKind kind = TD_COLUMN_INTEGER; kind <= TD_COLUMN_STRING; kind++)
 				td_screen_value(&(TdColumn){"c", kind, 9, kind == TD_COLUMN_INTEGER ? 0 : 2},
 								input->decoder.values[i], &(TdProblem){0});
@@ -127,17 +162,51 @@ fuzz_records(Input *input, FILE *file)
 	td_text_free(&input->decoder.room);
 }
 
+static void
+read_archive(void *argument)
+{
+	Input *input = argument;
+	const uint8_t *bytes = input->header + HEADER_SIZE;
+	TdWords words = td_words_open("(a.b) (FROM (c.d))");
+	TdArchive *archive;
+
+	/* No mutation gets past a checksum, so the contents are mostly put in a sound file. */
+	if (input->header[HEADER_SIZE - 1] % 2 == 1)
+	{
+		const char *path = td_pool_printf("%s.arc", getenv("TDEXT_CORPUS"));
+
+		archive = td_archive_create(path);
+		td_archive_write(archive, bytes, input->size);
+		td_archive_end_section(archive, 0);
+		td_archive_finish(archive);
+		archive = td_archive_open(path);
+		unlink(path);
+	}
+	else
+		archive = td_archive_open_file(fmemopen((void *) bytes, input->size, "r"), "archive");
+
+	TdContents *contents = td_contents_read(archive);
+
+	td_objects_choose(&contents->objects, td_arc_parse(&words, TD_ARC_COPY), "archive");
+	td_rename_contents(contents, &(TdObjects){0});
+	td_contents_add_needs(contents);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *reader = getenv("TDEXT_READER");
 	const void *mark = td_pool_mark();
-	Input input = {data};
+	Input input = {data, size - HEADER_SIZE};
 
 	if (size <= HEADER_SIZE || reader == NULL)
 		return 0;
-	(strcmp(reader, "scripts") == 0 ? fuzz_script : fuzz_records)(
-		&input, fmemopen((void *) (data + HEADER_SIZE), size - HEADER_SIZE, "r"));
+	if (strcmp(reader, "archives") == 0)
+		td_failure_catch(read_archive, &input);
+	else
+		(strcmp(reader, "scripts") == 0 ? fuzz_script : fuzz_records)(
+			&input, fmemopen((void *) (data + HEADER_SIZE), input.size, "r"));
+	td_archive_close();
 	td_pool_release(mark);
 	return 0;
 }
