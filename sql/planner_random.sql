@@ -10,6 +10,7 @@ SET jit = off;
 SELECT * FROM rq.faults(1, 250);
 SELECT rq.share_in_engine(1, 100) > 0.7 AS mostly_in_engine;
 SET tdext.worker_threshold = 0;
+SET tdext.exchange_threshold = 0;
 SELECT * FROM rq.faults(251, 290);
 
 CALL twin.reset();

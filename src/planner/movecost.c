@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "utils/float.h"
+#include "utils/guc.h"
 
 #include "src/planner/estimate.h"
 #include "src/planner/movecost.h"
@@ -13,13 +14,28 @@
 #define VALUE_COST 4.0 /* to send and receive one of its values */
 #define BUILD_COST 8.0
 #define PROBE_COST 2.0
-#define MESSAGE_COST 20000.0 /* each sender tells each receiver at least that it has finished */
+
+/* Each sender tells each receiver at least that it has finished. */
+#define MESSAGE_COST (td_move_threshold * VALUE_COST)
+
+#define DEFAULT_THRESHOLD 5000
 
 typedef struct Choice
 {
 	TdMeeting move;
 	double cost;
 } Choice;
+
+int td_move_threshold = DEFAULT_THRESHOLD;
+
+void
+td_move_init(void)
+{
+	DefineCustomIntVariable(
+		"tdext.exchange_threshold",
+		"The rows from which a cluster spreads work at the cost of an exchange.", NULL,
+		&td_move_threshold, DEFAULT_THRESHOLD, 0, INT_MAX, PGC_USERSET, 0, NULL, NULL, NULL);
+}
 
 bool
 td_move_can_duplicate_build(TdJoinKind kind)

@@ -36,6 +36,15 @@ typedef struct TdJoinSides
 	bool colocated; /* rows that match are on one node already */
 } TdJoinSides;
 
+/*
+ * tdext.exchange_threshold: so many rows take about as long to handle as an exchange takes without
+ * any.  For fewer, no effort is made to spread the work.
+ */
+extern int td_move_threshold;
+
+/* Defines the setting; called once, when the library is loaded. */
+extern void td_move_init(void);
+
 /* Whether the join stays right if each node has all rows of that side, and some of the other. */
 extern bool td_move_can_duplicate_build(TdJoinKind kind);
 extern bool td_move_can_duplicate_probe(TdJoinKind kind);

@@ -19,6 +19,7 @@
 #include "src/catalog/catalog.h"
 #include "src/planner/carve.h"
 #include "src/planner/estimate.h"
+#include "src/planner/movecost.h"
 #include "src/planner/node.h"
 #include "src/planner/passes.h"
 #include "src/planner/planner.h"
@@ -407,6 +408,7 @@ td_planner_init(void)
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;
 	td_node_init();
+	td_move_init();
 	td_target_init();
 	td_statistics_init();
 }

@@ -3,6 +3,7 @@
 #
 #   QUERIES      how many (default 100000)
 #   FIRST_SEED   where to start (default 1)
+#   TDEXT_NODES  runs them on a cluster of that many nodes
 #
 # To see the query of a seed, load the two files below and SELECT rq.statement(seed).
 set -euo pipefail
@@ -44,10 +45,12 @@ use_instance random
 create_instance 'fsync = off' 'jit = off' 'autovacuum = off' 'max_parallel_workers_per_gather = 0'
 trap stop_instance EXIT
 start_instance
-sql -c 'CREATE EXTENSION tdext' -f "$repo/sql/setup.sql" >/dev/null
+create_database postgres
+sql -f "$repo/sql/setup.sql" >/dev/null
 
 load_tables 1
-compare 940
+compare 470
+compare 470 '-c tdext.exchange_threshold=0'
 compare 50 '-c tdext.worker_threshold=0 -c tdext.amp_workers=3'
 load_tables 100
 compare 4 '-c rq.large=on'

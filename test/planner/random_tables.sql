@@ -78,8 +78,8 @@ DELETE FROM t.mixed WHERE id % 11 = 0;
 -- A barrier view, and a table of PostgreSQL's own partitioning.
 CREATE TABLE h.parted AS TABLE h.packed;
 CREATE TABLE t.parted (LIKE h.delta) PARTITION BY RANGE (k);
-CREATE TABLE t.parted_low PARTITION OF t.parted FOR VALUES FROM (0) TO (8) USING tdext;
-CREATE TABLE t.parted_rest PARTITION OF t.parted DEFAULT USING tdext;
+CREATE TABLE t.parted_low PARTITION OF t.parted FOR VALUES FROM (0) TO (8) USING tdext WITH (primary_index = 'k');
+CREATE TABLE t.parted_rest PARTITION OF t.parted DEFAULT USING tdext WITH (primary_index = 'k');
 INSERT INTO t.parted TABLE h.parted;
 CREATE VIEW h.guarded WITH (security_barrier) AS SELECT * FROM h.mixed WHERE id % 3 <> 1;
 CREATE VIEW t.guarded WITH (security_barrier) AS SELECT * FROM t.mixed WHERE id % 3 <> 1;

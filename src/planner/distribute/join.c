@@ -10,9 +10,6 @@
 #include "src/planner/movecost.h"
 #include "src/step/wire.h"
 
-/* With fewer rows to redistribute, a hot key costs less than looking out for one. */
-#define LEAST_HOT_ROWS 10000
-
 /* A filter is sent round if all nodes together get at most this many keys per row of its scan. */
 #define FILTER_KEYS_PER_ROW 1.0
 
@@ -188,7 +185,7 @@ move_probe(Joining *join, const TdRoute *route, const List *indexes)
 	TdFlow *flow = join->probe.flow;
 	List *hot_keys = pick_columns(&join->build, indexes);
 
-	join->scattered = flow->on_nodes && flow->rows >= LEAST_HOT_ROWS &&
+	join->scattered = flow->on_nodes && flow->rows >= td_move_threshold &&
 					  td_move_can_duplicate_build(join->node->join) && !join->node->null_aware &&
 					  !list_member_int(hot_keys, 0) &&
 					  !list_member_int(pick_columns(&join->probe, indexes), 0);
@@ -402,7 +399,7 @@ td_distribute_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe)
 					   (join.meeting == TD_MEET_ON_PE && join.probe.exprs != NIL);
 	bool keeps_right = probe->join != TD_JOIN_FULL && !td_move_can_duplicate_build(probe->join);
 
-	if (moves_probe && keeps_right && flow->on_nodes && flow->rows >= LEAST_HOT_ROWS &&
+	if (moves_probe && keeps_right && flow->on_nodes && flow->rows >= td_move_threshold &&
 		probe->residual == NIL && td_outer_keys_repeat(distribution, flow, probe))
 		td_outer_join(distribution, flow, probe, build);
 	else

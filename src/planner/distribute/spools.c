@@ -12,10 +12,8 @@
 #include "src/exec/run.h"
 #include "src/planner/distribute/flow.h"
 #include "src/planner/exprs.h"
+#include "src/planner/movecost.h"
 #include "src/step/wire.h"
-
-/* The PE finishes so many partial groups faster than the nodes could exchange them. */
-#define FEW_PARTIAL_GROUPS 4000
 
 /* Grouping before the exchange must leave at most this share of the rows. */
 #define MOST_PARTIAL_SHARE 0.7
@@ -144,9 +142,9 @@ read_groups(TdDistribution *distribution, TdFlow *flow, int number)
 	{
 		double groups = count_partial_groups(distribution, flow, spool);
 
-		if (groups <= Max(FEW_PARTIAL_GROUPS, flow->rows * MOST_PARTIAL_SHARE))
+		if (groups <= Max(td_move_threshold, flow->rows * MOST_PARTIAL_SHARE))
 			group_partially(distribution, flow, spool, groups);
-		bring_together(distribution, flow, flow->rows > FEW_PARTIAL_GROUPS ? spool->keys : NIL);
+		bring_together(distribution, flow, flow->rows > td_move_threshold ? spool->keys : NIL);
 	}
 	flow->hashing = td_hashing_carry(&flow->hashing, key_columns(flow, spool->keys));
 	return fill_and_read(distribution, flow, number);
