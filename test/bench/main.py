@@ -7,6 +7,7 @@ from pathlib import Path
 import archive
 import chart
 import flights
+import journal
 import operations
 import tpch
 import utilities
@@ -24,6 +25,7 @@ SLOW: dict[str, Callable[[], Report]] = {
     "tpch10": tpch.scale_10,
     "utilities": utilities.run,
     "archive": archive.run,
+    "journal": journal.run,
     "set": operations.set_load,
     "trickle": operations.trickle,
     "bystander": operations.bystander,
