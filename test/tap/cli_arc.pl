@@ -55,9 +55,12 @@ subtest 'every kind of table' => sub {
 		CREATE TABLE nothing (); INSERT INTO nothing DEFAULT VALUES;
 		CREATE TABLE parted (a int PRIMARY KEY) PARTITION BY LIST (a); CREATE TABLE part1 PARTITION OF parted FOR VALUES IN (1);
 		INSERT INTO parted VALUES (1);
+		CREATE TABLE shop (sales int, tags date);
+		CREATE VIEW alike AS SELECT shop.sales, extract(year FROM shop.tags), 'ok'::mood, region(shop.sales), (SELECT count(*) FROM plain)
+			FROM (shop JOIN recent ON shop.sales = recent.id), odd WHERE shop.sales IS DISTINCT FROM shop.sales ORDER BY shop.tags;
 		REFRESH MATERIALIZED VIEW totals;
 		ALTER TABLE plain ENABLE ROW LEVEL SECURITY; CREATE POLICY small ON plain USING (id < 9); GRANT SELECT ON plain TO reader;});
-	my $more = 'SELECT md5(string_agg(odd::text, $$$$ ORDER BY f)) FROM odd; SELECT count(*) FROM nothing; TABLE parted;';
+	my $more = 'SELECT md5(string_agg(odd::text, $$$$ ORDER BY f)) FROM odd; SELECT count(*) FROM nothing; TABLE parted; TABLE alike;';
 	my ($rows, $definitions) = (sql($describe . $more), definitions('shop'));
 
 	like(arc_ok('ARCHIVE DATA TABLES (Shop), INDEXES, RELEASE LOCK, FILE = shop.arc'), qr/"sales": 2970 rows/, 'rows are counted');
@@ -66,7 +69,7 @@ subtest 'every kind of table' => sub {
 	is(definitions('shop', 'empty'), $definitions, '... and the definitions');
 	is(sql('INSERT INTO shop.plain DEFAULT VALUES RETURNING id', 'empty'), 3001, '... and the state of identities');
 
-	sql('DELETE FROM shop.sales; DROP TABLE shop.odd; CREATE TABLE shop.later (a int); CREATE TABLE shop.spared (a int)');
+	sql('DELETE FROM shop.sales; DROP TABLE shop.odd CASCADE; CREATE TABLE shop.later (a int); CREATE TABLE shop.spared (a int)');
 	like(arc_ok('RESTORE DATA TABLES (shop) (EXCLUDE TABLES (spared)), FILE = shop.arc'), qr/"later" is not in the archive/, 'a newer table goes');
 	sql('DROP TABLE shop.spared');
 	is(sql($describe . $more) . definitions('shop'), $rows . $definitions, 'it restores over itself');
@@ -78,7 +81,7 @@ subtest 'every kind of table' => sub {
 
 	arc_ok('COPY DATA TABLES (twin) (FROM (shop)), FILE = shop.arc');
 	sql('DROP SCHEMA shop CASCADE');
-	is(sql(($describe . $more) =~ s/shop/twin/gr), $rows =~ s/shop/twin/gr, 'a copy does not depend on the original');
+	is(sql(($describe . $more) =~ s/shop/twin/gr), $rows =~ s/\|shop\|/|twin|/gr, 'a copy does not depend on the original');
 };
 
 utility('bteq', <<'SCRIPT');
@@ -93,6 +96,8 @@ CT audit (id INTEGER);
 CREATE TRIGGER hired AFTER INSERT ON emp REFERENCING NEW ROW AS n FOR EACH ROW (INSERT INTO audit VALUES (n.id););
 CREATE MACRO hire (d INTEGER) AS (INSERT INTO emp (dept, hired) VALUES (:d, DATE '2024-12-01'););
 CREATE PROCEDURE found (IN d INTEGER) BEGIN INSERT INTO dept VALUES (:d, 'new'); END;
+CT mart (dept INTEGER);
+CREATE VIEW both_ways AS SEL mart.dept, Mart.dept.name FROM MART.mart JOIN mart.emp ON mart.dept = emp.dept, mart.dept;
 CREATE VIEW branch.names AS SELECT name FROM mart.dept;
 INS dept (1, 'one'); INS dept (2, 'two');
 INSERT INTO emp (dept, hired) SELECT 1 + day_of_year MOD 2, calendar_date FROM sys_calendar.calendar WHERE year_of_calendar = 2024;
@@ -112,6 +117,8 @@ subtest "Teradata's objects" => sub {
 	arc_ok('COPY DATA TABLES (Test) (FROM (mart)), FILE = mart.arc');
 	teradata('CALL test.found(3); EXEC test.hire(3);');
 	is(sql($counts . $counts =~ s/mart/test/gr), "2|366|366\n3|367|367", 'copied routines change the copied tables');
+	teradata(q{DROP TABLE test.mart; CT test.mart (dept INTEGER); INS test.mart (3);});
+	is(sql('SELECT count(*) FROM test.both_ways'), 3, '... and a copied view binds to them anew');
 	arc_ok('COPY DATA TABLES (mart.staff) (FROM (mart.emp), NO FALLBACK), (test.units) (FROM (mart.dept)), FILE = mart.arc');
 	is(sql(q{INSERT INTO mart.staff (dept, hired) VALUES (1, '2024-01-01') RETURNING id;} . $counts), "367\n2|366|366", 'a table is copied beside its original');
 	like(teradata('SHOW TABLE test.units'), qr/'"mart"."dept"'.*by_name/s, '... with its strings and indexes as they were');
@@ -134,6 +141,7 @@ subtest 'what refers to a restored table' => sub {
 	my ($code, $output) = arc('RESTORE DATA TABLES (mart.dept), FILE = mart.arc');
 	is($code, 4, 'rows that lose their parent give a warning') or diag $output;
 	is(sql('SELECT count(*) FROM branch.names; SELECT rowfilter FROM pg_publication_tables'), "2\n(id > 0)", 'a view and a publication remain');
+	is(teradata('SHOW VIEW branch.names'), teradata('SHOW VIEW branch.names', 'empty'), '... the view with its text');
 	refused('REVALIDATE REFERENCES FOR (mart.emp)', qr/violates foreign key/, 'the key is not valid');
 	sql('DELETE FROM mart.emp WHERE dept = 3; DELETE FROM mart.audit WHERE id = 367; DROP PUBLICATION departments');
 	arc_ok('REVALIDATE REFERENCES FOR (mart.emp)');

@@ -1,23 +1,28 @@
-# The manual's example job, as written and as saved on Windows.
+# The manual's example job, as written, as saved on Windows, and on three nodes.
 use strict;
 use warnings;
 
 use Cwd qw(abs_path);
 use File::Basename qw(basename);
 use PostgreSQL::Test::Utils;
+use Tdext::Cluster qw(start_cluster);
 use Tdext::Program qw(use_server utility write_file);
 use Tdext::Server qw(start_server);
 use Test::More;
 
 my $example = abs_path('../../docs/example');
-my $node = start_server('example');
+my $node;
 my %utilities = (btq => 'bteq', fld => 'fastload', mld => 'mload', fxp => 'fexp');
 
-use_server($node);
-for my $saved ('clean', 'Windows')
+for my $saved ('clean', 'Windows', 'three nodes')
 {
 	my @scripts;
 
+	if ($saved ne 'Windows')
+	{
+		($node) = $saved eq 'clean' ? start_server('example') : start_cluster('example_cluster', 3);
+		use_server($node);
+	}
 	for my $path (sort glob "$example/*")
 	{
 		my $text = slurp_file($path);

@@ -9,8 +9,20 @@
 
 #include "src/cli/arc/rename.h"
 #include "src/cli/failure.h"
+#include "src/cli/server.h"
 
 #define MAX_NAME_BYTES 63
+#define PLAIN_NAME_BYTES "abcdefghijklmnopqrstuvwxyz0123456789_"
+
+/* Where a token stands, for each open parenthesis. */
+enum
+{
+	OUTSIDE_QUERY,
+	IN_QUERY,	  /* at the level of a SELECT, and not in its FROM */
+	IN_FROM,	  /* where a name is that of a relation */
+	IN_CONDITION, /* of a join */
+	IN_EXPRESSION /* deeper within a query */
+};
 
 /* Of an object or part; of a database if `name` is empty. */
 typedef struct Change
@@ -45,19 +57,24 @@ find_change(const Changes *changes, const char *database, const char *name)
 }
 
 static const char *
-stored_name(const TdObjects *present, const char *database, const char *written)
+folded(const char *written)
 {
-	const char *existing = td_objects_resolve(present, database, written);
 	char *name = td_pool_printf("%s", written);
 
-	if (existing != NULL)
-		return existing;
-	if (*name == '\0' || strlen(name) > MAX_NAME_BYTES)
-		td_fail("a new name has 1 to %d bytes", MAX_NAME_BYTES);
 	for (char *at = name; *at != '\0'; at++)
 		if (isascii(*at))
 			*at = (char) tolower((unsigned char) *at);
 	return name;
+}
+
+static const char *
+stored_name(const TdObjects *present, const char *database, const char *written)
+{
+	const char *existing = td_objects_resolve(present, database, written);
+
+	if (existing == NULL && (*written == '\0' || strlen(written) > MAX_NAME_BYTES))
+		td_fail("a new name has 1 to %d bytes", MAX_NAME_BYTES);
+	return existing ? existing : folded(written);
 }
 
 /* The name of an index or sequence starts with its table's, and is cut in the middle if it must be.
@@ -166,7 +183,10 @@ rename_home(const Changes *changes, const char *list)
 		if (change == NULL)
 			continue;
 		td_text_append(&text, list, start - list);
-		td_text_quote(&text, change->new_database, '"');
+		if (change->new_database[strspn(change->new_database, PLAIN_NAME_BYTES)] == '\0')
+			td_text_add(&text, change->new_database);
+		else
+			td_text_quote(&text, change->new_database, '"');
 		list = words.previous_end;
 	}
 	td_text_add(&text, list);
@@ -174,6 +194,37 @@ rename_home(const Changes *changes, const char *list)
 }
 
 static const char *rename_in(const Changes *changes, const char *database, const char *sql);
+
+/*
+ * A view is made again from the text in its note when a table that it reads has been replaced.  The
+ * copy of a user's database belongs to no user.
+ */
+static const char *
+rename_in_note(const Changes *changes, const char *note)
+{
+	PGresult *result = td_server_query(
+		"SELECT n ->> 'kind', n ->> 'home', n ->> 'text' FROM CAST($1 AS jsonb) n", 1, &note);
+	const char *kind = td_server_text(result, 0, 0);
+	const char *home = td_server_text(result, 0, 1);
+	const char *text = td_server_text(result, 0, 2);
+	TdWords words = td_words_open(kind);
+
+	PQclear(result);
+	if (*home == '\0' && !td_words_at(&words, "user"))
+		return note;
+
+	const char *parameters[] = {
+		note, td_words_at(&words, "user") ? "database" : NULL,
+		*home ? rename_home(changes, home) : NULL,
+		td_words_at(&words, "view|join|hash") ? rename_in(changes, NULL, text) : NULL};
+
+	result = td_server_query("SELECT $1::jsonb || jsonb_strip_nulls(jsonb_build_object("
+							 "'kind', $2::text, 'home', $3::text, 'text', $4::text))",
+							 TD_COUNT(parameters), parameters);
+	note = td_server_text(result, 0, 0);
+	PQclear(result);
+	return note;
+}
 
 /* Takes a string, and returns what it becomes; NULL if it stays. */
 static const char *
@@ -187,36 +238,85 @@ rename_string(const Changes *changes, const char *database, const TdWords *befor
 	else if (td_words_at(before, "\"tdext.home_databases\" TO"))
 		renamed = rename_home(changes, value);
 	else if (td_words_at(before, "SECURITY LABEL FOR \"tdext\""))
-	{
-		static const char key[] = "\"home\": \"";
-		const char *start = strstr(value, key);
-		const char *end = start ? strchr(start += strlen(key), '"') : NULL;
-		const Change *change =
-			end ? find_change(changes, td_pool_copy(start, end - start), "") : NULL;
-
-		if (change != NULL && strpbrk(change->new_database, "\"\\") == NULL)
-			renamed =
-				td_pool_printf("%.*s%s%s", (int) (start - value), value, change->new_database, end);
-	}
+		renamed = rename_in_note(changes, value);
 	return renamed != value ? td_pool_quote(renamed, '\'') : NULL;
+}
+
+static void
+follow_query(TdText *places, const TdWords *previous, const TdWords *token)
+{
+	char *place = &places->data[places->length - 1];
+
+	if (td_words_token_is(token, "("))
+	{
+		bool joins = *place == IN_FROM && td_words_token_is(previous, "FROM|JOIN|,|(");
+
+		td_text_repeat(places,
+					   *place == OUTSIDE_QUERY ? OUTSIDE_QUERY
+					   : joins				   ? IN_FROM
+											   : IN_EXPRESSION,
+					   1);
+	}
+	else if (td_words_token_is(token, ")"))
+		places->length -= places->length > 1;
+	else if (td_words_token_is(token, ";"))
+		*place = OUTSIDE_QUERY;
+	else if (td_words_token_is(token, "SELECT|SEL"))
+		*place = IN_QUERY;
+	else if (*place == IN_QUERY && td_words_token_is(token, "FROM"))
+		*place = td_words_token_is(previous, "DISTINCT") ? IN_QUERY : IN_FROM;
+	else if (*place != IN_FROM && *place != IN_CONDITION)
+		return;
+	else if (td_words_token_is(token, "WHERE|GROUP|HAVING|QUALIFY|WINDOW|ORDER"))
+		*place = IN_QUERY;
+	else if (td_words_token_is(token, "ON|JOIN|,"))
+		*place = td_words_token_is(token, "ON") ? IN_CONDITION : IN_FROM;
+}
+
+/* In a query, "sales"."region" may be a column of the table that has its database's name. */
+static bool
+is_column(char place, const TdWords *previous, TdWords name)
+{
+	td_words_next(&name);
+	if (place == OUTSIDE_QUERY || place == IN_FROM || !td_words_accept(&name, "."))
+		return false;
+	td_words_next(&name);
+	return !td_words_token_is(previous, ":|COLLATE") && !td_words_token_is(&name, "(|.");
+}
+
+/* In Teradata's dialect, for which `database` is NULL, a name needs no quotes and has no case. */
+static bool
+is_name(const TdWords *words, const char *database)
+{
+	return words->kind == TD_WORD_QUOTED || (words->kind == TD_WORD_PLAIN && database == NULL);
+}
+
+static const char *
+take_name(TdWords *words, const char *database)
+{
+	const char *name = td_words_value(words);
+
+	return database != NULL ? name : folded(name);
 }
 
 /* Takes a name with what qualifies it, and returns what its first two parts become, or NULL. */
 static const char *
 rename_name(const Changes *changes, const char *database, const TdWords *previous, TdWords *words)
 {
-	const char *first = td_words_value(words);
+	const char *first = take_name(words, database);
 	TdWords ahead = *words;
 	const Change *change = NULL;
 
-	if (td_words_accept(&ahead, ".") && ahead.kind == TD_WORD_QUOTED)
+	if (td_words_accept(&ahead, ".") && is_name(&ahead, database))
 	{
-		change = find_change(changes, first, td_words_value(&ahead));
+		change = find_change(changes, first, take_name(&ahead, database));
 		*words = ahead;
 		return change ? td_pool_printf("%s.%s", td_pool_quote(change->new_database, '"'),
 									   td_pool_quote(change->new_name, '"'))
 					  : NULL;
 	}
+	if (database == NULL)
+		return NULL;
 	if (td_words_token_is(previous, "SCHEMA") && (change = find_change(changes, first, "")))
 		return td_pool_quote(change->new_database, '"');
 	if (td_words_token_is(previous, "INDEX|CONSTRAINT") &&
@@ -248,7 +348,9 @@ rename_in(const Changes *changes, const char *database, const char *sql)
 	TdText text = {0};
 	TdWords previous = td_words_open("");
 	TdWords clause = td_words_open(sql); /* what a string would be the value of */
+	TdText places = {0};
 
+	td_text_repeat(&places, OUTSIDE_QUERY, 1);
 	for (TdWords words = clause; words.kind != TD_WORD_END;)
 	{
 		TdWords token = words;
@@ -256,15 +358,17 @@ rename_in(const Changes *changes, const char *database, const char *sql)
 
 		if (td_words_at(&words, "\"tdext.home_databases\"|SECURITY"))
 			clause = words;
-		if (words.kind == TD_WORD_STRING)
+		if (words.kind == TD_WORD_STRING && database != NULL)
 		{
 			renamed = rename_string(changes, database, &clause, &words);
 			clause = td_words_open("");
 		}
-		else if (words.kind == TD_WORD_QUOTED && !td_words_token_is(&previous, "."))
+		else if (is_name(&words, database) && !td_words_token_is(&previous, ".") &&
+				 !is_column(places.data[places.length - 1], &previous, words))
 			renamed = rename_name(changes, database, &previous, &words);
 		else
 			skip_token(&words);
+		follow_query(&places, &previous, &token);
 		previous = token;
 		if (renamed == NULL)
 			continue;
@@ -272,6 +376,7 @@ rename_in(const Changes *changes, const char *database, const char *sql)
 		td_text_add(&text, renamed);
 		sql = words.previous_end;
 	}
+	td_text_free(&places);
 	td_text_add(&text, sql);
 	return td_pool_take(&text);
 }

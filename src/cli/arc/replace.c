@@ -40,11 +40,15 @@ static const char obstacle_query[] = WITH_TABLES
 	" UNION ALL SELECT format('table %s receives rows from a subscription', srrelid::regclass)"
 	" FROM given, pg_subscription_rel WHERE srrelid = ANY (dropped)";
 
+/* Replacing a view takes from its notes that it was written in Teradata's dialect. */
 static const char views_query[] = WITH_TABLES
 	"SELECT head || 'SELECT ' || (SELECT concat(string_agg(format('NULL::%s %s AS %I',"
 	"   format_type(atttypid, atttypmod), 'COLLATE ' || nullif(attcollation, 0)::regcollation,"
 	"   attname), ', ' ORDER BY attnum)) FROM pg_attribute WHERE attrelid = c.oid),"
-	"  head || pg_get_viewdef(c.oid)"
+	"  concat(head, pg_get_viewdef(c.oid), (SELECT string_agg(format('SECURITY LABEL FOR tdext'"
+	"   || ' ON %s %s IS %L;', CASE objsubid WHEN 0 THEN 'VIEW' ELSE 'COLUMN' END,"
+	"   (pg_identify_object(classoid, objoid, objsubid)).identity, label), '') FROM pg_seclabel"
+	"   WHERE (classoid, objoid, provider) = (c.tableoid, c.oid, 'tdext')))"
 	" FROM given, pg_class c, format('CREATE OR REPLACE VIEW %s %s AS ', c.oid::regclass,"
 	"  'WITH (' || array_to_string(reloptions, ', ') || ')') head"
 	" WHERE relkind = 'v' AND relpersistence <> 't' AND c.oid <> ALL (dropped) AND c.oid IN ("
