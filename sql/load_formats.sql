@@ -3,6 +3,9 @@ CALL twin.reset();
 \pset format unaligned
 \pset tuples_only on
 
+-- This is about the containers of one instance.
+SET tdext.default_map = td_localmap;
+
 CREATE TYPE h.mood AS ENUM ('sad', 'fine');
 CREATE TYPE h.pair AS (x float8, y text);
 CREATE DOMAIN h.price AS numeric(8,2);

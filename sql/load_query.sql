@@ -3,8 +3,10 @@ CALL twin.reset();
 \pset format unaligned
 \pset tuples_only on
 
+-- Runs are counted for each node, which has 16 AMPs.
 CREATE FUNCTION pg_temp.packed(rel regclass) RETURNS text LANGUAGE sql AS $$
-  SELECT format('%s rows in %s runs, %s problems', coalesce(sum(rows), 0), count(DISTINCT run),
+  SELECT format('%s rows in %s runs, %s problems', coalesce(sum(rows), 0),
+                count(DISTINCT run) / (SELECT count(*) / 16 FROM tdext.skew(rel)),
                 (SELECT count(*) FROM tdext.check_table(rel)))
   FROM (SELECT DISTINCT container, run, rows FROM tdext.blocks(rel)) b
 $$;
@@ -85,7 +87,9 @@ SELECT rel, pg_temp.packed(rel) FROM unnest('{t.few,t.many,t.view,private,t.gath
 SELECT (SELECT sum(a) FROM t.few), (SELECT sum(a) FROM t.many), (SELECT sum(a) FROM t.gathered);
 
 -- Input in random partition order, several times larger than memory, still makes one run in which
--- only neighbouring containers share a partition; alone and with workers.
+-- only neighbouring containers share a partition; alone and with workers.  This and the rest are
+-- about the order of one instance's containers.
+SET tdext.default_map = td_localmap;
 CREATE TABLE t.ordered (a int, b int) USING tdext
 WITH (primary_index = 'a', partition_by = 'RANGE_N(b BETWEEN 0 AND 99 EACH 1)');
 CREATE VIEW t.overlap AS

@@ -198,6 +198,10 @@ find_last_version(const Request *request, TdVersion *version)
 							errmsg("tuple to be locked was already moved to another partition due "
 								   "to concurrent update")));
 
+		/* Locking a packed version waits for its updater, and finds its successor. */
+		if (td_tid_is_packed(&version->tid))
+			return TM_Ok;
+
 		TM_Result result = inspect_version(request, version, &updater);
 
 		if (result != TM_BeingModified && result != TM_Updated)

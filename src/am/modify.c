@@ -63,6 +63,8 @@ td_modify_follow_move(Relation rel, ItemPointer tid, TM_Result result,
 	/* A failed crosscheck gives TM_Updated too: with the row's own TID, or an aborted move's. */
 	if (ItemPointerEquals(tid, (ItemPointer) &failure->ctid))
 		return false;
+	if (td_tid_is_packed(tid) && !td_claim_was_moved(rel, *tid))
+		return false;
 	if (!td_tid_is_packed(tid) &&
 		(!td_stamp_find(rel, *tid, &move) || move.mover.state == TD_WRITER_RUNNING))
 		return false;

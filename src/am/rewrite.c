@@ -1,16 +1,19 @@
 /*
  * Filling the transient relation of ALTER TABLE or REFRESH MATERIALIZED VIEW.  It has no index and
- * no trigger, so nobody needs its TIDs, and its rows can go straight into containers.
+ * no trigger, so nobody needs its TIDs, and its rows can go straight into containers.  Those of a
+ * shell go to the nodes as a load.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/toasting.h"
+#include "executor/executor.h"
 #include "utils/memutils.h"
 
 #include "src/am/callbacks.h"
-#include "src/store/append.h"
+#include "src/catalog/placement.h"
 #include "src/store/delta.h"
+#include "src/dispatch/load.h"
 
 typedef struct Rewrite
 {
@@ -18,6 +21,7 @@ typedef struct Rewrite
 	MemoryContext context;
 	MemoryContextCallback on_delete;
 	TdBuilder *builder;
+	TdLoad *load; /* instead, for a shell */
 	TdAppendOptions options;
 	uint32 run;
 	uint64 rows;
@@ -75,13 +79,32 @@ begin_rewrite(Relation rel, CommandId cid, int options)
 	rewrite->options.cid = cid;
 	if (options & TABLE_INSERT_FROZEN)
 		rewrite->options.xmin = FrozenTransactionId;
-	rewrite->builder = td_builder_begin(rel, store_image, rewrite);
+	if (td_placement_is_shell(rel))
+	{
+		ResultRelInfo *result;
+		EState *estate = td_spread_open_target(rel, cid, &result);
+
+		rewrite->load = td_load_begin(result, estate, false);
+	}
+	else
+		rewrite->builder = td_builder_begin(rel, store_image, rewrite);
 	rewrite->on_delete = (MemoryContextCallback){.func = forget_rewrite, .arg = rewrite};
 	MemoryContextRegisterResetCallback(context, &rewrite->on_delete);
 	MemoryContextSwitchTo(TopMemoryContext);
 	rewrites = lappend(rewrites, rewrite);
 	MemoryContextSwitchTo(caller);
 	return rewrite;
+}
+
+static bool
+load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(load->estate));
+	bool added = td_load_checked_row(load, slot, position);
+
+	MemoryContextSwitchTo(caller);
+	ResetPerTupleExprContext(load->estate);
+	return added;
 }
 
 bool
@@ -95,6 +118,8 @@ td_rewrite_add(Relation rel, TupleTableSlot *slot, CommandId cid, int options)
 	if (rewrite == NULL)
 		rewrite = begin_rewrite(rel, cid, options);
 	slot_getallattrs(slot);
+	if (rewrite->load != NULL)
+		return load_row(rewrite->load, slot, ++rewrite->rows);
 	return td_builder_add(rewrite->builder, slot->tts_values, slot->tts_isnull, rewrite->rows++);
 }
 
@@ -109,7 +134,12 @@ td_rewrite_finish(Relation rel, int options)
 	ensure_toast(rel);
 	if (rewrite == NULL)
 		return;
-	td_builder_finish(rewrite->builder);
+	if (rewrite->load != NULL)
+		td_load_finish(rewrite->load);
+	else
+	{
+		td_builder_finish(rewrite->builder);
+		td_delta_keep_block(rel);
+	}
 	MemoryContextDelete(rewrite->context);
-	td_delta_keep_block(rel);
 }

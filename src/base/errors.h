@@ -23,4 +23,7 @@ td_errnumber_prefix(const char *detail)
 			   : NULL;
 }
 
+/* Core's message for a MERGE that finds a row twice, by which the dialect knows it from a node. */
+#define TD_CHANGED_TWICE "MERGE command cannot affect row a second time"
+
 #endif

@@ -9,11 +9,12 @@
 
 #include "src/catalog/catalog.h"
 #include "src/store/container.h"
+#include "src/write/load.h"
+#include "src/dispatch/change.h"
+#include "src/dispatch/load.h"
 #include "src/commands/load.h"
 #include "src/commands/load_copy.h"
 #include "src/commands/load_query.h"
-
-int td_load_min_rows = 1000;
 
 static ProcessUtility_hook_type next_utility;
 static ExecutorStart_hook_type next_start;
@@ -60,4 +61,6 @@ td_load_init(void)
 	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = executor_start;
 	td_query_load_init();
+	td_spread_init();
+	td_change_init();
 }

@@ -4,9 +4,6 @@
 #ifndef TD_COMMANDS_LOAD_H
 #define TD_COMMANDS_LOAD_H
 
-/* tdext.load_min_rows: a statement with fewer rows writes them to the delta. */
-extern int td_load_min_rows;
-
 /* Registers hooks and settings; called once, when the server preloads the library. */
 extern void td_load_init(void);
 

@@ -22,7 +22,6 @@
 
 #include "src/compat/load.h"
 #include "src/catalog/catalog.h"
-#include "src/commands/load.h"
 #include "src/commands/load_copy.h"
 #include "src/commands/load_parallel.h"
 

@@ -26,6 +26,8 @@
 
 #include "src/compat/load.h"
 #include "src/base/settings.h"
+#include "src/bynet/link.h"
+#include "src/dispatch/load.h"
 #include "src/commands/load_parallel.h"
 
 #define RING_CHUNKS 32
@@ -34,6 +36,7 @@
 enum
 {
 	KEY_RING = 1,
+	KEY_QUEUES, /* only for a shell */
 	KEY_STATEMENT
 };
 
@@ -141,12 +144,28 @@ note_worker_exit(int code, Datum arg)
 	ConditionVariableBroadcast(&ring->changed);
 }
 
+/* The leader of a shell's load passes on its workers' rows while it waits for them. */
+static void
+sleep_on(Ring *ring, TdLoad *load, uint64 number)
+{
+	if (load->outlet == NULL || IsParallelWorker())
+	{
+		ConditionVariableSleep(&ring->changed, PG_WAIT_EXTENSION);
+		return;
+	}
+	ConditionVariablePrepareToSleep(&ring->changed);
+	if (!td_spread_forward(load) && read_counter(ring, &ring->finished) < number &&
+		read_counter(ring, &ring->failed_workers) == 0)
+		td_link_poll(td_link_timeout_ms);
+	CHECK_FOR_INTERRUPTS();
+}
+
 /*
  * A failed worker's chunk is never done.  The leader then raises that worker's error, and other
  * workers go on waiting until the leader ends them.
  */
 static void
-wait_for_chunks_before(Ring *ring, uint64 number)
+wait_for_chunks_before(Ring *ring, TdLoad *load, uint64 number)
 {
 	while (read_counter(ring, &ring->finished) < number)
 	{
@@ -158,7 +177,7 @@ wait_for_chunks_before(Ring *ring, uint64 number)
 			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 							errmsg("a parallel worker of COPY has failed")));
 		}
-		ConditionVariableSleep(&ring->changed, PG_WAIT_EXTENSION);
+		sleep_on(ring, load, number);
 	}
 	ConditionVariableCancelSleep();
 }
@@ -182,7 +201,7 @@ rethrow_in_turn(const TdCopyParser *parser, Ring *ring, uint64 number, MemoryCon
 	ErrorData *error = CopyErrorData();
 
 	FlushErrorState();
-	wait_for_chunks_before(ring, number);
+	wait_for_chunks_before(ring, parser->load, number);
 	ReThrowError(error);
 }
 
@@ -273,6 +292,17 @@ write_statement(const TdCopyParser *parser, const CopyStmt *statement)
 	return nodeToString(list_make3(statement->attlist, options, parser->copy->whereClause));
 }
 
+static void
+parse_until_closed(TdCopyParser *parser, Ring *ring)
+{
+	bool closed = false;
+
+	for (bool found = true; found || !closed;)
+		if (!(found = parse_waiting_chunk(parser, ring, &closed)) && !closed)
+			ConditionVariableSleep(&ring->changed, PG_WAIT_EXTENSION);
+	ConditionVariableCancelSleep();
+}
+
 void
 td_copy_worker_main(dsm_segment *segment, shm_toc *toc)
 {
@@ -285,7 +315,6 @@ td_copy_worker_main(dsm_segment *segment, shm_toc *toc)
 	ParseState *pstate = make_parsestate(NULL);
 	TdCopyInput input;
 	TdCopyParser parser;
-	bool closed = false;
 
 	td_parse_check_rights(
 		pstate, addRangeTableEntryForRelation(pstate, rel, RowExclusiveLock, NULL, false, false),
@@ -300,16 +329,33 @@ td_copy_worker_main(dsm_segment *segment, shm_toc *toc)
 	td_input_take_over(&input, copy);
 	td_parse_begin(&parser, pstate, &input);
 	td_parse_accelerate(&parser);
-	td_load_join(parser.load, ring->load, ParallelWorkerNumber + 1);
-	for (bool found = true; found || !closed;)
-		if (!(found = parse_waiting_chunk(&parser, ring, &closed)) && !closed)
-			ConditionVariableSleep(&ring->changed, PG_WAIT_EXTENSION);
-	ConditionVariableCancelSleep();
-	td_load_leave(parser.load);
+	if (parser.load->outlet != NULL)
+	{
+		td_spread_join(parser.load, shm_toc_lookup(toc, KEY_QUEUES, false), segment);
+		parse_until_closed(&parser, ring);
+		td_spread_leave(parser.load);
+	}
+	else
+	{
+		td_load_join(parser.load, ring->load, ParallelWorkerNumber + 1);
+		parse_until_closed(&parser, ring);
+		td_load_leave(parser.load);
+	}
 	td_parse_end(&parser);
 	td_input_release(&input);
 	EndCopyFrom(copy);
 	table_close(rel, RowExclusiveLock);
+}
+
+static void
+launch_with_queues(ParallelContext *context, TdLoad *load)
+{
+	void *queues = shm_toc_allocate(context->toc, td_spread_queues_size(context->nworkers));
+
+	td_spread_create_queues(queues, context->nworkers);
+	shm_toc_insert(context->toc, KEY_QUEUES, queues);
+	LaunchParallelWorkers(context);
+	td_spread_attach(load, queues, context);
 }
 
 static Ring *
@@ -321,6 +367,8 @@ launch_workers(ParallelContext *context, TdCopyParser *parser, const char *state
 	context->error_context_stack = parser->error_context.previous;
 	shm_toc_estimate_chunk(&context->estimator, sizeof(Ring));
 	shm_toc_estimate_chunk(&context->estimator, statement_size);
+	if (parser->load->outlet != NULL)
+		shm_toc_estimate_chunk(&context->estimator, td_spread_queues_size(context->nworkers));
 	shm_toc_estimate_keys(&context->estimator, KEY_STATEMENT);
 	InitializeParallelDSM(context);
 
@@ -328,7 +376,6 @@ launch_workers(ParallelContext *context, TdCopyParser *parser, const char *state
 
 	memset(ring, 0, offsetof(Ring, chunks));
 	ring->relid = RelationGetRelid(parser->copy->rel);
-	ring->load = td_load_share(parser->load);
 	ring->line_ending = parser->copy->eol_type;
 	ConditionVariableInit(&ring->changed);
 	SpinLockInit(&ring->mutex);
@@ -336,7 +383,13 @@ launch_workers(ParallelContext *context, TdCopyParser *parser, const char *state
 	shm_toc_insert(
 		context->toc, KEY_STATEMENT,
 		memcpy(shm_toc_allocate(context->toc, statement_size), statement, statement_size));
-	LaunchParallelWorkers(context);
+	if (parser->load->outlet != NULL)
+		launch_with_queues(context, parser->load);
+	else
+	{
+		ring->load = td_load_share(parser->load);
+		LaunchParallelWorkers(context);
+	}
 	return ring;
 }
 
@@ -349,7 +402,7 @@ post_chunk(TdCopyParser *parser, Ring *ring, Size size, uint64 lines)
 
 	while (ring->filled - read_counter(ring, &ring->finished) == RING_CHUNKS)
 		if (!parse_waiting_chunk(parser, ring, &closed))
-			wait_for_chunks_before(ring, ring->filled - RING_CHUNKS + 1);
+			wait_for_chunks_before(ring, parser->load, ring->filled - RING_CHUNKS + 1);
 	memcpy(chunk->text, stream->next, size);
 	memset(chunk->text + size, 0, 1 + TD_INPUT_SLACK);
 	chunk->size = size;
@@ -383,6 +436,8 @@ distribute_input(TdCopyParser *parser, Ring *ring)
 	{
 		uint64 lines;
 
+		if (parser->load->outlet != NULL)
+			td_spread_forward(parser->load);
 		td_input_fill(parser->input);
 
 		Size size = td_input_measure_rows(parser->input, &lines);
@@ -418,13 +473,16 @@ td_copy_in_parallel(TdCopyParser *parser, const CopyStmt *statement)
 	SpinLockRelease(&ring->mutex);
 	ConditionVariableBroadcast(&ring->changed);
 	parse_waiting_chunks(parser, ring);
+	if (parser->load->outlet != NULL)
+		td_spread_detach(parser->load);
 	WaitForParallelWorkersToFinish(context);
 	parser->rows += ring->worker_rows;
 	parser->excluded += ring->worker_excluded;
 	DestroyParallelContext(context);
 	ExitParallelMode();
 	td_parse_report_progress(parser->rows, parser->excluded);
-	td_load_collect(parser->load, workers);
+	if (parser->load->outlet == NULL)
+		td_load_collect(parser->load, workers);
 	pfree(shared_statement);
 	return more;
 }

@@ -198,8 +198,10 @@ load_as_record(TdCopyParser *parser)
 		out = end;
 	}
 	load->record.len = (int) ((char *) out - load->record.data);
-	td_load_record(load, td_layout_key(&load->placer, slot->tts_values, slot->tts_isnull,
-									   parser->copy->cur_lineno));
+	td_load_record(
+		load,
+		td_layout_key(&load->placer, slot->tts_values, slot->tts_isnull, parser->copy->cur_lineno),
+		&load->record);
 	parser->rows++;
 	return true;
 }

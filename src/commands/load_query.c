@@ -14,10 +14,12 @@
 #include "utils/tuplestore.h"
 
 #include "src/catalog/catalog.h"
+#include "src/catalog/placement.h"
 #include "src/store/logical.h"
 #include "src/write/load.h"
 #include "src/write/unique.h"
-#include "src/commands/load.h"
+#include "src/dispatch/load.h"
+#include "src/planner/target_set.h"
 #include "src/commands/load_query.h"
 
 /* Rows on their way from a query to a table. */
@@ -46,6 +48,7 @@ typedef struct Receiver
 	DestReceiver base;
 	DestReceiver *core;
 	EState *query_estate;
+	PlanState *plan;
 	Feed *feed; /* NULL if the new table cannot be loaded */
 } Receiver;
 
@@ -251,6 +254,12 @@ create_table(Receiver *receiver, int operation, TupleDesc desc)
 	return created;
 }
 
+static TupleTableSlot *
+no_row(PlanState *state)
+{
+	return NULL;
+}
+
 static void
 receiver_startup(DestReceiver *self, int operation, TupleDesc desc)
 {
@@ -263,13 +272,13 @@ receiver_startup(DestReceiver *self, int operation, TupleDesc desc)
 		return;
 	}
 
-	EState *estate = CreateExecutorState();
-	ResultRelInfo *result = makeNode(ResultRelInfo);
+	ResultRelInfo *result;
+	EState *estate = td_spread_open_target(rel, GetCurrentCommandId(true), &result);
 
-	InitResultRelInfo(result, rel, 0, NULL, 0);
-	estate->es_output_cid = GetCurrentCommandId(true);
 	GetCurrentTransactionId();
 	receiver->feed = feed_begin(result, estate, desc, true);
+	if (td_target_fill(receiver->plan, result, estate, &receiver->query_estate->es_processed))
+		ExecSetExecProcNode(receiver->plan, no_row);
 }
 
 static bool
@@ -291,20 +300,18 @@ receiver_shutdown(DestReceiver *self)
 
 	if (feed != NULL)
 	{
-		ResultRelInfo *result = feed->result;
+		Relation rel = feed->result->ri_RelationDesc;
 
-		/* In the delta, logical decoding would see a duplicate before it is dropped. */
-		if (feed->load == NULL && td_logical_wanted(result->ri_RelationDesc) &&
-			td_unique_drops_duplicates(result->ri_RelationDesc))
+		/* In the delta, a node or logical decoding would see a duplicate before it is dropped. */
+		if (feed->load == NULL && feed->rows > 0 && td_unique_drops_duplicates(rel) &&
+			(td_placement_is_shell(rel) || td_logical_wanted(rel)))
 			start_loading(feed);
 		if (feed->load != NULL)
 			receiver->query_estate->es_processed -= td_load_finish(feed->load);
 		while (next_held_row(feed) != NULL)
 			receiver->core->receiveSlot(feed->held_slot, receiver->core);
-		ExecCloseIndices(result);
-		ExecResetTupleTable(feed->estate->es_tupleTable, false);
-		FreeExecutorState(feed->estate);
-		table_close(result->ri_RelationDesc, NoLock);
+		td_spread_close_target(feed->estate, feed->result);
+		table_close(rel, NoLock);
 		receiver->feed = NULL;
 	}
 	receiver->core->rShutdown(receiver->core);
@@ -325,6 +332,7 @@ td_query_divert_creation(QueryDesc *query)
 									receiver_destroy, DestNone};
 	receiver->core = query->dest;
 	receiver->query_estate = query->estate;
+	receiver->plan = query->planstate;
 	query->dest = &receiver->base;
 }
 

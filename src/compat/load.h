@@ -12,6 +12,8 @@
 #include "pgstat.h"
 #include "utils/backend_progress.h"
 
+#include "src/compat/storage.h"
+
 /* Checks the right to insert into these columns of the only range table entry. */
 static inline void
 td_compat_check_insert(ParseState *pstate, ParseNamespaceItem *item, Bitmapset *columns)
@@ -47,6 +49,31 @@ td_compat_index_new_row(ResultRelInfo *result, TupleTableSlot *slot, EState *est
 	return ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL, false);
 #else
 	return ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL);
+#endif
+}
+
+/* After table_tuple_update(), which says what the new version needs. */
+static inline void
+td_compat_index_new_version(ResultRelInfo *result, TupleTableSlot *slot, EState *estate,
+							TdUpdateIndexes indexes)
+{
+	if (indexes == TD_UPDATE_NO_INDEXES)
+		return;
+#if PG_VERSION_NUM >= 160000
+	ExecInsertIndexTuples(result, slot, estate, true, false, NULL, NIL, indexes == TU_Summarizing);
+#else
+	ExecInsertIndexTuples(result, slot, estate, true, false, NULL, NIL);
+#endif
+}
+
+/* From 18 on, a CHECK may be NOT ENFORCED. */
+static inline bool
+td_compat_check_is_enforced(const ConstrCheck *check)
+{
+#if PG_VERSION_NUM >= 180000
+	return check->ccenforced;
+#else
+	return true;
 #endif
 }
 

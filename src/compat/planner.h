@@ -123,6 +123,28 @@ td_compat_merge_condition(const Query *query)
 #endif
 }
 
+/* For an action that is not one for rows that lack a source. */
+static inline bool
+td_compat_merge_is_matched(const MergeAction *action)
+{
+#if PG_VERSION_NUM >= 170000
+	return action->matchKind == MERGE_WHEN_MATCHED;
+#else
+	return action->matched;
+#endif
+}
+
+/* Those of all indexes that point at single rows, offset as pull_varattnos() does. */
+static inline Bitmapset *
+td_compat_indexed_columns(Relation table)
+{
+#if PG_VERSION_NUM >= 160000
+	return RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_HOT_BLOCKING);
+#else
+	return RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_ALL);
+#endif
+}
+
 /* From 16 on, a Var lists the outer joins that can null it. */
 static inline void
 td_compat_forget_nulling(Var *var, const Bitmapset *joins)

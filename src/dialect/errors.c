@@ -78,7 +78,8 @@ td_dialect_number_errors(void *unused)
 	ErrorData *error = CopyErrorData();
 
 	MemoryContextSwitchTo(previous);
-	if (error->sqlerrcode == ERRCODE_CARDINALITY_VIOLATION && raised_by(error, "ExecMerge"))
+	if (error->sqlerrcode == ERRCODE_CARDINALITY_VIOLATION &&
+		(raised_by(error, "ExecMerge") || strcmp(error->message, TD_CHANGED_TWICE) == 0))
 	{
 		number = 7547;
 		errmsg("target row is updated by more than one source row");

@@ -25,6 +25,7 @@
 #include "src/planner/planner.h"
 #include "src/planner/tables.h"
 #include "src/planner/target.h"
+#include "src/planner/target_set.h"
 
 /* How core uses the rows of a query. */
 typedef enum Usage
@@ -243,20 +244,29 @@ replace_select(TdStatement *statement, TdScope *scope, Usage usage)
 	return verdict != TD_VERDICT_CORE_FASTER;
 }
 
-/* The same for an UPDATE, DELETE or MERGE. */
+/* The same for a statement that writes. */
 static bool
 replace_in_change(TdStatement *statement, TdScope *scope)
 {
 	Query *query = scope->query;
 	int ctes = list_length(query->cteList);
+	bool inserts = query->commandType == CMD_INSERT;
 
-	if (query->commandType != CMD_MERGE &&
+	if (!inserts && query->commandType != CMD_MERGE &&
 		td_fragment_core_is_faster(statement, query, scope->parent))
 		return false;
-	td_target_plan(statement, scope);
+
+	bool is_set = td_target_plan_set(statement, scope);
+
+	if (!is_set && !inserts)
+		td_target_plan(statement, scope);
 	if (list_length(query->cteList) > ctes)
 		transform(statement, (Query *) llast_node(CommonTableExpr, query->cteList)->ctequery, scope,
 				  USAGE_ALL_ROWS);
+
+	/* Core's plan of a set is only for contended rows, and an INSERT has none. */
+	if (is_set || inserts)
+		return !(is_set && inserts);
 	if (list_length(query->jointree->fromlist) > 1)
 		td_carve_from(statement, scope, false, false);
 	else
@@ -282,8 +292,7 @@ transform(TdStatement *statement, Query *query, TdScope *outside, Usage usage)
 
 	if (query->commandType == CMD_SELECT && !replace_select(statement, scope, usage))
 		return;
-	if (query->resultRelation != 0 && query->commandType != CMD_INSERT &&
-		!replace_in_change(statement, scope))
+	if (query->resultRelation != 0 && !replace_in_change(statement, scope))
 		return;
 	if (is_shell(query))
 		transform_feeds(statement, scope);
@@ -368,6 +377,7 @@ plan_with_steps(TdStatement *statement, const char *text, int options)
 
 	if (wholly_replaced)
 		plan->jitFlags = PGJIT_NONE;
+	td_target_finish_set(statement, plan);
 	plan->invalItems = list_concat(plan->invalItems, statement->root->glob->invalItems);
 	return plan;
 }

@@ -1,11 +1,15 @@
 /*
  * The scan of an UPDATE's or DELETE's table that takes its rows from steps (see target.c).  Its
- * rows have their ctid and the columns that the plan reads; the others are NULL.
+ * rows have their ctid and the columns that the plan reads; the others are NULL.  After a set has
+ * been applied (see target_set.h), it fetches the contended rows instead.
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/extensible.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -13,6 +17,7 @@
 #include "utils/rel.h"
 
 #include "src/planner/target.h"
+#include "src/planner/target_set.h"
 
 /* An estimate of fewer rows would tempt core into nested loops, which a wrong one makes slow. */
 #define LEAST_ROWS 1000
@@ -20,18 +25,26 @@
 /* The items of custom_private. */
 typedef enum PrivateItem
 {
-	PRIVATE_SUBPLAN,
+	PRIVATE_SUBPLAN, /* 0 for contended rows */
 	PRIVATE_ATTRIBUTES,
 	PRIVATE_EXACT
 } PrivateItem;
+
+typedef struct TidList
+{
+	const ItemPointerData *tids;
+	size_t count;
+} TidList;
 
 typedef struct TargetState
 {
 	CustomScanState scan;
 	PlanState *rows;
 	const List *attributes;
-	TupleTableSlot *found; /* virtual */
+	TupleTableSlot *found; /* virtual, if the rows come from steps */
 	ExprState *decided;	   /* subqueries that the steps have tested */
+	TidList contended;
+	size_t fetched;
 } TargetState;
 
 static void
@@ -39,11 +52,13 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	TargetState *state = (TargetState *) node;
 	const CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+	int subplan = intVal(list_nth(plan->custom_private, PRIVATE_SUBPLAN));
 
-	state->rows = list_nth(estate->es_subplanstates,
-						   intVal(list_nth(plan->custom_private, PRIVATE_SUBPLAN)) - 1);
 	state->attributes = list_nth(plan->custom_private, PRIVATE_ATTRIBUTES);
-	state->found = node->ss.ss_ScanTupleSlot;
+	state->rows = subplan > 0 ? list_nth(estate->es_subplanstates, subplan - 1) : NULL;
+	state->found = subplan > 0
+					   ? node->ss.ss_ScanTupleSlot
+					   : table_slot_create(node->ss.ss_currentRelation, &estate->es_tupleTable);
 
 	/* EvalPlanQual brings a slot of the table's own kind. */
 	node->ss.ps.scanopsfixed = false;
@@ -74,6 +89,23 @@ next_row(ScanState *node)
 	return ExecStoreVirtualTuple(slot);
 }
 
+static TupleTableSlot *
+next_contended_row(ScanState *node)
+{
+	TargetState *state = (TargetState *) node;
+
+	while (state->fetched < state->contended.count)
+	{
+		ItemPointerData tid = state->contended.tids[state->fetched++];
+
+		CHECK_FOR_INTERRUPTS();
+		if (table_tuple_fetch_row_version(node->ss_currentRelation, &tid,
+										  node->ps.state->es_snapshot, state->found))
+			return state->found;
+	}
+	return ExecClearTuple(state->found);
+}
+
 static bool
 recheck_row(ScanState *node, TupleTableSlot *slot)
 {
@@ -84,7 +116,8 @@ recheck_row(ScanState *node, TupleTableSlot *slot)
 static TupleTableSlot *
 run_scan(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_row, recheck_row);
+	return ExecScan(&node->ss, ((TargetState *) node)->rows ? next_row : next_contended_row,
+					recheck_row);
 }
 
 static void
@@ -96,7 +129,11 @@ end_scan(CustomScanState *node)
 static void
 rescan(CustomScanState *node)
 {
-	ExecReScan(((TargetState *) node)->rows);
+	TargetState *state = (TargetState *) node;
+
+	if (state->rows != NULL)
+		ExecReScan(state->rows);
+	state->fetched = 0;
 	ExecScanReScan(&node->ss);
 }
 
@@ -107,6 +144,20 @@ static const CustomExecMethods exec_methods = {
 	.EndCustomScan = end_scan,
 	.ReScanCustomScan = rescan,
 };
+
+static bool
+give_rows(PlanState *node, void *contended)
+{
+	if (IsA(node, CustomScanState) && ((CustomScanState *) node)->methods == &exec_methods)
+		((TargetState *) node)->contended = *(TidList *) contended;
+	return planstate_tree_walker(node, give_rows, contended);
+}
+
+void
+td_target_scan_only(PlanState *plan, const ItemPointerData *tids, size_t count)
+{
+	give_rows(plan, &(TidList){tids, count});
+}
 
 static Node *
 create_state(CustomScan *plan)
@@ -192,24 +243,30 @@ td_target_add_path(PlannerInfo *root, RelOptInfo *rel)
 	const TdFragment *fragment =
 		td_fragment_in((Query *) llast_node(CommonTableExpr, query->cteList)->ctequery);
 
-	if (fragment == NULL || fragment->target == NULL || !has_all_columns(fragment->target, rel))
+	if (fragment == NULL || fragment->target == NULL)
+		return;
+
+	bool is_set = fragment->target->set != NIL;
+
+	if (!is_set && !has_all_columns(fragment->target, rel))
 		return;
 
 	CustomPath *path = makeNode(CustomPath);
 	int subplan = llast_int(root->cte_plan_ids);
 	const Plan *rows = list_nth(root->glob->subplans, subplan - 1);
 
-	rel->rows = Min(rel->rows, Max(rows->plan_rows, LEAST_ROWS));
+	rel->rows = Min(rel->rows, is_set ? LEAST_ROWS : Max(rows->plan_rows, LEAST_ROWS));
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = rel;
 	path->path.pathtarget = rel->reltarget;
 	path->path.rows = rel->rows;
 	path->path.startup_cost = rows->startup_cost;
 	path->path.total_cost = rows->total_cost;
-	path->custom_private = list_make3(makeInteger(subplan), fragment->target->attributes,
-									  makeBoolean(fragment->target->exact));
+	path->custom_private =
+		list_make3(makeInteger(is_set ? 0 : subplan), fragment->target->attributes,
+				   makeBoolean(fragment->target->exact));
 	path->methods = &path_methods;
-	rel->pathlist = probing_paths(rel);
+	rel->pathlist = is_set ? NIL : probing_paths(rel);
 	rel->partial_pathlist = NIL;
 	add_path(rel, &path->path);
 }
@@ -218,4 +275,5 @@ void
 td_target_init(void)
 {
 	RegisterCustomScanMethods(&scan_methods);
+	td_target_node_init();
 }

@@ -85,6 +85,8 @@ td_append_container(Relation rel, const TdContainerImage *image, TdAppendOptions
 	uint32 id = allocate_id(&annex, counters_tid, image->summary.rows);
 	uint32 size = sizeof(TdEntryData) + item.data.extent_count * sizeof(TdExtent);
 
+	if (options.announce != NULL)
+		options.announce(image, id, options.announce_arg);
 	if (*run == 0 || image->starts_run)
 		*run = id;
 	item.data.run = *run;

@@ -18,6 +18,13 @@ typedef struct TdAppendOptions
 	CommandId cid;
 	TransactionId xmin;	  /* if valid, the transaction that the container is to seem inserted by */
 	TransactionId origin; /* if valid, the rows were moved, and inserted up to this transaction */
+
+	/*
+	 * If set, learns the container's id before anyone can find its rows.  Other writers of
+	 * containers wait meanwhile, so it must not wait for a transaction.
+	 */
+	void (*announce)(const TdContainerImage *image, uint32 id, void *arg);
+	void *announce_arg;
 } TdAppendOptions;
 
 /*

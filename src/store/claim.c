@@ -397,21 +397,22 @@ td_claim_finish(TdClaim *claim, const ItemPointerData *successor)
 }
 
 void
-td_claim_move(Relation rel, TdEntry *entry, TdRowMove *rows, int count, CommandId cid)
+td_claim_block(Relation rel, TdEntry *entry, TdMarkKind kind, TdRowMove *rows, int count,
+			   CommandId cid)
 {
-	TdMark move = {.block = td_tid_block(&rows[0].from),
-				   .kind = TD_MARK_MOVE,
+	TdMark mark = {.block = td_tid_block(&rows[0].from),
+				   .kind = kind,
 				   .mode = LockTupleExclusive,
 				   .writer.cid = cid};
 	TdSuccessor successors[TD_BLOCK_ROWS];
 	uint64 taken[TD_BLOCK_WORDS] = {0};
-	int moved = 0;
+	int marked = 0;
 	TdAnnex annex;
 
 	td_annex_require(&annex, rel, RowExclusiveLock);
-	td_annex_lock(&annex, move.block);
+	td_annex_lock(&annex, mark.block);
 
-	TdMarkList list = td_marks_of_block(&annex, entry->id, move.block);
+	TdMarkList list = td_marks_of_block(&annex, entry->id, mark.block);
 
 	for (int i = 0; i < list.count; i++)
 		for (int word = 0; word < TD_BLOCK_WORDS; word++)
@@ -424,16 +425,40 @@ td_claim_move(Relation rel, TdEntry *entry, TdRowMove *rows, int count, CommandI
 		rows[i].done = !td_bits_test(taken, position);
 		if (!rows[i].done)
 			continue;
-		td_bits_set(move.rows, position);
-		successors[moved++] = (TdSuccessor){position, rows[i].to};
+		td_bits_set(mark.rows, position);
+		successors[marked++] = (TdSuccessor){position, rows[i].to};
 	}
-	if (moved > 0)
+	if (marked > 0)
 	{
-		pg_atomic_fetch_add_u64(stripe_of(rel, move.block), 1);
-		td_marks_insert(&annex, &move, successors);
+		pg_atomic_fetch_add_u64(stripe_of(rel, mark.block), 1);
+		td_marks_insert(&annex, &mark, successors);
 	}
-	td_annex_unlock(&annex, move.block);
+	td_annex_unlock(&annex, mark.block);
 	td_annex_close(&annex);
+	if (kind == TD_MARK_MOVE || marked == 0)
+		return;
+	td_visibility_note_change(cid);
+	for (int i = 0; IsolationIsSerializable() && i < count; i++)
+		if (rows[i].done)
+			CheckForSerializableConflictIn(rel, &rows[i].from,
+										   ItemPointerGetBlockNumber(&rows[i].from));
+}
+
+bool
+td_claim_was_moved(Relation rel, ItemPointerData tid)
+{
+	TdAnnex annex;
+	bool moved = true;
+
+	td_annex_require(&annex, rel, AccessShareLock);
+
+	TdMarkList list = td_marks_of_row(&annex, 0, &tid);
+
+	for (int i = 0; i < list.count; i++)
+		moved &= list.marks[i].kind != TD_MARK_UPDATE;
+	td_marks_free(&list);
+	td_annex_close(&annex);
+	return moved;
 }
 
 void
@@ -441,4 +466,10 @@ td_claim_lock_moves(Relation rel, LOCKMODE mode)
 {
 	/* Core locks tables as relations, never as objects. */
 	LockDatabaseObject(RelationRelationId, RelationGetRelid(rel), 0, mode);
+}
+
+void
+td_claim_unlock_moves(Relation rel, LOCKMODE mode)
+{
+	UnlockDatabaseObject(RelationRelationId, RelationGetRelid(rel), 0, mode);
 }

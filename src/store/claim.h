@@ -30,21 +30,29 @@ typedef struct TdClaim
 /*
  * Waits until the row is free for the claim.  On TM_Ok its block stays locked against other claims
  * until td_claim_finish(); in between the caller must not wait for a transaction.  A row that has
- * been moved gives TM_Updated with a packed ctid.
+ * been moved, or updated as one of a set, gives TM_Updated with a packed ctid.
  */
 extern TM_Result td_claim_begin(TdClaim *claim, TM_FailureData *failure);
 
 /* Writes the mark.  The successor, for an update, is a tuple that the caller has just inserted. */
 extern void td_claim_finish(TdClaim *claim, const ItemPointerData *successor);
 
-/* As td_stamp_move(), for rows of one pseudo-block. */
-extern void td_claim_move(Relation rel, TdEntry *entry, TdRowMove *rows, int count, CommandId cid);
+/*
+ * Marks those of the rows, all of one pseudo-block and visible to a snapshot of ours, that have no
+ * mark yet, and sets their `done`.  `to` is the successor, if the kind has one.  Never waits.
+ */
+extern void td_claim_block(Relation rel, TdEntry *entry, TdMarkKind kind, TdRowMove *rows,
+						   int count, CommandId cid);
+
+/* Of a packed row whose successor is packed: is that the same version, and not an updated one? */
+extern bool td_claim_was_moved(Relation rel, ItemPointerData tid);
 
 /*
  * Until the transaction ends: ExclusiveLock to move rows, or RowShareLock to keep them in place,
  * which a sequential scan needs if its snapshot is not an MVCC one.
  */
 extern void td_claim_lock_moves(Relation rel, LOCKMODE mode);
+extern void td_claim_unlock_moves(Relation rel, LOCKMODE mode);
 
 extern Size td_claim_shared_size(void);
 extern void td_claim_attach_shared(void);

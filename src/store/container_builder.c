@@ -90,7 +90,7 @@ bool
 td_builder_add(TdBuilder *builder, const Datum *values, const bool *isnull, uint64 tag)
 {
 	MemoryContext caller = MemoryContextSwitchTo(builder->row_context);
-	TdSortKey key = td_layout_key(&builder->placer, values, isnull, builder->rows++);
+	TdRecordKey key = td_layout_key(&builder->placer, values, isnull, builder->rows++);
 	bool fits = td_layout_record(&builder->placer, values, isnull, &builder->record);
 
 	MemoryContextSwitchTo(caller);

@@ -23,17 +23,17 @@ typedef struct TdTableLayout
 } TdTableLayout;
 
 /* The order of a run.  No two rows of one have the same position. */
-typedef struct TdSortKey
+typedef struct TdRecordKey
 {
 	int64 partition;
 	uint64 position; /* in the input */
 	uint32 hash;
-} pg_attribute_packed() pg_attribute_aligned(4) TdSortKey;
+} pg_attribute_packed() pg_attribute_aligned(4) TdRecordKey;
 
 /* A field for each column; TD_FIELD_MAX_HEADER readable bytes follow. */
 typedef struct TdRecord
 {
-	TdSortKey key;
+	TdRecordKey key;
 	uint32 size;
 	const uint8 *data;
 } TdRecord;
@@ -50,7 +50,7 @@ typedef struct TdContainerImage
 typedef void (*TdImageCallback)(const TdContainerImage *image, void *arg);
 
 static inline int
-td_sort_key_compare(const TdSortKey *a, const TdSortKey *b)
+td_sort_key_compare(const TdRecordKey *a, const TdRecordKey *b)
 {
 	if (a->partition != b->partition)
 		return a->partition < b->partition ? -1 : 1;

@@ -32,10 +32,10 @@ td_layout_is_sequential(const TdRowPlacer *placer)
  * Reads only the table's placement_columns.  Raises an error if the row fits no partition.  May
  * leak in the current context.
  */
-static inline TdSortKey
+static inline TdRecordKey
 td_layout_key(const TdRowPlacer *placer, const Datum *values, const bool *isnull, uint64 position)
 {
-	return (TdSortKey){
+	return (TdRecordKey){
 		.partition = td_partition_of_row(placer->partitioner, values, isnull),
 		.hash = placer->layout->hashed ? td_table_row_hash(placer->table, values, isnull) : 0,
 		.position = position,

@@ -134,7 +134,7 @@ td_sort_add(TdSortBuffer *buffer, const TdRecord *record)
 }
 
 void
-td_sort_add_copy(TdSortBuffer *buffer, TdSortKey key, const StringInfoData *record)
+td_sort_add_copy(TdSortBuffer *buffer, TdRecordKey key, const StringInfoData *record)
 {
 	uint8 *copy = memcpy(td_sort_allocate(buffer, record->len), record->data, record->len);
 
@@ -156,14 +156,14 @@ make_digit(uint64 min, uint64 max, int *bits_left)
 static int
 choose_digits(const TdRecord *records, uint32 count, Digit digits[3])
 {
-	TdSortKey min = records[0].key;
-	TdSortKey max = min;
+	TdRecordKey min = records[0].key;
+	TdRecordKey max = min;
 	int wanted = Min(td_word_width(count), MAX_BUCKET_BITS);
 	int left = wanted;
 
 	for (uint32 i = 1; i < count; i++)
 	{
-		const TdSortKey *key = &records[i].key;
+		const TdRecordKey *key = &records[i].key;
 
 		min.partition = Min(min.partition, key->partition);
 		max.partition = Max(max.partition, key->partition);
@@ -185,7 +185,7 @@ digit_of(const Digit *digit, uint64 part)
 }
 
 static inline uint32
-bucket_of(const Digit digits[3], const TdSortKey *key)
+bucket_of(const Digit digits[3], const TdRecordKey *key)
 {
 	uint64 bucket = digit_of(&digits[0], key->partition);
 

@@ -55,7 +55,7 @@ extern uint8 *td_sort_allocate(TdSortBuffer *buffer, Size size);
 
 /* Adds a record that lies in such room, or a copy of any other. */
 extern void td_sort_add(TdSortBuffer *buffer, const TdRecord *record);
-extern void td_sort_add_copy(TdSortBuffer *buffer, TdSortKey key, const StringInfoData *record);
+extern void td_sort_add_copy(TdSortBuffer *buffer, TdRecordKey key, const StringInfoData *record);
 
 extern void td_sort_records(TdSortBuffer *buffer);
 

@@ -174,7 +174,7 @@ read_integer(const uint8 **in)
  * wholly between them stays where it is read, and of any other only those records are kept.
  */
 static void
-read_block(const TdSpillBlock *block, File file, const TdSortKey *low, const TdSortKey *high,
+read_block(const TdSpillBlock *block, File file, const TdRecordKey *low, const TdRecordKey *high,
 		   TdSortBuffer *buffer)
 {
 	bool whole = low == NULL && high == NULL;
@@ -206,8 +206,8 @@ td_spill_read_slice(const TdSpillPlan *plan, uint32 slice, const File *files, Td
 {
 	uint32 start = plan->starts[slice];
 	uint32 end = slice + 1 < plan->slice_count ? plan->starts[slice + 1] : plan->block_count;
-	const TdSortKey *low = &plan->blocks[start].first;
-	const TdSortKey *high = end < plan->block_count ? &plan->blocks[end].first : NULL;
+	const TdRecordKey *low = &plan->blocks[start].first;
+	const TdRecordKey *high = end < plan->block_count ? &plan->blocks[end].first : NULL;
 
 	for (uint32 i = 0; i < end; i++)
 	{

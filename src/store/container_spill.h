@@ -17,8 +17,8 @@
 
 typedef struct TdSpillBlock
 {
-	TdSortKey first;
-	TdSortKey last;
+	TdRecordKey first;
+	TdRecordKey last;
 	uint64 offset;
 	uint32 size;
 	uint32 rows;

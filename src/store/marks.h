@@ -20,7 +20,7 @@ typedef enum TdMarkKind
 	TD_MARK_LOCK = 1,
 	TD_MARK_DELETE = 2,
 	TD_MARK_LEAVE = 3,	/* deleted by an UPDATE that takes the row to another table's partition */
-	TD_MARK_UPDATE = 4, /* the successor is the new version, in the delta */
+	TD_MARK_UPDATE = 4, /* the successor is the new version */
 	TD_MARK_MOVE = 5,	/* the successor is the same version, in another container */
 	TD_MARK_FOLD = 6	/* stands for older marks that everyone saw */
 } TdMarkKind;

@@ -274,7 +274,7 @@ begin_insertion(const TdApplier *applier)
 	ExecOpenIndices(insertion.result, false);
 	(void) GetCurrentTransactionId();
 	if (applier->applied.inserted >= LEAST_LOADED_ROWS && td_append_possible(rel) &&
-		!td_placement_is_shell(rel) && !has_deferrable_index(insertion.result))
+		!has_deferrable_index(insertion.result))
 		insertion.load = td_load_begin(insertion.result, insertion.estate, false);
 	return insertion;
 }

@@ -12,22 +12,34 @@
 #include "utils/snapmgr.h"
 
 #include "src/compat/load.h"
-#include "src/store/append.h"
+#include "src/catalog/placement.h"
 #include "src/journal/capture.h"
 #include "src/write/load.h"
 #include "src/write/load_index.h"
 #include "src/write/unique.h"
+
+int td_load_min_rows = 1000;
+TdLoadOutlet *(*td_load_open_outlet)(TdLoad *load);
+
+/* Whether some of the rows that it writes may be deleted again before it ends. */
+static bool
+withholds_rows(const TdLoad *load)
+{
+	return load->drops || load->announce != NULL;
+}
 
 static void
 write_container(const TdContainerImage *image, void *arg)
 {
 	TdLoad *load = arg;
 	TdAppendOptions options = {.cid = load->estate->es_output_cid,
-							   .xmin = load->freezes ? FrozenTransactionId : InvalidTransactionId};
+							   .xmin = load->freezes ? FrozenTransactionId : InvalidTransactionId,
+							   .announce = load->announce,
+							   .announce_arg = load->announce_arg};
 	uint32 id = td_append_load(load->result->ri_RelationDesc, image, options, &load->run);
 
 	td_unique_note_container(load->result->ri_RelationDesc, load->run);
-	if (load->indexer != NULL && !load->drops)
+	if (load->indexer != NULL && !withholds_rows(load))
 		td_load_index_container(load->indexer, image, id);
 
 	MemoryContext caller = MemoryContextSwitchTo(load->context);
@@ -66,7 +78,9 @@ td_load_begin(ResultRelInfo *result, EState *estate, bool from_query)
 	td_layout_begin(&load->placer, rel);
 	initStringInfo(&load->record);
 	td_sort_init(&load->buffer);
-	if (!IsParallelWorker())
+	if (td_placement_is_shell(rel))
+		load->outlet = td_load_open_outlet(load);
+	else if (!IsParallelWorker())
 		load->indexer = td_load_index_begin(result, estate);
 	MemoryContextSwitchTo(caller);
 	return load;
@@ -99,7 +113,8 @@ spill_buffer(TdLoad *load)
 bool
 td_load_run_is_full(const TdLoad *load)
 {
-	return pg_atomic_read_u32(&load->files->spilled_buffers) >= TD_SPILL_MAX_BUFFERS;
+	return load->outlet == NULL &&
+		   pg_atomic_read_u32(&load->files->spilled_buffers) >= TD_SPILL_MAX_BUFFERS;
 }
 
 static void
@@ -126,7 +141,7 @@ td_load_collect(TdLoad *load, uint32 workers)
 	for (uint32 number = 1; number <= workers; number++)
 		add_worker_blocks(load, number);
 	td_load_encode_run(load->segment, workers + 1, &load->spill.blocks, load->placer.layout,
-					   load->indexer != NULL, &load->buffer, &load->sink);
+					   load->indexer != NULL || load->announce != NULL, &load->buffer, &load->sink);
 	pfree(load->spill.blocks.data);
 	pfree(load->spill.pending.data);
 	pg_atomic_write_u32(&load->files->spilled_buffers, 0);
@@ -174,9 +189,14 @@ empty_buffer(TdLoad *load)
 }
 
 void
-td_load_record(TdLoad *load, TdSortKey key)
+td_load_record(TdLoad *load, TdRecordKey key, const StringInfoData *record)
 {
-	td_sort_add_copy(&load->buffer, key, &load->record);
+	if (load->outlet != NULL)
+	{
+		load->outlet->put(load->outlet, key, record);
+		return;
+	}
+	td_sort_add_copy(&load->buffer, key, record);
 	if (unlikely(td_sort_full(&load->buffer)))
 		empty_buffer(load);
 }
@@ -209,19 +229,27 @@ check_row(TdLoad *load, TupleTableSlot *slot)
 		ExecPartitionCheck(load->result, slot, load->estate, true);
 }
 
+bool
+td_load_checked_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
+{
+	TdRecordKey key = td_layout_key(&load->placer, slot->tts_values, slot->tts_isnull, position);
+
+	if (!td_layout_record(&load->placer, slot->tts_values, slot->tts_isnull, &load->record))
+		return false;
+	td_load_record(load, key, &load->record);
+	return true;
+}
+
 void
 td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
 {
 	if (load->has_expressions || lacks_required_value(slot))
 		check_row(load, slot);
-
-	TdSortKey key = td_layout_key(&load->placer, slot->tts_values, slot->tts_isnull, position);
-
-	if (td_layout_record(&load->placer, slot->tts_values, slot->tts_isnull, &load->record))
-		td_load_record(load, key);
-	else if (load->drops &&
-			 td_unique_row_exists(load->result->ri_RelationDesc, slot, true,
-								  IsolationIsSerializable() ? GetTransactionSnapshot() : NULL))
+	if (td_load_checked_row(load, slot, position))
+		return;
+	if (load->drops &&
+		td_unique_row_exists(load->result->ri_RelationDesc, slot, true,
+							 IsolationIsSerializable() ? GetTransactionSnapshot() : NULL))
 		load->dropped++;
 	else
 	{
@@ -250,17 +278,23 @@ index_remainders(ResultRelInfo *result, EState *estate, const List *containers)
 	MemoryContextDelete(context);
 }
 
-uint64
-td_load_finish(TdLoad *load)
+List *
+td_load_write(TdLoad *load)
 {
-	uint64 dropped = load->dropped;
-
 	if (load->spilling)
 		td_load_collect(load, 0);
 	else
 		td_sort_flush(&load->buffer, load->placer.layout, &load->sink);
 	if (load->segment != NULL)
 		dsm_detach(load->segment);
+	return list_copy(load->containers);
+}
+
+uint64
+td_load_end(TdLoad *load, bool checks)
+{
+	uint64 dropped = load->dropped;
+
 	if (load->indexer != NULL)
 		td_load_index_finish(load->indexer, load->indexed_position);
 
@@ -268,16 +302,35 @@ td_load_finish(TdLoad *load)
 	ResultRelInfo *result = load->result;
 	EState *estate = load->estate;
 	bool drops = load->drops;
+	bool withheld = withholds_rows(load);
 
 	/* The check may want the memory. */
 	MemoryContextDelete(load->context);
-	dropped += td_unique_check_load(result->ri_RelationDesc, containers, drops);
-	if (drops)
+	if (checks)
+		dropped += td_unique_check_load(result->ri_RelationDesc, containers, drops);
+	else
+		td_unique_postpone_load(result->ri_RelationDesc, containers);
+	if (withheld)
 		index_remainders(result, estate, containers);
 	for (int i = 0; i < list_length(containers) && td_capture_wanted(result->ri_RelationDesc); i++)
 		td_capture_container(
 			result->ri_RelationDesc, TD_IMAGE_INSERT,
 			td_directory_find(result->ri_RelationDesc, list_nth_oid(containers, i)), NULL);
 	list_free(containers);
+	return dropped;
+}
+
+uint64
+td_load_finish(TdLoad *load)
+{
+	if (load->outlet == NULL)
+	{
+		list_free(td_load_write(load));
+		return td_load_end(load, true);
+	}
+
+	uint64 dropped = load->dropped + load->outlet->finish(load->outlet);
+
+	MemoryContextDelete(load->context);
 	return dropped;
 }

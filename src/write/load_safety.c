@@ -18,9 +18,8 @@
 #include "utils/partcache.h"
 #include "utils/syscache.h"
 
+#include "src/compat/load.h"
 #include "src/catalog/catalog.h"
-#include "src/catalog/placement.h"
-#include "src/store/append.h"
 #include "src/write/load.h"
 
 /* Only a volatile function sees the rows of the running statement, and only by running SQL. */
@@ -108,14 +107,15 @@ td_load_expression_is_parallel_safe(Node *expression)
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
 }
 
-static List *
-check_expressions(Relation rel)
+List *
+td_load_check_expressions(Relation rel)
 {
 	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
 	List *expressions = NIL;
 
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
-		if (strcmp(constraints->check[i].ccname, TD_DEFINITION_NAME) != 0)
+		if (strcmp(constraints->check[i].ccname, TD_DEFINITION_NAME) != 0 &&
+			td_compat_check_is_enforced(&constraints->check[i]))
 			expressions = lappend(expressions, stringToNode(constraints->check[i].ccbin));
 	return expressions;
 }
@@ -132,9 +132,9 @@ has_insert_triggers(const TriggerDesc *triggers)
 bool
 td_load_possible(Relation rel)
 {
-	return td_catalog_is_tdext(rel) && !td_placement_is_shell(rel) &&
-		   !has_insert_triggers(rel->trigdesc) && !IsInParallelMode() && td_append_possible(rel) &&
-		   !td_load_may_read_tables((Node *) check_expressions(rel));
+	return td_catalog_is_tdext(rel) && !has_insert_triggers(rel->trigdesc) && !IsInParallelMode() &&
+		   td_append_possible(rel) &&
+		   !td_load_may_read_tables((Node *) td_load_check_expressions(rel));
 }
 
 bool
@@ -142,7 +142,7 @@ td_load_is_parallel_safe(Relation rel)
 {
 	const TdPartitioning *partitioning = td_table_get(rel)->partitioning;
 	TupleDesc desc = RelationGetDescr(rel);
-	List *expressions = check_expressions(rel);
+	List *expressions = td_load_check_expressions(rel);
 
 	if (RelationUsesLocalBuffers(rel))
 		return false;

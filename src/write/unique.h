@@ -43,7 +43,10 @@ extern void td_unique_note_container(Relation rel, uint32 run);
  */
 extern uint64 td_unique_check_load(Relation rel, List *containers, bool drops);
 
-/* The same for every row of a table that no other transaction can be writing. */
+/* Says that this check comes in a later call, so other loads must not leave theirs to it. */
+extern void td_unique_postpone_load(Relation rel, const List *containers);
+
+/* The same check for every row of a table that no other transaction can be writing. */
 extern uint64 td_unique_check_table(Relation rel, bool drops);
 
 /* Whether a query's duplicate rows are dropped on their way into this tdext table. */

@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "src/compat/lock.h"
 #include "src/store/delta.h"
 #include "src/store/entry.h"
 #include "src/store/marks.h"
@@ -65,6 +66,22 @@ td_unique_note_container(Relation rel, uint32 run)
 {
 	if (td_table_checks_duplicates(td_table_get(rel)))
 		(void) td_unique_lock(rel, TD_LOCK_RUN, run, ExclusiveLock);
+}
+
+static void
+release_run(Relation rel, const TdEntry *entry)
+{
+	LOCKTAG run = td_unique_lock_tag(rel, TD_LOCK_RUN, entry->run);
+
+	if (td_compat_lock_held(&run, ExclusiveLock))
+		LockRelease(&run, ExclusiveLock, false);
+}
+
+void
+td_unique_postpone_load(Relation rel, const List *containers)
+{
+	for (int i = 0; i < list_length(containers); i++)
+		release_run(rel, td_directory_find(rel, list_nth_oid(containers, i)));
 }
 
 static BulkCheck *
@@ -306,6 +323,38 @@ print_delta(BulkCheck *check, TdPrints *prints, Snapshot snapshot, bool is_new)
 	td_delta_end(scan);
 }
 
+/*
+ * Fills TD_CONTAINER_WORDS words with the rows that this transaction has deleted or replaced, and
+ * returns them.  Those of others may yet come back, or be found in another place.
+ */
+static const uint64 *
+own_deletions(Relation rel, const TdEntry *entry, uint64 *bits)
+{
+	TdAnnex annex;
+
+	memset(bits, 0, TD_CONTAINER_WORDS * sizeof(uint64));
+	td_annex_require(&annex, rel, AccessShareLock);
+
+	TdMarkList list = td_marks_of_container(&annex, entry);
+
+	for (const TdMark *mark = list.marks; mark < list.marks + list.count; mark++)
+		if (mark->writer.state == TD_WRITER_OWN && mark->kind != TD_MARK_LOCK &&
+			mark->kind != TD_MARK_MOVE)
+			for (int word = 0; word < TD_BLOCK_WORDS; word++)
+				bits[(mark->block - entry->id) * TD_BLOCK_WORDS + word] |= mark->rows[word];
+	td_marks_free(&list);
+	td_annex_close(&annex);
+	return bits;
+}
+
+static void
+print_container(const BulkCheck *check, TdPrints *prints, TdEntry *entry, bool is_new)
+{
+	uint64 deleted[TD_CONTAINER_WORDS];
+
+	td_prints_add_container(prints, entry, own_deletions(check->rel, entry, deleted), is_new);
+}
+
 /* Gives up, returning false, once it has read as many rows as fingerprinting would. */
 static bool
 probe_new_rows(BulkCheck *check, const List *containers, uint64 old_rows)
@@ -315,11 +364,15 @@ probe_new_rows(BulkCheck *check, const List *containers, uint64 old_rows)
 	foreach(cell, containers)
 	{
 		TdEntry *entry = td_directory_find(check->rel, lfirst_oid(cell));
+		uint64 deleted[TD_CONTAINER_WORDS];
 
+		own_deletions(check->rel, entry, deleted);
 		for (uint32 row = 0; row < entry->summary.rows; row++)
 		{
 			MemoryContext caller;
 
+			if (td_bits_test(deleted, row))
+				continue;
 			if (td_probe_counts(check->search.probe)->rows > old_rows)
 				return false;
 			MemoryContextReset(check->row_context);
@@ -345,7 +398,7 @@ print_old_rows(BulkCheck *check, TdPrints *prints)
 	list = td_directory_list(check->rel, &check->search.dirty);
 	for (int i = 0; i < list.count; i++)
 		if (!is_new_container(check, list.entries[i]->id))
-			td_prints_add_container(prints, list.entries[i], NULL, false);
+			print_container(check, prints, list.entries[i], false);
 }
 
 /* Takes the load's place in the order of checks, and returns how many rows it has. */
@@ -368,9 +421,7 @@ take_turn(BulkCheck *check, const List *containers, uint64 *old_rows)
 
 		if (is_new_container(check, entry->id))
 		{
-			LOCKTAG run = td_unique_lock_tag(rel, TD_LOCK_RUN, entry->run);
-
-			LockRelease(&run, ExclusiveLock, false);
+			release_run(rel, entry);
 			new_rows += entry->summary.rows;
 		}
 		else if (td_entry_cached(entry)->creator.state != TD_WRITER_RUNNING ||
@@ -405,7 +456,7 @@ td_unique_check_load(Relation rel, List *containers, bool drops)
 	if (!probed)
 		print_old_rows(check, prints);
 	foreach(cell, containers)
-		td_prints_add_container(prints, td_directory_find(rel, lfirst_oid(cell)), NULL, true);
+		print_container(check, prints, td_directory_find(rel, lfirst_oid(cell)), true);
 	td_prints_finish(prints, match_prints, check);
 	return end_check(check);
 }

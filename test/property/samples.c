@@ -241,14 +241,14 @@ make_records(SampleTable *table)
 {
 	uint32 partition_rows = sample_row_count(table->rows * 2);
 	uint32 hash_rows = sample_below(2) ? 1 : sample_row_count(table->rows);
-	TdSortKey key = {.partition = 1};
+	TdRecordKey key = {.partition = 1};
 	StringInfoData record;
 
 	initStringInfo(&record);
 	for (uint32 row = 0; row < table->rows; row++, key.position++)
 	{
 		if (sample_below(partition_rows) == 0)
-			key = (TdSortKey){key.partition + 1 + sample_below(1000), key.position, 0};
+			key = (TdRecordKey){key.partition + 1 + sample_below(1000), key.position, 0};
 		if (table->layout->hashed && sample_below(hash_rows) == 0)
 			key.hash += sample_below(PG_UINT32_MAX / table->rows);
 		resetStringInfo(&record);

@@ -1,0 +1,53 @@
+/*
+ * Applying an INSERT, UPDATE, DELETE or MERGE as a set (src/dispatch/change.h).
+ *
+ * Core plans the statement as usual, and a node of ours then comes between its ModifyTable and the
+ * rest.  That node applies the set, and lets only the contended rows through.
+ */
+#ifndef TD_PLANNER_TARGET_SET_H
+#define TD_PLANNER_TARGET_SET_H
+
+#include "nodes/execnodes.h"
+
+#include "src/dispatch/change.h"
+#include "src/planner/fragment.h"
+
+/* target_set.c.  If the top statement is to be applied as a set, gives it the CTE for that. */
+extern bool td_target_plan_set(TdStatement *statement, TdScope *scope);
+
+/* Puts the node into core's plan of such a statement, and leaves any other plan alone. */
+extern void td_target_finish_set(const TdStatement *statement, PlannedStmt *plan);
+
+/* Whether nothing but the table's own constraints watches the rows that the statement changes. */
+extern bool td_target_is_unwatched(const Query *query, Relation rel);
+
+/* target_rows.c.  It gives the attributes that are not dropped, none in a DELETE, and the controls.
+ */
+extern Query *td_target_select_changes(const Query *statement, Relation rel);
+
+/* Whether a row, which is range table entry 1, fails NOT NULL, a CHECK or its partition's bounds.
+ */
+extern Expr *td_target_violation(Relation rel);
+
+/* target_node.c.  What the planner tells the node, in its custom_private. */
+typedef enum TdSetItem
+{
+	TD_SET_COMMAND,
+	TD_SET_TABLE,	/* its place in the range table */
+	TD_SET_SUBPLAN, /* the number of the CTE's plan */
+	TD_SET_KEEPS_KEY,
+	TD_SET_KEEPS_PLACE,
+	TD_SET_KEEPS_INDEXES,
+	TD_SET_INSERTS
+} TdSetItem;
+
+extern void td_target_insert_node(PlannedStmt *plan, List *items);
+extern void td_target_node_init(void);
+
+/*
+ * For CREATE TABLE AS, once the table exists.  If it is a shell and the plan is nothing but steps,
+ * has the nodes fill it, and sets *rows.  The plan must not be run then.
+ */
+extern bool td_target_fill(PlanState *plan, ResultRelInfo *result, EState *estate, uint64 *rows);
+
+#endif
