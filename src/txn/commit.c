@@ -218,6 +218,9 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 			calls = lappend(calls, td_participant_abort_level(lfirst(cell), level));
 	}
 	await_rollbacks(calls);
+	foreach(cell, td_participants)
+		if (event == SUBXACT_EVENT_ABORT_SUB)
+			td_participant_leave_level(lfirst(cell), level);
 	td_deadlock_withdraw();
 }
 

@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "storage/lmgr.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "src/catalog/member.h"
 #include "src/catalog/registry.h"
@@ -14,6 +15,7 @@
 #include "src/txn/ledger.h"
 
 #define REGISTRY "ledger_registry"
+#define SWEEP_MS 10000
 
 /* A row of the registry. */
 typedef struct Entry
@@ -105,10 +107,13 @@ void
 td_ledger_sweep(uint64 horizon)
 {
 	static uint64 swept;
+	static TimestampTz swept_at;
 	Oid relid = td_registry_oid(REGISTRY);
 
 	/* The lock keeps out a second sweep; under autovacuum's, the next sweep will do. */
-	if (horizon == swept || !ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
+	if (horizon == swept ||
+		!TimestampDifferenceExceeds(swept_at, GetCurrentTimestamp(), SWEEP_MS) ||
+		!ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
 		return;
 
 	Relation rel = table_open(relid, NoLock);
@@ -116,4 +121,5 @@ td_ledger_sweep(uint64 horizon)
 	sweep(rel, horizon);
 	table_close(rel, NoLock);
 	swept = horizon;
+	swept_at = GetCurrentTimestamp();
 }

@@ -11,7 +11,7 @@ extern void td_ledger_add(uint64 pe_xid);
 /* Opens the history with what the ledger holds.  Nothing may commit meanwhile. */
 extern void td_ledger_open_history(void);
 
-/* Deletes the entries before the PE's horizon. */
+/* Deletes the entries before the PE's horizon, unless that was done a moment ago. */
 extern void td_ledger_sweep(uint64 horizon);
 
 #endif

@@ -260,9 +260,14 @@ td_participant_abort_level(TdParticipant *participant, int level)
 	}
 	if (participant->wrote_level >= level)
 		participant->wrote_level = 0;
+	return rollback;
+}
+
+void
+td_participant_leave_level(TdParticipant *participant, int level)
+{
 	if (participant->begun_level >= level)
 		participant->begun_level = td_link_generation(participant->link) != 0 ? level - 1 : 0;
-	return rollback;
 }
 
 TdCall *

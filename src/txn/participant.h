@@ -32,6 +32,7 @@ typedef struct TdParticipant
 	char busy_cursor[NAMEDATALEN];
 	bool has_busy_cursor;
 
+	bool holds_snapshots;  /* in twins or handles */
 	StringInfoData closes; /* the names of released handles, as in a message */
 } TdParticipant;
 
@@ -58,12 +59,17 @@ extern void td_participant_commit_level(TdParticipant *participant, int level);
 extern TdCall *td_participant_abort_level(TdParticipant *participant, int level);
 extern TdCall *td_participant_abort(TdParticipant *participant);
 
+/* After the rollback of a level.  If only that relied on a lost link, the link may connect again.
+ */
+extern void td_participant_leave_level(TdParticipant *participant, int level);
+
 /* Ends the transaction of a node that has not written. */
 extern void td_participant_dismiss(TdParticipant *participant);
 
 extern void td_participant_forget_all(void);
 
 /* remote.c: what it keeps beside participants. */
+extern void td_remote_init(void);
 extern void td_remote_at_end_of_level(int level, bool commits);
 
 #endif

@@ -10,6 +10,7 @@
 #include "storage/proc.h"
 #include "tcop/pquery.h"
 #include "utils/resowner.h"
+#include "utils/snapmgr.h"
 
 #include "src/bynet/service.h"
 #include "src/txn/envelope.h"
@@ -190,6 +191,7 @@ td_remote_call(int node, const StringInfoData *request, TdRemoteAccess access)
 	if (flags & TD_ENVELOPE_KEEPS)
 		pq_sendint32(&message, MyProc->xmin);
 	appendBinaryStringInfo(&message, request->data, request->len);
+	participant->holds_snapshots |= access.keeps;
 	if (access.writes && participant->wrote_level == 0)
 		participant->wrote_level = caller.level;
 
@@ -197,6 +199,47 @@ td_remote_call(int node, const StringInfoData *request, TdRemoteAccess access)
 
 	pfree(message.data);
 	return call;
+}
+
+/*
+ * A session that idles in a READ COMMITTED transaction has no snapshot, and so must not hold back
+ * VACUUM on a node either, unless it has written there.  This runs when a portal is dropped.
+ */
+static void
+rest_nodes(ResourceReleasePhase phase, bool commits, bool is_top_level, void *argument)
+{
+	ListCell *cell;
+
+	if (td_participants == NIL || phase != RESOURCE_RELEASE_AFTER_LOCKS || !commits ||
+		ActivePortal != NULL || !IsTransactionState() || !IsTransactionBlock() ||
+		deferred.state != NOTHING_DEFERRED || HaveRegisteredOrActiveSnapshot())
+		return;
+	foreach(cell, td_participants)
+	{
+		TdParticipant *participant = lfirst(cell);
+		StringInfoData request;
+
+		/* Under another caller the link would have to be drained, which may raise an error. */
+		if (!participant->holds_snapshots || participant->wrote_level != 0 ||
+			participant->begun_level == 0 || participant->has_busy_cursor ||
+			participant->busy_level != GetCurrentTransactionNestLevel())
+			continue;
+		initStringInfo(&request);
+		td_service_request(&request, "txn.rest");
+		td_call_forget(
+			td_remote_call(participant->node, &request, (TdRemoteAccess){.resumes = true}));
+
+		/* The portal of that call has a snapshot too. */
+		td_call_forget(td_link_sql(participant->link, "CLOSE ALL"));
+		participant->holds_snapshots = false;
+		pfree(request.data);
+	}
+}
+
+void
+td_remote_init(void)
+{
+	RegisterResourceReleaseCallback(rest_nodes, NULL);
 }
 
 void

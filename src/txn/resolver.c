@@ -25,6 +25,7 @@
 #include "src/txn/view.h"
 
 #define SURVEY_MS 1000
+#define FORGET_MS 10000
 #define REST_MS 10		   /* the least pause between rounds */
 #define REPLICATION_MS 200 /* how long a survey waits for synchronous standbys */
 
@@ -219,6 +220,18 @@ forget_dropped_nodes(void)
 		}
 }
 
+static void
+forget_decisions(void)
+{
+	static TimestampTz last;
+
+	if (!has_finished_more || !TimestampDifferenceExceeds(last, GetCurrentTimestamp(), FORGET_MS))
+		return;
+	td_decision_forget(finished);
+	has_finished_more = false;
+	last = GetCurrentTimestamp();
+}
+
 /* Returns whether the database has nodes. */
 static bool
 run_round(void)
@@ -233,9 +246,7 @@ run_round(void)
 	{
 		td_launcher_settle();
 		survey_nodes(members);
-		if (has_finished_more)
-			td_decision_forget(finished);
-		has_finished_more = false;
+		forget_decisions();
 	}
 	CommitTransactionCommand();
 	if (members != NIL && td_resolver_round_hook != NULL)

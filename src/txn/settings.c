@@ -37,8 +37,6 @@ static const char *const standard_names[] = {
 	"timezone_abbreviations",
 	"xmlbinary",
 	"xmloption",
-	"tdext.dateform",
-	"tdext.session_mode",
 
 	/* Waits and resources on these. */
 	"deadlock_timeout",

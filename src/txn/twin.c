@@ -59,6 +59,13 @@ release_kept(int index)
 	memmove(&kept[index], &kept[index + 1], (nkept - index) * sizeof(Kept));
 }
 
+static void
+release_all_kept(void)
+{
+	while (nkept > 0)
+		release_kept(nkept - 1);
+}
+
 /* The PE has no snapshot left that is older than its xmin. */
 static void
 release_older_than(TransactionId pe_xmin)
@@ -195,13 +202,19 @@ serve_call(StringInfo request, StringInfo reply)
 		PopActiveSnapshot();
 }
 
+/* The PE has no snapshot at all.  The envelope has closed its handles. */
+static void
+serve_rest(StringInfo request, StringInfo reply)
+{
+	release_all_kept();
+}
+
 static void
 end_transaction(XactEvent event, void *argument)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
-		while (nkept > 0)
-			release_kept(nkept - 1);
+		release_all_kept();
 		if (event == XACT_EVENT_PRE_COMMIT && TransactionIdIsValid(GetTopTransactionIdIfAny()))
 			td_history_add_local();
 		return;
@@ -225,6 +238,7 @@ void
 td_twin_init(void)
 {
 	td_service_register("txn.call", serve_call);
+	td_service_register("txn.rest", serve_rest);
 	RegisterXactCallback(end_transaction, NULL);
 	RegisterSubXactCallback(end_subtransaction, NULL);
 }

@@ -9,6 +9,7 @@
 #include "src/txn/envelope.h"
 #include "src/txn/history.h"
 #include "src/txn/launcher.h"
+#include "src/txn/participant.h"
 #include "src/txn/serial.h"
 #include "src/txn/settings.h"
 #include "src/txn/stall.h"
@@ -30,6 +31,7 @@ td_txn_init(void)
 
 	/* The PE's part. */
 	td_serial_init();
+	td_remote_init();
 	td_commit_init();
 	td_deadlock_init();
 	td_launcher_init();
