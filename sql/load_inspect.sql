@@ -7,15 +7,15 @@ CREATE TABLE t.x (a int, b int) USING tdext WITH (primary_index = 'a');
 INSERT INTO t.x SELECT least(i, 1500), i FROM generate_series(1, 2000) i;
 INSERT INTO t.x VALUES (1, 0), (2, 0);
 DELETE FROM t.x WHERE b BETWEEN 10 AND 19;
-SELECT column_name, rows, deleted_rows, raw_bytes FROM tdext.blocks('t.x');
+SELECT column_name, sum(rows), sum(deleted_rows), sum(raw_bytes) FROM tdext.blocks('t.x') GROUP BY 1 ORDER BY 1;
 
 -- Each live row counts once, on the AMP of its hash.
-SELECT count(*), sum(rows), bool_and(rows = n), bool_and(bytes > 0)
+SELECT count(*) = tdext.hashamp() + 1, sum(rows), bool_and(rows = n), bool_and(bytes > 0)
 FROM tdext.skew('t.x')
 FULL JOIN (SELECT tdext.hashamp(tdext.hashbucket(tdext.hashrow(a))) AS amp, count(*) AS n
            FROM t.x GROUP BY 1) expected USING (amp);
 CREATE TABLE t.even USING tdext AS SELECT generate_series(1, 1600) a;
-SELECT min(rows), max(rows) FROM tdext.skew('t.even');
+SELECT sum(rows), max(rows) - min(rows) <= 1 FROM tdext.skew('t.even');
 
 -- Where nothing is damaged, salvage returns every live row.
 ALTER TABLE t.even ADD gone int, ADD note text DEFAULT 'old';

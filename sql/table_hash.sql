@@ -37,7 +37,7 @@ SELECT count(*) FILTER (WHERE hashrow(n) <> hashrow(n::numeric(30, 7))) AS integ
        count(*) FILTER (WHERE hashrow(n / 1000.0) <> hashrow((n / 1000.0)::numeric(200, 100))) AS long_form
 FROM (SELECT ((random() - 0.5) * 10 ^ (random() * 18))::bigint FROM generate_series(1, 2000)) s(n);
 SELECT kind, count(*) AS amps, max(n) < 1.15 * min(n) AS even
-FROM (SELECT kind, hashamp(hashbucket(hash)), count(*) AS n
+FROM (SELECT kind, hashamp(hashbucket(hash), 'td_localmap'), count(*) AS n
       FROM generate_series(1, 32000) i,
            LATERAL (VALUES ('integers', hashrow(i * 1024)), ('strings', hashrow('customer#' || i)),
                            ('pairs', hashrow(i / 200, 1000 + i % 200))) v(kind, hash)
@@ -47,9 +47,14 @@ GROUP BY 1 ORDER BY 1;
 -- Buckets, AMPs and the map.
 SELECT hashbucket(), hashbucket(hashrow()), hashbucket('\x6D27DAA6'), hashbucket('\x6D'),
        hashbucket(NULL) IS NULL AS "null";
-SELECT hashamp(), hashbakamp(), hashamp(map => 'TD_MAP1'), hashamp(0), hashamp(1048575), hashbakamp(0);
-SELECT * FROM maps, nodes;
-SELECT count(*), sum(last_bucket - first_bucket + 1) AS buckets,
+SELECT hashamp(m), hashbakamp(m), hashamp(map => upper(m)), hashamp(0, m), hashamp(1048575, m), hashbakamp(0, m)
+FROM (VALUES ('td_localmap')) v (m);
+
+-- Each node has 16 AMPs, and one instance counts as a node.
+SELECT m.name, kind, amps / count(*) AS amps_per_node, amps = hashamp() + 1 AND amps = hashbakamp() + 1 AS is_highest,
+       is_default, string_agg(DISTINCT state, ', ') AS states
+FROM maps m, nodes GROUP BY m.name, kind, amps, is_default;
+SELECT count(*) / count(DISTINCT node) AS per_node, sum(last_bucket - first_bucket + 1) AS buckets,
        bool_and(hashamp(first_bucket) = amp AND hashamp(last_bucket) = amp AND fallback_amp <> amp) AS agree
 FROM amps;
 SELECT hashamp(-1);

@@ -6,9 +6,10 @@ SELECT 0::oid AS relid, 0::bigint AS storage, 0 AS layout, ''::name AS map, 0::b
 WHERE tdext.registry();
 CREATE UNIQUE INDEX ON tdext.placement_registry (relid);
 
--- On the PE: users' objects of which nodes have a mirror.
+-- On the PE: users' objects of which nodes have a mirror, and the system whose OIDs those are.
 CREATE MATERIALIZED VIEW tdext.mirror_registry USING heap AS
-SELECT 0::oid AS class, 0::oid AS object, 0::bigint AS fingerprint WHERE tdext.registry();
+SELECT 0::oid AS class, 0::oid AS object, 0::bigint AS fingerprint, 0::bigint AS system
+WHERE tdext.registry();
 CREATE UNIQUE INDEX ON tdext.mirror_registry (class, object);
 
 -- On a node: its shards, their indexes and its mirrors, by what the PE calls them.

@@ -4,7 +4,9 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xlog.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 
 #include "src/catalog/mirrored.h"
@@ -17,6 +19,8 @@ build(const Datum *values, const bool *nulls)
 
 	*mirrored = (TdMirrored){DatumGetObjectId(values[0]), DatumGetObjectId(values[1]),
 							 DatumGetUInt64(values[2])};
+	mirrored->outdated =
+		mirrored->class != TypeRelationId && DatumGetUInt64(values[3]) != GetSystemIdentifier();
 	return mirrored;
 }
 
@@ -47,7 +51,7 @@ td_mirrored_find(Oid class, Oid object)
 	const ListCell *cell =
 		all ? bsearch(&key, all->elements, all->length, sizeof(ListCell), compare) : NULL;
 
-	return cell ? lfirst(cell) : NULL;
+	return cell && !((const TdMirrored *) lfirst(cell))->outdated ? lfirst(cell) : NULL;
 }
 
 void
@@ -55,7 +59,7 @@ td_mirrored_set(Oid class, Oid object, uint64 fingerprint)
 {
 	Relation registry = td_registry_open(cache.name, RowExclusiveLock);
 	Datum values[] = {ObjectIdGetDatum(class), ObjectIdGetDatum(object),
-					  UInt64GetDatum(fingerprint)};
+					  UInt64GetDatum(fingerprint), UInt64GetDatum(GetSystemIdentifier())};
 	ScanKeyData keys[2];
 
 	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_OIDEQ, values[0]);

@@ -11,9 +11,13 @@ typedef struct TdMirrored
 	Oid class;
 	Oid object;
 	uint64 fingerprint; /* of the description that the mirrors match */
+	bool outdated;		/* recorded before pg_upgrade, which keeps the OIDs of types only */
 } TdMirrored;
 
-/* Both are cached, read-only, and valid until the transaction ends.  The second may be NULL. */
+/*
+ * Both are cached, read-only, and valid until the transaction ends.  The second is NULL for an
+ * object without a mirror, and passes over what is outdated.
+ */
 extern List *td_mirrored_list(void);
 extern const TdMirrored *td_mirrored_find(Oid class, Oid object);
 

@@ -13,8 +13,6 @@
 #include "src/catalog/shard.h"
 #include "src/catalog/twin.h"
 
-#define SCHEMA_PREFIX "tdext_shard_"
-
 void
 td_shard_put(StringInfo message, int64 storage, int slice)
 {
@@ -54,7 +52,7 @@ td_shard_open(TdShardId id, LOCKMODE lock)
 char *
 td_shard_schema(TdShardId id)
 {
-	return psprintf(SCHEMA_PREFIX INT64_FORMAT "_%d", id.storage, id.slice);
+	return psprintf(TD_SHARD_SCHEMA_PREFIX INT64_FORMAT "_%d", id.storage, id.slice);
 }
 
 bool
@@ -64,9 +62,9 @@ td_shard_identify(Relation rel, TdShardId *id)
 	TdShardId found = {0};
 	char *end;
 
-	if (strncmp(schema, SCHEMA_PREFIX, strlen(SCHEMA_PREFIX)) == 0)
+	if (strncmp(schema, TD_SHARD_SCHEMA_PREFIX, strlen(TD_SHARD_SCHEMA_PREFIX)) == 0)
 	{
-		found.storage = strtoi64(schema + strlen(SCHEMA_PREFIX), &end, 10);
+		found.storage = strtoi64(schema + strlen(TD_SHARD_SCHEMA_PREFIX), &end, 10);
 		found.slice = *end == '_' ? (int) strtol(end + 1, NULL, 10) : 0;
 	}
 	pfree(schema);

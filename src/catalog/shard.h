@@ -13,6 +13,8 @@
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
+#define TD_SHARD_SCHEMA_PREFIX "tdext_shard_"
+
 typedef struct TdShardId
 {
 	int64 storage;

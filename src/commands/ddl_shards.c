@@ -387,6 +387,8 @@ object_access(ObjectAccessType access, Oid class, Oid object, int column, void *
 		relation_changed(object, access == OAT_POST_CREATE);
 	else if (may_be_mirrored(access, class, object))
 		(void) add_note(class, object);
+	else if (class == ProcedureRelationId && access == OAT_POST_CREATE)
+		(void) add_note(class, InvalidOid);
 }
 
 static void

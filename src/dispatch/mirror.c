@@ -223,20 +223,15 @@ ship(const List *objects, const List *nodes)
 	}
 }
 
-void
-td_mirror_provide(const TdMirrorNeeds *needs)
-{
-	ship(needs->objects, NIL);
-}
-
 static bool
 exists(Oid class, Oid object)
 {
 	return getObjectIdentity(&(ObjectAddress){class, object}, true) != NULL;
 }
 
+/* The mirrored objects of a class, or with InvalidOid of every class. */
 static void
-need_all(TdMirrorNeeds *needs)
+need_all(TdMirrorNeeds *needs, Oid class)
 {
 	ListCell *cell;
 
@@ -244,9 +239,56 @@ need_all(TdMirrorNeeds *needs)
 	{
 		const TdMirrored *mirrored = lfirst(cell);
 
-		if (exists(mirrored->class, mirrored->object))
+		if ((!OidIsValid(class) || mirrored->class == class) &&
+			exists(mirrored->class, mirrored->object))
 			add_need(needs, mirrored->class, mirrored->object);
 	}
+}
+
+/* Has the PE and the nodes forget the OIDs from before pg_upgrade.  Returns whether there were any.
+ */
+static bool
+forget_outdated(void)
+{
+	StringInfo request = makeStringInfo();
+	bool any = false;
+	ListCell *cell;
+
+	td_service_request(request, "mirror.forget");
+	foreach(cell, td_mirrored_list())
+	{
+		const TdMirrored *mirrored = lfirst(cell);
+
+		if (!mirrored->outdated)
+			continue;
+		pq_sendint32(request, mirrored->class);
+		pq_sendint32(request, mirrored->object);
+		td_mirrored_set(mirrored->class, mirrored->object, 0);
+		any = true;
+	}
+	if (any)
+		call_nodes(all_nodes(), request);
+	return any;
+}
+
+/* Nodes then find the mirrors again by their names. */
+static void
+renew_outdated(void)
+{
+	TdMirrorNeeds needs = {0};
+
+	if (!forget_outdated())
+		return;
+	need_all(&needs, TypeRelationId);
+	td_shardddl_add_needs(&needs);
+	ship(needs.objects, NIL);
+}
+
+void
+td_mirror_provide(const TdMirrorNeeds *needs)
+{
+	renew_outdated();
+	ship(needs->objects, NIL);
 }
 
 void
@@ -260,7 +302,8 @@ td_mirror_prepare_nodes(const TdLayout *layout)
 			nodes = lappend_int(nodes, layout->slices[i]);
 	if (nodes == NIL)
 		return;
-	need_all(&all);
+	renew_outdated();
+	need_all(&all, InvalidOid);
 	ship(all.objects, nodes);
 }
 
@@ -270,10 +313,14 @@ td_mirror_follow_changes(const List *objects)
 	TdMirrorNeeds changed = {0};
 	ListCell *cell;
 
+	if (objects != NIL)
+		renew_outdated();
 	foreach(cell, objects)
 	{
 		ObjectAddress object = *(const ObjectAddress *) lfirst(cell);
 
+		if (!OidIsValid(object.objectId))
+			need_all(&changed, object.classId);
 		if (!exists(object.classId, object.objectId))
 			continue;
 		if (object.classId == TypeRelationId)
@@ -285,7 +332,7 @@ td_mirror_follow_changes(const List *objects)
 
 			/* The search paths of functions may name it. */
 			if (object.classId == NamespaceRelationId)
-				need_all(&changed);
+				need_all(&changed, ProcedureRelationId);
 		}
 	}
 	ship(changed.objects, NIL);

@@ -37,7 +37,8 @@ extern void td_mirror_prepare_nodes(const TdLayout *layout);
 
 /*
  * The list is of ObjectAddresses that a command has changed or dropped, mirrored or not.  The first
- * is called before the shards follow that command, and the second after.
+ * is called before the shards follow that command, and the second after.  An address without an
+ * object stands for a new function, which the body of a mirrored one may name.
  */
 extern void td_mirror_follow_changes(const List *objects);
 extern void td_mirror_follow_drops(const List *objects);
@@ -45,8 +46,9 @@ extern void td_mirror_follow_drops(const List *objects);
 /* In mirror_describe.c: writes an object for td_mirror_define(), and adds what that refers to. */
 extern void td_mirror_describe(StringInfo message, Oid class, Oid object, TdMirrorNeeds *needs);
 
-/* In mirror_define.c, on a node: the handlers of "mirror.define" and "mirror.drop". */
+/* In mirror_define.c, on a node: the handlers of the services mirror.*. */
 extern void td_mirror_serve_define(StringInfo request, StringInfo reply);
 extern void td_mirror_serve_drop(StringInfo request, StringInfo reply);
+extern void td_mirror_serve_forget(StringInfo request, StringInfo reply);
 
 #endif

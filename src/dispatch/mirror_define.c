@@ -149,6 +149,8 @@ define_collation(Mirror *mirror, StringInfo message)
 		if (nulls[i] && TupleDescAttr(desc, i)->attnotnull)
 			td_portable_reject("A collation is incomplete.");
 	follow_name(mirror, "COLLATION");
+	mirror->address.objectId =
+		get_collation_oid(list_make2(makeString(mirror->schema), makeString(mirror->name)), true);
 	if (OidIsValid(mirror->address.objectId))
 		RUN("ALTER COLLATION %s REFRESH VERSION", full_name(mirror));
 	else
@@ -335,4 +337,11 @@ td_mirror_serve_drop(StringInfo request, StringInfo reply)
 							PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
 		td_twin_set(key, InvalidOid);
 	}
+}
+
+void
+td_mirror_serve_forget(StringInfo request, StringInfo reply)
+{
+	while (request->cursor < request->len)
+		td_twin_set(get_key(request), InvalidOid);
 }

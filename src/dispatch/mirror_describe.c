@@ -40,6 +40,7 @@
 
 #include "src/catalog/map.h"
 #include "src/catalog/portable.h"
+#include "src/catalog/shard.h"
 #include "src/bynet/service.h"
 #include "src/dispatch/mirror.h"
 #include "src/dispatch/shard_columns.h"
@@ -71,6 +72,9 @@ put_schema(StringInfo message, Oid schema)
 {
 	if (isAnyTempNamespace(schema))
 		refuse(NamespaceRelationId, schema, "Nodes cannot have temporary objects.");
+	if (strncmp(get_namespace_name(schema), TD_SHARD_SCHEMA_PREFIX,
+				strlen(TD_SHARD_SCHEMA_PREFIX)) == 0)
+		refuse(NamespaceRelationId, schema, "Nodes keep such names for their shards.");
 	td_service_put_string(message, get_namespace_name(schema));
 	td_service_put_string(message, get_namespace_name(schema));
 }
@@ -173,7 +177,8 @@ need_named(const char *word, const List *schemas, TdMirrorNeeds *needs)
 
 /*
  * Core records no dependencies for a body, so whatever it may name is needed: in the function's
- * schema, in public, and in the schemas that it names.  Returns those as a search path.
+ * schema, in those of its arguments' types, in public, and in the schemas that it names.  Returns
+ * those as a search path.
  */
 static char *
 need_body(const FormData_pg_proc *function, const char *text, TdMirrorNeeds *needs)
@@ -183,6 +188,11 @@ need_body(const FormData_pg_proc *function, const char *text, TdMirrorNeeds *nee
 	StringInfo path = makeStringInfo();
 	ListCell *cell;
 
+	for (int i = 0; i < function->pronargs; i++)
+		if (function->proargtypes.values[i] >= FirstNormalObjectId)
+			schemas = list_append_unique_oid(
+				schemas, GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace,
+										 getBaseType(function->proargtypes.values[i])));
 	foreach(cell, words)
 		if (OidIsValid(get_namespace_oid(lfirst(cell), true)))
 			schemas = list_append_unique_oid(schemas, get_namespace_oid(lfirst(cell), false));

@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "common/hashfn.h"
@@ -47,6 +48,7 @@ td_shardddl_init(void)
 	td_shardrows_init();
 	td_service_register("mirror.define", td_mirror_serve_define);
 	td_service_register("mirror.drop", td_mirror_serve_drop);
+	td_service_register("mirror.forget", td_mirror_serve_forget);
 }
 
 List *
@@ -119,6 +121,22 @@ describe(Relation shell, Oid building)
 	AtEOXact_GUC(true, settings);
 	description.fingerprint = hash_bytes_extended((const uint8 *) bytes->data, bytes->len, 0) | 1;
 	return description;
+}
+
+void
+td_shardddl_add_needs(TdMirrorNeeds *needs)
+{
+	ListCell *cell;
+
+	foreach(cell, td_placement_tables_on(0))
+	{
+		Relation shell = try_table_open(lfirst_oid(cell), AccessShareLock);
+
+		if (shell == NULL)
+			continue;
+		needs->objects = list_concat(needs->objects, describe(shell, InvalidOid).needs.objects);
+		table_close(shell, AccessShareLock);
+	}
 }
 
 /*

@@ -11,6 +11,7 @@
 
 #include "src/catalog/placement.h"
 #include "src/txn/remote.h"
+#include "src/dispatch/mirror.h"
 
 /* Registers the services of shards and mirrors. */
 extern void td_shardddl_init(void);
@@ -24,6 +25,9 @@ extern List *td_shardddl_call(const TdPlacement *placement, const char *service,
 
 /* The access of a call that changes shards. */
 extern TdRemoteAccess td_shardddl_writing(void);
+
+/* Adds what all shells of the database need mirrored. */
+extern void td_shardddl_add_needs(TdMirrorNeeds *needs);
 
 /* Makes the shards match the shell, whose catalog must agree with their rows. */
 extern void td_shardddl_match(Relation shell);

@@ -105,6 +105,15 @@ ok($builder->finish, 'and ends');
 is(agreed(q{SELECT indisvalid FROM pg_index WHERE indexrelid = } . shard('by_n')) . sql(q{SELECT * FROM tdext.check_table('t')}),
 	't', 'with an index of all rows on each node');
 
+# VACUUM FULL keeps the rows that an older snapshot sees.
+($input, $output) = ("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 'begun';\n", '');
+my $reader = IPC::Run::start([ 'psql', '-XAtq', $pe->connstr('postgres') ], \$input, \$output, $timer);
+$reader->pump until $output =~ /begun/;
+sql(q{SELECT tdext.pack('t'); UPDATE t SET n = 8 WHERE id <= 500; VACUUM FULL t; CLUSTER t USING by_n});
+$input .= "SELECT count(*), sum(n) FROM t WHERE id <= 1000;\n";
+$reader->finish;
+is($output, "begun\n1000|7000\n", 'VACUUM FULL and CLUSTER leave an older snapshot its rows');
+
 # An index function runs on nodes without rights.
 sql(q{
 	CREATE FUNCTION peek(n integer) RETURNS integer LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER AS $$
@@ -115,6 +124,18 @@ sql(q{
 	CREATE INDEX ON spy (peek(n));
 	ALTER TABLE spy OWNER TO bob});
 like(error_of('INSERT INTO spy VALUES (1)'), qr/permission denied for table t/, q{mirrored code cannot read another owner's shard});
+like(
+	error_of(q{
+		CREATE SCHEMA tdext_shard_1_1; CREATE DOMAIN tdext_shard_1_1.d AS text;
+		ALTER TABLE spy ADD COLUMN d tdext_shard_1_1.d}),
+	qr/Nodes keep such names/, q{nor can a mirror take a shard's schema});
+is( sql(q{
+		CREATE FUNCTION helper(integer) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 1';
+		CREATE OR REPLACE FUNCTION peek(n integer) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT helper(n)';
+		DROP FUNCTION helper;
+		CREATE FUNCTION helper(integer) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 2';
+		INSERT INTO spy VALUES (1) RETURNING n}),
+	1, 'nodes get what the body of a function calls, whenever that is made');
 sql('DROP OWNED BY bob; DROP FUNCTION peek');
 is(agreed(q{SELECT count(*) FROM pg_proc WHERE proname = 'peek'}), 0, 'a mirror goes with its original');
 
@@ -177,6 +198,10 @@ like(sql(q{SELECT problem FROM tdext.check_table('t')}), qr/^node "node1": \d+ r
 	'tdext.check_table() names the node');
 sql('TRUNCATE t');
 is(sum(rows_on_nodes('t')), 0, 'TRUNCATE empties every shard');
+
+# Damaged arrays, rows and ranges, sent as the default of a new column, are refused or harmless.
+is($nodes[0]->safe_psql('postgres', slurp_file('data/damaged_values.sql')),
+	't|t|t', 'a node takes sound values, refuses some damaged ones, and survives the rest');
 
 # Autovacuum analyzes a shell.
 sql(q{INSERT INTO t SELECT i, 'sad', i % 4 + 1 FROM generate_series(1, 3000) i});
