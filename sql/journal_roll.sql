@@ -75,6 +75,17 @@ SELECT tdext.alter_ranges('ranged', 'DROP RANGE BETWEEN 0 AND 4 EACH 1', true);
 SELECT tdext.alter_ranges('ranged', 'ADD RANGE BETWEEN 0 AND 4 EACH 1');
 CALL mark('changed');
 
+-- Changes that are applied as a set.
+BEGIN;
+UPDATE once SET b = 7 WHERE a > 100;
+DELETE FROM loose WHERE a > 100;
+MERGE INTO keyed USING generate_series(2000, 3500) i ON id = i
+  WHEN MATCHED THEN UPDATE SET n = 0 WHEN NOT MATCHED THEN INSERT VALUES (i, 1, i);
+SELECT change, count(*) FROM tdext.history(NULL::once) WHERE change ~ 'update' GROUP BY 1 ORDER BY 1;
+SELECT * FROM tdext.rollback_database('jr', 'changed') ORDER BY table_name::text;
+SELECT differing('changed');
+ROLLBACK;
+
 -- Moves are no changes.
 SELECT tdext.pack(relid) FROM journaled \g /dev/null
 VACUUM FULL loose;

@@ -27,6 +27,7 @@ static void
 set_new_file(Relation rel, const TdFileLocator *file, char persistence, TransactionId *frozen_xid,
 			 MultiXactId *oldest_multi)
 {
+	td_capture_catch_up();
 	if (memcmp(file, &td_file_locator(rel), sizeof(TdFileLocator)) != 0)
 		td_capture_truncate(rel);
 	local.TD_SET_NEW_FILE(rel, file, persistence, frozen_xid, oldest_multi);

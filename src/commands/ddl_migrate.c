@@ -313,7 +313,7 @@ migrate_rows(Relation rel, List *markers, bool deletes, Tuplestorestate *saved)
 	foreach(cell, migration.doomed)
 	{
 		if (td_capture_wanted(rel))
-			td_capture_container(rel, TD_IMAGE_DELETE, lfirst(cell), NULL);
+			td_capture_container(rel, TD_IMAGE_DELETE, lfirst(cell), false);
 		migration.removed += td_retire_rows(rel, lfirst(cell));
 	}
 	check_removal(rel, migration.removed);

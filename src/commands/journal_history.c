@@ -83,9 +83,12 @@ add_batch(TupleTableSlot *source, void *arg)
 	while ((change = td_changes_next(reader)) != NULL)
 	{
 		if (change->kind != TD_IMAGE_INSERT)
-			add_image(history, source, before[change->kind], change->before);
+			add_image(history, source, before[change->is_half ? TD_IMAGE_UPDATE : change->kind],
+					  change->before);
 		if (change->kind == TD_IMAGE_INSERT || change->kind == TD_IMAGE_UPDATE)
-			add_image(history, source, change->kind == TD_IMAGE_INSERT ? "insert" : "after update",
+			add_image(history, source,
+					  change->kind == TD_IMAGE_INSERT && !change->is_half ? "insert"
+																		  : "after update",
 					  change->after);
 	}
 	td_shape_restore_settings(level);

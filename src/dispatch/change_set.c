@@ -290,7 +290,7 @@ perform_held(TdChangeSet *set, bool insertions)
 static bool
 reports_rows(Relation rel)
 {
-	return td_logical_wanted(rel) || td_capture_wanted(rel);
+	return td_logical_wanted(rel) || td_capture_wants_pairs(rel);
 }
 
 static void
@@ -300,6 +300,7 @@ start_loading(TdChangeSet *set)
 
 	set->load = td_load_begin(set->result, set->estate, false);
 	set->load->drops = set->shape->drops;
+	set->load->updates = set->shape->command == CMD_UPDATE;
 	if (set->shape->command != CMD_INSERT && !reports_rows(set->rel))
 		set->replacer = td_replace_begin(set->load, set->shape->keeps_place, note_contended, set);
 	MemoryContextSwitchTo(caller);

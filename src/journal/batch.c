@@ -23,6 +23,7 @@
 /* An entry starts with a TdImageKind, or with one of these. */
 #define ENTRY_STEP 0x10
 #define ENTRY_CONTAINER 0x20 /* added to the kind */
+#define ENTRY_HALF 0x40		 /* likewise */
 
 /* Numerics as core stores them. */
 #define NUMERIC_SHORT_FORM 0x8000
@@ -84,7 +85,7 @@ void
 td_changes_put_row(StringInfo out, const TdShape *shape, TdImageForm form,
 				   const TdRowChange *change)
 {
-	appendStringInfoCharMacro(out, (char) change->kind);
+	appendStringInfoCharMacro(out, (char) (change->kind + (change->is_half ? ENTRY_HALF : 0)));
 	if (change->kind != TD_IMAGE_INSERT)
 		td_shape_put_row(out, shape, form, change->before);
 	if (change->kind == TD_IMAGE_INSERT || change->kind == TD_IMAGE_UPDATE)
@@ -92,10 +93,10 @@ td_changes_put_row(StringInfo out, const TdShape *shape, TdImageForm form,
 }
 
 void
-td_changes_put_container(StringInfo out, TdImageKind kind, const TdContainerImage *image,
+td_changes_put_container(StringInfo out, const TdRowChange *change, const TdContainerImage *image,
 						 const uint64 *rows)
 {
-	pq_sendint8(out, ENTRY_CONTAINER + kind);
+	pq_sendint8(out, ENTRY_CONTAINER + change->kind + (change->is_half ? ENTRY_HALF : 0));
 	pq_sendint16(out, image->summary.version);
 	pq_sendint32(out, image->summary.rows);
 	pq_sendint32(out, image->summary.size);
@@ -436,7 +437,7 @@ read_entry(TdChangesReader *reader)
 {
 	TdRowChange *change = &reader->change;
 	int entry = (int) take_number(&reader->input, 1);
-	int kind = entry & ~ENTRY_CONTAINER;
+	int kind = entry & ~(ENTRY_CONTAINER | ENTRY_HALF);
 
 	if (entry == ENTRY_STEP)
 	{
@@ -446,6 +447,7 @@ read_entry(TdChangesReader *reader)
 	if (kind < TD_IMAGE_INSERT || kind > TD_IMAGE_TRUNCATE)
 		report_damage("An entry is of an unknown kind.");
 	change->kind = (TdImageKind) kind;
+	change->is_half = (entry & ENTRY_HALF) != 0;
 	if (entry & ENTRY_CONTAINER)
 	{
 		open_container(reader);

@@ -29,6 +29,7 @@ typedef struct TdRowChange
 	uint32 step;	 /* orders the changes that one transaction made on different nodes */
 	TdValues before; /* unless it is an insertion */
 	TdValues after;	 /* of an insertion or update */
+	bool is_half;	 /* this insertion or deletion is one half of an update */
 } TdRowChange;
 
 extern void td_changes_put_header(StringInfo out, const TdShape *shape, TdImageForm form);
@@ -36,8 +37,8 @@ extern void td_changes_put_step(StringInfo out, uint32 step);
 extern void td_changes_put_row(StringInfo out, const TdShape *shape, TdImageForm form,
 							   const TdRowChange *change);
 
-/* For a raw batch: the insertion or deletion of some rows of a container that has every column. */
-extern void td_changes_put_container(StringInfo out, TdImageKind kind,
+/* For a raw batch: a change without values, to some rows of a container that has every column. */
+extern void td_changes_put_container(StringInfo out, const TdRowChange *change,
 									 const struct TdContainerImage *image, const uint64 *rows);
 
 /* A StringInfo that td_changes_finish() turns into a bytea, without copying it. */

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -23,11 +24,15 @@
 #include "src/journal/capture.h"
 #include "src/journal/erase.h"
 #include "src/journal/flush.h"
+#include "src/journal/gather.h"
 #include "src/journal/journal.h"
 #include "src/journal/watch.h"
 
 /* A container is kept whole if at least one in this many of its rows is concerned. */
-#define WHOLE_CONTAINER_SHARE 4
+#define WHOLE_CONTAINER_SHARE 8
+
+/* So many deletions in a container are captured one by one, before it is opened for the rest. */
+#define LEAST_STREAK 4
 
 typedef struct Capture
 {
@@ -49,6 +54,27 @@ static struct
 	Capture *latest;
 	bool any_suspended;
 } transaction;
+
+/* Rows of one container that the same happened to. */
+typedef struct PackedChange
+{
+	TdChangeLog *log;
+	const TdShape *shape;
+	TdRowChange change; /* without values */
+	int level;
+	Oid relid;
+	uint32 container;
+	uint32 count;
+	uint64 rows[TD_CONTAINER_WORDS];
+} PackedChange;
+
+/*
+ * The last changes, if they are deletions in one container.  Their images are not in the log yet,
+ * since reading them together costs a tenth of reading them one by one.
+ */
+static PackedChange deleted;
+static uint32 deletion_streak;
+static bool is_catching_up;
 
 static Capture *
 find_capture(Oid relid)
@@ -128,6 +154,141 @@ td_capture_wanted(Relation rel)
 		   capture_of(rel)->consumers != 0;
 }
 
+static _Noreturn void
+report_vanished(Relation rel)
+{
+	elog(ERROR, "a changed row of table \"%s\" has vanished", RelationGetRelationName(rel));
+}
+
+static void
+log_whole_container(const PackedChange *packed, Relation rel, TdEntry *entry)
+{
+	TdAnnex annex;
+
+	td_annex_require(&annex, rel, AccessShareLock);
+
+	uint8 *data = td_page_copy_all(&annex, td_entry_cached(entry));
+
+	td_annex_close(&annex);
+	if (data == NULL)
+		report_vanished(rel);
+	td_log_add_container(packed->log, packed->shape, &packed->change,
+						 &(TdContainerImage){entry->summary, data}, packed->rows, packed->level);
+	pfree(data);
+}
+
+static void
+log_packed_row(TdValues row, uint32 number, void *arg)
+{
+	PackedChange *packed = arg;
+
+	packed->change.before = packed->change.after = row;
+	td_log_add_row(packed->log, packed->shape, &packed->change, packed->level);
+}
+
+static void
+log_packed_change(PackedChange *packed, Relation rel, TdEntry *entry)
+{
+	if (entry->summary.columns == packed->shape->count &&
+		packed->count * WHOLE_CONTAINER_SHARE >= entry->summary.rows)
+	{
+		log_whole_container(packed, rel, entry);
+		return;
+	}
+
+	TdCursor *cursor = td_cursor_create(RelationGetDescr(rel));
+	TdRowList list = {0};
+
+	if (!td_cursor_open(cursor, rel, entry))
+		report_vanished(rel);
+	for (int i = 0; i < TD_CONTAINER_WORDS; i++)
+	{
+		for (uint64 word = packed->rows[i]; word != 0; word &= word - 1)
+			list.rows[list.count++] = (uint16) (i * 64 + pg_rightmost_one_pos64(word));
+		if (list.count > TD_GATHERED_ROWS - 64 || i == TD_CONTAINER_WORDS - 1)
+		{
+			td_gather_rows(cursor->container, packed->shape, &list, log_packed_row, packed);
+			list.count = 0;
+		}
+	}
+	td_cursor_free(cursor);
+}
+
+static void
+forget_deletions(void)
+{
+	if (deleted.count > 0)
+		memset(deleted.rows, 0, sizeof(deleted.rows));
+	deleted.count = 0;
+	deleted.log = NULL;
+	is_catching_up = false;
+}
+
+void
+td_capture_catch_up(void)
+{
+	if (likely(deleted.count == 0))
+		return;
+
+	/* An inner subtransaction has failed halfway through the deletions of an outer one. */
+	if (is_catching_up)
+		ereport(ERROR, (errcode(ERRCODE_TRANSACTION_ROLLBACK),
+						errmsg("could not capture all changes of this transaction")));
+
+	Relation rel = table_open(deleted.relid, NoLock);
+	TdEntry *entry = td_directory_find(rel, deleted.container);
+
+	if (entry == NULL)
+		report_vanished(rel);
+	is_catching_up = true;
+	log_packed_change(&deleted, rel, entry);
+	forget_deletions();
+	table_close(rel, NoLock);
+}
+
+static void
+add_change(const Capture *capture, const TdRowChange *change)
+{
+	td_capture_catch_up();
+	td_log_add_row(capture->public.log, capture->shape, change, GetCurrentTransactionNestLevel());
+}
+
+static void
+aim_at(PackedChange *packed, const Capture *capture, const TdEntry *entry, TdImageKind kind,
+	   bool is_half)
+{
+	packed->log = capture->public.log;
+	packed->shape = capture->shape;
+	packed->change = (TdRowChange){kind, td_watch_step, .is_half = is_half};
+	packed->level = GetCurrentTransactionNestLevel();
+	packed->relid = capture->public.relid;
+	packed->container = entry->id;
+}
+
+static bool
+defer_deletion(const Capture *capture, Relation rel, ItemPointerData tid, bool is_half)
+{
+	const TdEntry *entry =
+		td_tid_is_packed(&tid) ? td_directory_find(rel, td_tid_block(&tid)) : NULL;
+
+	if (entry == NULL)
+		return false;
+	if (deleted.log != capture->public.log || deleted.shape != capture->shape ||
+		deleted.container != entry->id || deleted.change.step != td_watch_step ||
+		deleted.change.is_half != is_half || deleted.level != GetCurrentTransactionNestLevel() ||
+		is_catching_up)
+	{
+		td_capture_catch_up();
+		aim_at(&deleted, capture, entry, TD_IMAGE_DELETE, is_half);
+		deletion_streak = 0;
+	}
+	if (deletion_streak++ < LEAST_STREAK)
+		return false;
+	td_bits_set(deleted.rows, td_tid_row(&tid, entry->id));
+	deleted.count++;
+	return true;
+}
+
 static Capture *
 begin_change(Relation rel)
 {
@@ -173,16 +334,18 @@ copy_version(Relation rel, ItemPointerData tid)
 		ReleaseBuffer(buffer);
 		return copy;
 	}
-	elog(ERROR, "a changed row of table \"%s\" has vanished", RelationGetRelationName(rel));
+	report_vanished(rel);
 }
 
-void
-td_capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after)
+static void
+capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after, bool is_half)
 {
 	Capture *capture = begin_change(rel);
-	TdRowChange change = {TD_IMAGE_INSERT, td_watch_step, capture->before};
+	TdRowChange change = {TD_IMAGE_INSERT, td_watch_step, capture->before, .is_half = is_half};
 	HeapTuple old_version = NULL;
 
+	if (after == NULL && defer_deletion(capture, rel, *before, is_half))
+		return;
 	if (before != NULL)
 	{
 		change.kind = after != NULL ? TD_IMAGE_UPDATE : TD_IMAGE_DELETE;
@@ -195,61 +358,40 @@ td_capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *afte
 		slot_getallattrs(after);
 		change.after = (TdValues){after->tts_values, after->tts_isnull};
 	}
-	td_log_add_row(capture->public.log, capture->shape, &change);
+	add_change(capture, &change);
 	if (old_version != NULL)
 		heap_freetuple(old_version);
 }
 
-static bool
-add_whole_container(const Capture *capture, Relation rel, TdImageKind kind, TdEntry *entry,
-					const uint64 *rows)
+void
+td_capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after)
 {
-	TdContainerImage image = {.summary = entry->summary};
-	TdAnnex annex;
-
-	if (entry->summary.columns != capture->shape->count ||
-		td_bits_count(rows, TD_CONTAINER_WORDS) * WHOLE_CONTAINER_SHARE < entry->summary.rows)
-		return false;
-	td_annex_require(&annex, rel, AccessShareLock);
-
-	uint8 *data = td_page_copy_all(&annex, td_entry_cached(entry));
-
-	td_annex_close(&annex);
-	if (data == NULL)
-		elog(ERROR, "a container of table \"%s\" has vanished", RelationGetRelationName(rel));
-	image.data = data;
-	td_log_add_container(capture->public.log, capture->shape, kind, td_watch_step, &image, rows);
-	pfree(data);
-	return true;
+	capture_row(rel, before, after, false);
 }
 
 void
-td_capture_container(Relation rel, TdImageKind kind, TdEntry *entry, const uint64 *rows)
+td_capture_deletion(Relation rel, ItemPointerData tid, bool is_half)
 {
-	Capture *capture = begin_change(rel);
-	TdRowChange change = {kind, td_watch_step, capture->before, capture->before};
-	uint64 live[TD_CONTAINER_WORDS];
+	capture_row(rel, &tid, NULL, is_half);
+}
+
+bool
+td_capture_wants_pairs(Relation rel)
+{
+	return td_capture_wanted(rel) && (capture_of(rel)->consumers & TD_CAPTURE_PUBLICATION);
+}
+
+void
+td_capture_container(Relation rel, TdImageKind kind, TdEntry *entry, bool is_half)
+{
+	PackedChange packed;
 
 	CHECK_FOR_INTERRUPTS();
-	if (rows == NULL)
-	{
-		(void) td_visibility_live(rel, entry, SnapshotSelf, live);
-		rows = live;
-	}
-	if (add_whole_container(capture, rel, kind, entry, rows))
-		return;
-
-	TdCursor *cursor = td_cursor_create(RelationGetDescr(rel));
-
-	if (!td_cursor_open(cursor, rel, entry))
-		elog(ERROR, "a container of table \"%s\" has vanished", RelationGetRelationName(rel));
-	memcpy(cursor->wanted, rows, sizeof(cursor->wanted));
-	while (td_cursor_step(cursor, true))
-	{
-		td_cursor_values(cursor, change.before.values, change.before.nulls);
-		td_log_add_row(capture->public.log, capture->shape, &change);
-	}
-	td_cursor_free(cursor);
+	td_capture_catch_up();
+	aim_at(&packed, begin_change(rel), entry, kind, is_half);
+	packed.count = td_visibility_live(rel, entry, SnapshotSelf, packed.rows);
+	if (packed.count > 0)
+		log_packed_change(&packed, rel, entry);
 }
 
 void
@@ -265,19 +407,20 @@ td_capture_all_rows(Relation rel)
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(row);
 		change.before = (TdValues){row->tts_values, row->tts_isnull};
-		td_log_add_row(capture->public.log, capture->shape, &change);
+		add_change(capture, &change);
 	}
 	td_delta_end(scan);
 
 	TdEntryList list = td_directory_list(rel, SnapshotSelf);
 
 	for (int i = 0; i < list.count; i++)
-		td_capture_container(rel, TD_IMAGE_TRUNCATE, list.entries[i], NULL);
+		td_capture_container(rel, TD_IMAGE_TRUNCATE, list.entries[i], false);
 }
 
 void
 td_capture_truncate(Relation rel)
 {
+	td_capture_catch_up();
 	if (td_placement_is_shell(rel))
 		td_watch_truncate(rel);
 	else if (td_capture_wanted(rel) && capture_of(rel)->public.storage == 0)
@@ -301,6 +444,7 @@ td_capture_suspend(Relation rel, bool suspend)
 List *
 td_capture_list(void)
 {
+	td_capture_catch_up();
 	return transaction.logged;
 }
 
@@ -310,8 +454,15 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 	HASH_SEQ_STATUS scan;
 	Capture *capture;
 
-	if (!transaction.any_suspended ||
-		(event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB))
+	if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	if (deleted.level == GetCurrentTransactionNestLevel())
+	{
+		deleted.level--;
+		if (event == SUBXACT_EVENT_ABORT_SUB)
+			forget_deletions();
+	}
+	if (!transaction.any_suspended)
 		return;
 	hash_seq_init(&scan, transaction.captures);
 	while ((capture = hash_seq_search(&scan)) != NULL)
@@ -326,7 +477,10 @@ end_transaction(XactEvent event, void *unused)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 		td_flush_changes();
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	{
 		memset(&transaction, 0, sizeof(transaction));
+		forget_deletions();
+	}
 }
 
 void

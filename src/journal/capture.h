@@ -21,9 +21,9 @@
  */
 extern void td_capture_init(void);
 
-/* Costs a few instructions if it is false.  The next three are only for tables of which it is true.
- */
+/* Each costs a few instructions if it is false.  Changes are reported only if they are wanted. */
 extern bool td_capture_wanted(Relation rel);
+extern bool td_capture_wants_pairs(Relation rel);
 
 /*
  * Call once the change has succeeded.  `before` is the TID of the version that was deleted or
@@ -32,17 +32,22 @@ extern bool td_capture_wanted(Relation rel);
 extern void td_capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after);
 
 /*
- * Rows of a container were inserted, or are being deleted: those of the TD_CONTAINER_WORDS words,
- * or with NULL those that SnapshotSelf sees.
+ * An update may also be reported in two halves, a deletion and an insertion, unless
+ * td_capture_wants_pairs().  Deletions of packed rows are cheapest in the order of their TIDs.
  */
-extern void td_capture_container(Relation rel, TdImageKind kind, TdEntry *entry,
-								 const uint64 *rows);
+extern void td_capture_deletion(Relation rel, ItemPointerData tid, bool is_half);
+
+/* The rows of a container that SnapshotSelf sees were inserted, or are being deleted. */
+extern void td_capture_container(Relation rel, TdImageKind kind, TdEntry *entry, bool is_half);
 
 /* All rows are about to go, and nobody else can write. */
 extern void td_capture_all_rows(Relation rel);
 
 /* Call before any tdext table or shell is emptied.  For a shard it is the PE that does. */
 extern void td_capture_truncate(Relation rel);
+
+/* Reads what is still to be read for the changes so far.  Call it before a table is rewritten. */
+extern void td_capture_catch_up(void);
 
 /* Keeps the table's changes out of its journal until the transaction ends, or no longer. */
 extern void td_capture_suspend(Relation rel, bool suspend);

@@ -20,10 +20,11 @@
 #include "src/store/delta.h"
 #include "src/store/probe.h"
 #include "src/journal/erase_local.h"
+#include "src/journal/gather.h"
 
 /* A probe costs about as much as sifting this many rows. */
-#define PROBE_COST 400
-#define ROWS_PER_DELTA_BLOCK 256 /* as many packed rows take as long to sift */
+#define PROBE_COST 2000
+#define ROWS_PER_DELTA_BLOCK 2000 /* as many packed rows take as long to sift */
 
 #define SIEVE_COLUMNS 2
 #define SIEVE_BITS_PER_IMAGE 64
@@ -73,6 +74,7 @@ typedef struct Erasure
 	Sieve sieve;
 
 	Snapshot snapshot;
+	uint32 container; /* the one being scanned */
 	bool waits;
 	bool contested; /* another transaction was in the way of a row */
 	StringInfoData image;
@@ -157,7 +159,12 @@ choose_sieve(Erasure *erasure, TdChangesReader *reader)
 static inline uint64
 add_to_sum(uint64 sum, const TdHasher *hasher, Datum value, bool isnull)
 {
-	return sum * 3 + (isnull ? 0 : td_rowhash_datum(hasher, value));
+	if (isnull)
+		return sum * 3;
+	if (hasher->kind == TD_HASH_INT4 || hasher->kind == TD_HASH_DATE)
+		return sum * 3 + td_rowhash_int(DatumGetInt32(value));
+	return sum * 3 + (hasher->kind == TD_HASH_INT8 ? td_rowhash_int(DatumGetInt64(value))
+												   : td_rowhash_datum(hasher, value));
 }
 
 static uint32
@@ -277,53 +284,69 @@ probe_table(Erasure *erasure)
 	td_probe_end(probe);
 }
 
-/* Clears the wanted bits of the rows that no image can match. */
 static void
-sift_rows(Erasure *erasure, TdCursor *cursor, TdRows rows)
+offer_packed(TdValues row, uint32 number, void *arg)
+{
+	Erasure *erasure = arg;
+	MemoryContext caller = MemoryContextSwitchTo(erasure->row_context);
+
+	offer_row(erasure, row, td_tid_make(erasure->container, number));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(erasure->row_context);
+}
+
+/* Leaves the sum of each row's sifted values. */
+static void
+sum_rows(Erasure *erasure, TdContainer *container, TdRows rows, uint64 *sums)
 {
 	const Sieve *sieve = &erasure->sieve;
-	uint64 sums[SIFTED_ROWS] = {0};
+	MemoryContext caller = MemoryContextSwitchTo(erasure->row_context);
 	Datum values[SIFTED_ROWS];
 	bool nulls[SIFTED_ROWS];
 
+	memset(sums, 0, sizeof(uint64) * rows.count);
 	for (int i = 0; i < sieve->count; i++)
 	{
-		TdColumn *column = td_column_open(cursor->container, (AttrNumber) (sieve->columns[i] + 1));
+		TdColumn *column = td_column_open(container, (AttrNumber) (sieve->columns[i] + 1));
+		TdHasher hasher = sieve->hashers[i];
 
 		td_column_nulls(column, rows, nulls);
 		td_column_datums(column, rows, values);
 		for (uint32 row = 0; row < rows.count; row++)
-			sums[row] = add_to_sum(sums[row], &sieve->hashers[i], values[row], nulls[row]);
+			sums[row] = add_to_sum(sums[row], &hasher, values[row], nulls[row]);
 	}
-	for (uint32 row = 0; row < rows.count; row++)
-		cursor->wanted[(rows.first + row) / 64] &=
-			~((uint64) !td_bits_test(sieve->bits, td_rowhash_finish(sums[row]) & sieve->mask)
-			  << (row % 64));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(erasure->row_context);
 }
 
 static void
 scan_container(Erasure *erasure, TdCursor *cursor, TdEntry *entry)
 {
-	uint32 rows = entry->summary.rows;
+	const Sieve *sieve = &erasure->sieve;
+	uint32 count = entry->summary.rows;
+	uint64 sums[SIFTED_ROWS];
+	TdRowList chosen = {0};
 
 	if (td_cursor_open_visible(cursor, erasure->rel, entry, erasure->snapshot) == 0)
 		return;
-
-	MemoryContext caller = MemoryContextSwitchTo(erasure->row_context);
-
-	for (uint32 first = 0; first < rows; first += SIFTED_ROWS)
+	erasure->container = entry->id;
+	for (uint32 row = 0; row < count && erasure->left > 0; row++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		sift_rows(erasure, cursor, td_rows_range(first, Min(SIFTED_ROWS, rows - first)));
-		MemoryContextReset(erasure->row_context);
+		if (row % SIFTED_ROWS == 0)
+			sum_rows(erasure, cursor->container, td_rows_range(row, Min(SIFTED_ROWS, count - row)),
+					 sums);
+		if (!td_bits_test(sieve->bits, td_rowhash_finish(sums[row % SIFTED_ROWS]) & sieve->mask) ||
+			!td_bits_test(cursor->wanted, row))
+			continue;
+		chosen.rows[chosen.count++] = (uint16) row;
+		if (chosen.count == TD_GATHERED_ROWS)
+		{
+			td_gather_rows(cursor->container, erasure->shape, &chosen, offer_packed, erasure);
+			chosen.count = 0;
+		}
 	}
-	while (erasure->left > 0 && td_cursor_step(cursor, true))
-	{
-		td_cursor_values(cursor, erasure->row.values, erasure->row.nulls);
-		offer_row(erasure, erasure->row, td_tid_make(entry->id, cursor->row));
-		MemoryContextReset(erasure->row_context);
-	}
-	MemoryContextSwitchTo(caller);
+	td_gather_rows(cursor->container, erasure->shape, &chosen, offer_packed, erasure);
+	CHECK_FOR_INTERRUPTS();
 }
 
 static bool

@@ -72,10 +72,8 @@ td_log_create(void)
 }
 
 static void
-note_savepoint(TdChangeLog *log)
+note_savepoint(TdChangeLog *log, int level)
 {
-	int level = GetCurrentTransactionNestLevel();
-
 	if (level == (log->savepoint ? log->savepoint->level : 1))
 		return;
 
@@ -139,9 +137,9 @@ seal(TdChangeLog *log)
 }
 
 static void
-begin_entry(TdChangeLog *log, const TdShape *shape, uint32 step)
+begin_entry(TdChangeLog *log, const TdShape *shape, uint32 step, int level)
 {
-	note_savepoint(log);
+	note_savepoint(log, level);
 	if (shape != log->shape)
 		seal(log);
 	log->shape = shape;
@@ -151,20 +149,20 @@ begin_entry(TdChangeLog *log, const TdShape *shape, uint32 step)
 }
 
 void
-td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change)
+td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change, int level)
 {
-	begin_entry(log, shape, change->step);
+	begin_entry(log, shape, change->step, level);
 	td_changes_put_row(&log->open, shape, TD_FORM_RAW, change);
 	if (log->open.len >= LEAST_CHUNK_SIZE && log->open.len >= chunk_size_limit())
 		seal(log);
 }
 
 void
-td_log_add_container(TdChangeLog *log, const TdShape *shape, TdImageKind kind, uint32 step,
-					 const TdContainerImage *image, const uint64 *rows)
+td_log_add_container(TdChangeLog *log, const TdShape *shape, const TdRowChange *change,
+					 const TdContainerImage *image, const uint64 *rows, int level)
 {
-	begin_entry(log, shape, step);
-	td_changes_put_container(&log->open, kind, image, rows);
+	begin_entry(log, shape, change->step, level);
+	td_changes_put_container(&log->open, change, image, rows);
 	seal(log);
 }
 
@@ -181,7 +179,7 @@ td_log_take(TdChangeLog *log, TdLogReader reader)
 
 	if (!td_log_has_more(log, reader))
 		return NULL;
-	note_savepoint(log);
+	note_savepoint(log, GetCurrentTransactionNestLevel());
 	if (log->taken[reader] == list_length(log->chunks))
 		seal(log);
 

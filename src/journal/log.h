@@ -22,11 +22,15 @@ typedef enum TdLogReader
 extern void td_log_init(void);
 extern TdChangeLog *td_log_create(void);
 
-/* The shape must last until the transaction ends. */
-extern void td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change);
-extern void td_log_add_container(TdChangeLog *log, const TdShape *shape, TdImageKind kind,
-								 uint32 step, const struct TdContainerImage *image,
-								 const uint64 *rows);
+/*
+ * The shape must last until the transaction ends.  An entry belongs to the (sub)transaction of the
+ * given nesting level, which may be an outer one if the log has not been used since it was current.
+ */
+extern void td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change,
+						   int level);
+extern void td_log_add_container(TdChangeLog *log, const TdShape *shape, const TdRowChange *change,
+								 const struct TdContainerImage *image, const uint64 *rows,
+								 int level);
 
 extern bool td_log_has_more(const TdChangeLog *log, TdLogReader reader);
 

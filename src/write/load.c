@@ -303,6 +303,7 @@ td_load_end(TdLoad *load, bool checks)
 	EState *estate = load->estate;
 	bool drops = load->drops;
 	bool withheld = withholds_rows(load);
+	bool updates = load->updates;
 
 	/* The check may want the memory. */
 	MemoryContextDelete(load->context);
@@ -315,7 +316,7 @@ td_load_end(TdLoad *load, bool checks)
 	for (int i = 0; i < list_length(containers) && td_capture_wanted(result->ri_RelationDesc); i++)
 		td_capture_container(
 			result->ri_RelationDesc, TD_IMAGE_INSERT,
-			td_directory_find(result->ri_RelationDesc, list_nth_oid(containers, i)), NULL);
+			td_directory_find(result->ri_RelationDesc, list_nth_oid(containers, i)), updates);
 	list_free(containers);
 	return dropped;
 }

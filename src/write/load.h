@@ -29,6 +29,7 @@ typedef struct TdLoad
 	TdRowPlacer placer;
 	StringInfoData record;	  /* scratch for the row in hand */
 	bool has_expressions;	  /* to compute or check for every row, beyond NOT NULL */
+	bool updates;			  /* all its rows are new versions of others */
 	bool freezes;			  /* set by COPY FREEZE, which has checked that the storage is new */
 	uint64 *indexed_position; /* if set, follows the row whose index entries are being made */
 

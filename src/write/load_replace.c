@@ -11,6 +11,7 @@
 
 #include "src/compat/storage.h"
 #include "src/store/claim.h"
+#include "src/journal/capture.h"
 #include "src/write/load_replace.h"
 
 /* 14 MB.  Rows that arrive in no order cost each block a mark for every batch. */
@@ -84,6 +85,13 @@ count_in_block(const TdRowMove *rows, int count)
 	return same;
 }
 
+static void
+capture_claim(const TdReplacer *replacer, ItemPointerData tid)
+{
+	if (td_capture_wanted(replacer->rel))
+		td_capture_deletion(replacer->rel, tid, replacer->load->updates);
+}
+
 /* For a row that has a mark, which may be a lock of our own or a move. */
 static bool
 claim_alone(const TdReplacer *replacer, TdMarkKind kind, const TdRowMove *row)
@@ -100,9 +108,11 @@ claim_alone(const TdReplacer *replacer, TdMarkKind kind, const TdRowMove *row)
 	while ((result = td_claim_begin(&claim, &failure)) == TM_Updated &&
 		   td_tid_is_packed(&failure.ctid) && td_claim_was_moved(claim.rel, claim.tid))
 		claim.tid = failure.ctid;
-	if (result == TM_Ok)
-		td_claim_finish(&claim, kind == TD_MARK_UPDATE ? &row->to : NULL);
-	return result == TM_Ok;
+	if (result != TM_Ok)
+		return false;
+	td_claim_finish(&claim, kind == TD_MARK_UPDATE ? &row->to : NULL);
+	capture_claim(replacer, claim.tid);
+	return true;
 }
 
 static void
@@ -117,6 +127,8 @@ claim_block(const TdReplacer *replacer, TdMarkKind kind, TdRowMove *rows, int co
 	td_claim_block(replacer->rel, entry, kind, rows, count, replacer->cid);
 	for (TdRowMove *row = rows; row < rows + count; row++)
 	{
+		if (row->done)
+			capture_claim(replacer, row->from);
 		row->done = row->done || claim_alone(replacer, kind, row);
 		if (!row->done)
 			replacer->refusal(row->from, kind, replacer->arg);

@@ -1,6 +1,6 @@
 /*
  * Deleting and updating many packed rows at once: a mark for each pseudo-block, and the new
- * versions as a run.  Neither logical decoding nor change capture learns of it.
+ * versions as a run.  Logical decoding does not learn of it, and change capture only in halves.
  */
 #ifndef TD_WRITE_LOAD_REPLACE_H
 #define TD_WRITE_LOAD_REPLACE_H
