@@ -59,7 +59,7 @@ run_tap() {
 	need_system_server
 	local dir=$work/tap files=("${@/%/.pl}")
 	server_dir "$dir"
-	cp -r "$repo/test" "$repo/docs" "$dir/"
+	cp -r "$repo/test" "$repo/docs" "$repo/sql" "$dir/"
 	(
 		cd "$dir/test/tap"
 		[ $# -gt 0 ] || files=(*.pl)

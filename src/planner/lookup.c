@@ -27,6 +27,10 @@
 #define FEW_PROBED_ROWS 10000
 #define ROWS_PER_CONTAINER 60000
 
+/* A nested loop into a distributed table calls a node for each outer row. */
+#define ROWS_PER_CALL 20000
+#define ALWAYS_FEW_CALLS 20
+
 /* Heap tables outweigh tdext tables when they are this large, and this many times larger. */
 #define LARGE_HEAP_ROWS 100000
 #define NEGLIGIBLE_RATIO 100
@@ -34,7 +38,8 @@
 typedef struct Access
 {
 	const TdRel *scan;
-	double rows; /* that core would fetch; 0 until a way is found */
+	double rows;  /* that core would fetch; 0 until a way is found */
+	double loops; /* the outer rows of that way */
 } Access;
 
 typedef struct Survey
@@ -329,8 +334,9 @@ rows_at_hand(const Survey *survey, Expr *expr)
 
 /* The rows that a nested loop fetches by index for the rows already at hand, or 0. */
 static double
-rows_by_joins(const Survey *survey, TdOrigin *origin)
+rows_by_joins(const Survey *survey, Access *access)
 {
+	TdOrigin *origin = access->scan->origin;
 	Bitmapset *keys = primary_index_of(origin->relid);
 	Bitmapset *fixed = NULL;
 	double rows = 0, probes = 0;
@@ -354,6 +360,7 @@ rows_by_joins(const Survey *survey, TdOrigin *origin)
 		rows = rows > 0 ? Min(rows, found) : found;
 		probes = Max(probes, outer);
 	}
+	access->loops = probes;
 	if (keys != NULL && bms_is_subset(keys, fixed))
 		return Max(rows, probes * probe_cost(origin));
 	foreach(cell, fixed ? usable_indexes(origin) : NIL)
@@ -367,7 +374,7 @@ rows_by_joins(const Survey *survey, TdOrigin *origin)
 static bool
 indexes_reach_all(const Survey *survey)
 {
-	double fetched = 0, scanned = 0;
+	double fetched = 0, scanned = 0, calls = 0;
 	bool progress = false;
 	ListCell *cell;
 
@@ -389,7 +396,7 @@ indexes_reach_all(const Survey *survey)
 
 			if (access->rows > 0)
 				continue;
-			access->rows = rows_by_joins(survey, access->scan->origin);
+			access->rows = rows_by_joins(survey, access);
 			progress |= access->rows > 0;
 		}
 	}
@@ -402,8 +409,10 @@ indexes_reach_all(const Survey *survey)
 			return false;
 		fetched += access->rows;
 		scanned += rows;
+		calls += access->scan->origin->is_shell ? access->loops : 0;
 	}
-	return fetched <= Max(ALWAYS_FEW_ROWS, scanned / ROWS_PER_FETCH);
+	return fetched <= Max(ALWAYS_FEW_ROWS, scanned / ROWS_PER_FETCH) &&
+		   calls <= Max(ALWAYS_FEW_CALLS, scanned / ROWS_PER_CALL);
 }
 
 static bool

@@ -48,8 +48,10 @@ def cell(value: object) -> str:
 class Session:
     """A connection that works in one schema, which it makes if need be."""
 
-    def __init__(self, schema: str, **settings: str) -> None:
-        self.connection = psycopg.connect(autocommit=True, prepare_threshold=None)
+    def __init__(self, schema: str, host: Path | str | None = None, **settings: str) -> None:
+        self.connection = psycopg.connect(
+            host=str(host) if host else None, autocommit=True, prepare_threshold=None
+        )
         self.connection.execute(
             sql.SQL("CREATE SCHEMA IF NOT EXISTS {}").format(sql.Identifier(schema))
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import archive
 import chart
+import cluster
 import flights
 import journal
 import operations
@@ -23,6 +24,8 @@ QUICK: dict[str, Callable[[], Report]] = {
 }
 SLOW: dict[str, Callable[[], Report]] = {
     "tpch10": tpch.scale_10,
+    "cluster": cluster.two_nodes,
+    "scale": cluster.scaling,
     "utilities": utilities.run,
     "archive": archive.run,
     "journal": journal.run,
