@@ -33,7 +33,8 @@ CREATE TABLE t.parted (a int) USING tdext WITH (partition_by = 'CASE_N(t.f(a) < 
 INSERT INTO t.parted SELECT generate_series(1, 1000);
 SELECT * FROM tdext.check_table('t.x') UNION ALL SELECT * FROM tdext.check_table('t.parted');
 CREATE OR REPLACE FUNCTION t.f(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1 + 1; END';
-SELECT * FROM tdext.check_table('t.x') UNION ALL SELECT * FROM tdext.check_table('t.parted');
+SELECT DISTINCT container IS NOT NULL, index_name, regexp_replace(regexp_replace(problem, '^node \S+ ', ''), '\d+', 'N', 'g')
+FROM unnest('{t.x,t.parted}'::regclass[]) relid, tdext.check_table(relid) ORDER BY 1, 2;
 REINDEX TABLE t.x;
 SELECT * FROM tdext.check_table('t.x');
 

@@ -54,7 +54,8 @@ SELECT * FROM try($$(COLUMN, RANGE_N(b BETWEEN 0 AND 6 EACH 1), RANGE_N(a BETWEE
   'tdext.partition(p) BETWEEN 12 AND 22', 'tdext.partition(p, 3) = 7');
 
 -- A generic plan eliminates by its parameters, and whole containers go unread.
-CREATE TABLE t.days (day int, v int) USING tdext WITH (partition_by = 'CASE_N(day % 2 = 0, NO CASE)');
+-- The table lies in one place, so that each partition fills one container.
+CREATE TABLE t.days (day int, v int) USING tdext WITH (partition_by = 'CASE_N(day % 2 = 0, NO CASE)', map = td_localmap);
 INSERT INTO t.days SELECT i, i FROM generate_series(1, 131072) i;
 SET plan_cache_mode = force_generic_plan;
 SET max_parallel_workers_per_gather = 0;

@@ -18,9 +18,12 @@ CREATE TABLE filled WITH (primary_index = 'a', multiset = false) AS SELECT i % 3
 CREATE TABLE unfilled WITH (primary_index = 'a') AS SELECT 1 AS a WITH NO DATA;
 CREATE MATERIALIZED VIEW summary WITH (unique_primary_index = 'a') AS SELECT a FROM filled;
 CREATE TABLE IF NOT EXISTS upi (a int) WITH (primary_amp = 'a');
-SELECT table_name, multiset, index_kind, index_name, index_columns, fallback, map, compression, protection,
+SELECT table_name, multiset, index_kind, index_name, index_columns, fallback, compression,
        (SELECT count(*) FROM pg_index WHERE indrelid = relid AND tdext.is_delta_index(indexrelid)) AS delta_indexes
 FROM tdext.tables WHERE schema_name = 't' ORDER BY 1;
+SELECT map FROM tdext.tables WHERE relid = 'plain'::regclass;
+CREATE TABLE near (a int) WITH (fallback, map = td_localmap);
+SELECT protection FROM tdext.tables WHERE relid = 'near'::regclass;
 SELECT reloptions FROM pg_class WHERE oid = 'nupi'::regclass;
 SELECT relchecks, relhasindex FROM pg_class WHERE oid = 'as_heap'::regclass;
 SELECT count(*) FROM filled;

@@ -48,10 +48,10 @@ EXEC here;
 DROP MACRO here;
 
 -- The usual queries for skew and space.
-SEL TableName, COUNT(*) AS amps, CASE WHEN 100 - AVG(CurrentPerm) / MAX(CurrentPerm) * 100 > 90 THEN 'skewed'
+SEL TableName, COUNT(*) - HASHAMP() - 1 AS missing_amps, CASE WHEN 100 - AVG(CurrentPerm) / MAX(CurrentPerm) * 100 > 90 THEN 'skewed'
     WHEN MIN(CurrentPerm) > 0 THEN 'spread' END AS verdict
 FROM DBC.TableSize WHERE DatabaseName = 'mart' GROUP BY 1 ORDER BY 1;
-SEL SUM(MaxPerm) AS max_perm,
+SEL CAST(SUM(MaxPerm) AS DECIMAL(18,0)) AS max_perm,
     SUM(CurrentPerm) - (SEL SUM(CurrentPerm) FROM DBC.TableSizeV WHERE DatabaseName = 'mart') AS difference,
     (SEL SUM(CurrentPerm) FROM DBC.AllSpaceV WHERE DatabaseName = 'mart') / SUM(CurrentPerm) AS doubled
 FROM DBC.DiskSpaceV WHERE DatabaseName = 'mart';

@@ -3,7 +3,7 @@
 \pset format unaligned
 SET tdext.dialect = 'teradata';
 
-CREATE DATABASE finance FROM DBC AS PERM = 2e6 * (HASHAMP() + 1), SPOOL = 5000000 BYTES ACCOUNT = '$M' FALLBACK,
+CREATE DATABASE finance FROM DBC AS PERM = 2e6 * (HASHAMP(MAP = TD_LocalMap) + 1), SPOOL = 5000000 BYTES ACCOUNT = '$M' FALLBACK,
   NO BEFORE JOURNAL, NO AFTER JOURNAL;
 CREATE DATABASE finance_views FROM finance AS PERMANENT = 0;
 CREATE PROFILE analyst AS SPOOL = 1e9, DEFAULT DATABASE = finance_views, ACCOUNT = 'research',

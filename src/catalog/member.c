@@ -52,7 +52,8 @@ static TdRegistryCache identities = {"identity_registry", build_identity};
 List *
 td_member_list(void)
 {
-	return td_catalog_present() ? td_registry_cached(&members) : NIL;
+	/* pg_upgrade makes the registries one by one, and fills them last. */
+	return td_catalog_present() && !IsBinaryUpgrade ? td_registry_cached(&members) : NIL;
 }
 
 const TdMember *

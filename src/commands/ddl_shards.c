@@ -56,8 +56,7 @@ static bool dropping_extension;
 static bool
 has_nodes(void)
 {
-	return !dropping_extension && !IsBinaryUpgrade && td_catalog_present() &&
-		   td_member_list() != NIL;
+	return !dropping_extension && td_member_list() != NIL;
 }
 
 static Note *

@@ -206,18 +206,15 @@ td_shardindex_get_all(StringInfo message)
 	return indexes;
 }
 
-static FormData_pg_index
+/* Its row of the catalog, copied. */
+static const FormData_pg_index *
 flags_of(Oid index)
 {
-	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for index %u", index);
-
-	FormData_pg_index form = *(Form_pg_index) GETSTRUCT(tuple);
-
-	ReleaseSysCache(tuple);
-	return form;
+	return (Form_pg_index) GETSTRUCT(tuple);
 }
 
 /* The PE has waited for its transactions, but their commits may still be on the way here. */
@@ -253,7 +250,7 @@ td_shardindex_drop_others(Oid shard, const List *indexes)
 		if (is_described(indexes, twin->key.origin))
 			continue;
 
-		bool dead = !flags_of(twin->object).indislive;
+		bool dead = !flags_of(twin->object)->indislive;
 
 		LockRelationOid(shard, dead ? ShareUpdateExclusiveLock : AccessExclusiveLock);
 		performDeletion(&(ObjectAddress){RelationRelationId, twin->object}, DROP_RESTRICT,
@@ -399,14 +396,14 @@ match_index(Oid shard, Described *index, bool building)
 			td_compat_reindex(twin);
 		CommandCounterIncrement();
 	}
-	if (flags_of(twin).indimmediate != index->immediate)
+	if (flags_of(twin)->indimmediate != index->immediate)
 		set_immediate(twin, index->immediate);
-	if (index->state == INDEX_DEAD && flags_of(twin).indislive)
+	if (index->state == INDEX_DEAD && flags_of(twin)->indislive)
 	{
 		set_state(shard, twin, INDEX_DROP_CLEAR_VALID);
 		set_state(shard, twin, INDEX_DROP_SET_DEAD);
 	}
-	return building && flags_of(twin).indcheckxmin;
+	return building && flags_of(twin)->indcheckxmin;
 }
 
 bool
@@ -429,7 +426,7 @@ td_shardindex_build_concurrently(Relation shard, Oid origin)
 {
 	Oid twin = td_shard_index(shard, origin);
 
-	if (flags_of(twin).indisready || !flags_of(twin).indislive)
+	if (flags_of(twin)->indisready || !flags_of(twin)->indislive)
 		td_portable_reject("It builds an index that is not waiting for that.");
 	wait_for_users(RelationGetRelid(shard), ShareLock);
 	index_concurrently_build(RelationGetRelid(shard), twin);
@@ -441,7 +438,7 @@ td_shardindex_validate(Relation shard, Oid origin)
 {
 	Oid twin = td_shard_index(shard, origin);
 
-	if (!flags_of(twin).indisready || flags_of(twin).indisvalid)
+	if (!flags_of(twin)->indisready || flags_of(twin)->indisvalid)
 		td_portable_reject("It validates an index that is not waiting for that.");
 
 	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());

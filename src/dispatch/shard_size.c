@@ -39,16 +39,17 @@ td_shardsize_rows(Relation shell)
 {
 	PgStat_EntryRef *entry = pgstat_get_entry_ref(PGSTAT_KIND_RELATION, MyDatabaseId,
 												  RelationGetRelid(shell), false, NULL);
-	double rows = Max(shell->rd_rel->reltuples, 0);
+	double found = Max(shell->rd_rel->reltuples, 0);
 
 	if (entry == NULL)
-		return rows;
+		return found;
 
 	const PgStat_StatTabEntry *shared = &((PgStatShared_Relation *) entry->shared_stats)->stats;
-	double counted = (double) td_stat_live_tuples(shared);
+	double rows = (double) td_stat_live_tuples(shared);
 
-	rows = td_was_measured(shared) ? counted : Max(rows, counted);
-	return Max(entry->pending ? with_pending(rows, entry->pending) : rows, 0);
+	if (entry->pending != NULL)
+		rows = with_pending(rows, entry->pending);
+	return Max(rows, td_was_measured(shared) ? 0 : found);
 }
 
 BlockNumber
