@@ -33,6 +33,7 @@ installcheck() {
 		create_database "$1"
 		psql -Xq -c "ALTER DATABASE $1 SET lc_messages = 'C'; ALTER DATABASE $1 SET lc_time = 'C';
 			ALTER DATABASE $1 SET lc_monetary = 'C'; ALTER DATABASE $1 SET lc_numeric = 'C'"
+		psql -Xq -v ON_ERROR_STOP=1 -d "$1" <"$repo/test/isolation/blocked_on_nodes.sql"
 		options=--use-existing
 	fi
 	shift 2

@@ -101,7 +101,13 @@ extern TM_Result td_modify_update(Relation rel, ItemPointer tid, TupleTableSlot 
 extern bool td_modify_follow_move(Relation rel, ItemPointer tid, TM_Result result,
 								  const TM_FailureData *failure);
 
-/* lock.c */
+/*
+ * lock.c.  With this among core's flags, a search for the last version that ends at one which has
+ * left the table raises no error.  It gives TM_Deleted, that version's TID, and its special ctid.
+ */
+#define TD_LOCK_STOPS_AT_LEAVING (1 << 7)
+
+extern void td_lock_report_leaving(void) __attribute__((noreturn));
 extern TM_Result td_lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
 							 CommandId cid, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
 							 TM_FailureData *failure);

@@ -20,6 +20,7 @@ typedef struct Request
 	LockTupleMode mode;
 	LockWaitPolicy wait;
 	TM_FailureData *failure;
+	bool stops_at_leaving;
 } Request;
 
 static TM_Result
@@ -184,9 +185,17 @@ inspect_version(const Request *request, TdVersion *version, TransactionId *updat
 	return result;
 }
 
+void
+td_lock_report_leaving(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("tuple to be locked was already moved to another partition due to "
+						   "concurrent update")));
+}
+
 /* Follows updates to the version that is current, waiting for those in progress. */
 static TM_Result
-find_last_version(const Request *request, TdVersion *version)
+find_last_version(const Request *request, ItemPointerData before, TdVersion *version)
 {
 	for (;;)
 	{
@@ -194,9 +203,14 @@ find_last_version(const Request *request, TdVersion *version)
 
 		CHECK_FOR_INTERRUPTS();
 		if (ItemPointerIndicatesMovedPartitions(&version->tid))
-			ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-							errmsg("tuple to be locked was already moved to another partition due "
-								   "to concurrent update")));
+		{
+			if (!request->stops_at_leaving)
+				td_lock_report_leaving();
+			request->failure->ctid = version->tid;
+			version->tid = before;
+			return TM_Deleted;
+		}
+		before = version->tid;
 
 		/* Locking a packed version waits for its updater, and finds its successor. */
 		if (td_tid_is_packed(&version->tid))
@@ -217,7 +231,8 @@ TM_Result
 td_lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, CommandId cid,
 			LockTupleMode mode, LockWaitPolicy wait, uint8 flags, TM_FailureData *failure)
 {
-	Request request = {rel, slot, cid, mode, wait, failure};
+	Request request = {
+		rel, slot, cid, mode, wait, failure, (flags & TD_LOCK_STOPS_AT_LEAVING) != 0};
 	TdVersion version = {*tid, InvalidTransactionId};
 
 	Assert(TTS_IS_BUFFERTUPLE(slot));
@@ -237,8 +252,11 @@ td_lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *sl
 		if (result != TM_Updated || !(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
 			return result;
 		failure->traversed = true;
+
+		ItemPointerData updated = version.tid;
+
 		version = (TdVersion){failure->ctid, failure->xmax};
-		result = find_last_version(&request, &version);
+		result = find_last_version(&request, updated, &version);
 		*tid = version.tid;
 		if (result != TM_Ok)
 			return result;

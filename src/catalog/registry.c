@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -72,6 +73,22 @@ td_registry_put(Relation rel, ItemPointer old, Datum *values, bool *nulls)
 		PopActiveSnapshot();
 	heap_freetuple(tuple);
 	pfree(none);
+}
+
+void
+td_registry_put_dead(Relation rel, Datum *values)
+{
+	bool *nulls = palloc0(RelationGetNumberOfAttributes(rel));
+	HeapTuple tuple = heap_form_tuple(RelationGetDescr(rel), values, nulls);
+	TM_FailureData failure;
+
+	/* As by the next command, since the caller's must stay the current one. */
+	CatalogTupleInsert(rel, tuple);
+	if (heap_delete(rel, &tuple->t_self, GetCurrentCommandId(true) + 1, InvalidSnapshot, false,
+					&failure, false) != TM_Ok)
+		elog(ERROR, "could not delete a new row of tdext.%s", RelationGetRelationName(rel));
+	heap_freetuple(tuple);
+	pfree(nulls);
 }
 
 static void

@@ -24,6 +24,12 @@ extern SysScanDesc td_registry_scan(Relation rel, Snapshot snapshot, int nkeys, 
 /* Inserts a row, or replaces the one at the given TID.  nulls may be NULL. */
 extern void td_registry_put(Relation rel, ItemPointer old, Datum *values, bool *nulls);
 
+/*
+ * Inserts a row without NULLs and deletes it.  SnapshotAny finds it for as long as some snapshot
+ * does not see this transaction, and then VACUUM removes it.
+ */
+extern void td_registry_put_dead(Relation rel, Datum *values);
+
 /* A list that each backend builds from a registry. */
 typedef struct TdRegistryCache
 {

@@ -60,11 +60,14 @@ put_verdict(StringInfo message, TM_Result result, ItemPointerData tid, LockTuple
 			const TM_FailureData *failure)
 {
 	ItemPointerData next = failure->ctid;
+	bool has_left = (result == TM_Updated || result == TM_Deleted) &&
+					ItemPointerIndicatesMovedPartitions(&next);
 	bool has_next =
 		result != TM_Ok && ItemPointerIsValid(&next) && !ItemPointerIndicatesMovedPartitions(&next);
 
 	pq_sendbyte(message, result);
 	td_rowcall_put_tid(message, tid);
+	pq_sendbyte(message, has_left);
 	pq_sendbyte(message, mode);
 	pq_sendbyte(message, failure->traversed);
 	td_rowcall_put_tid(message, has_next ? next : tid);
@@ -78,6 +81,7 @@ td_rowservice_get_verdict(StringInfo message, int slice)
 	TdRowVerdict verdict = {.result = get_choice(message, TM_WouldBlock, "result")};
 
 	verdict.tid = td_tid_global(slice, td_rowcall_get_tid(message));
+	verdict.has_left = pq_getmsgbyte(message) != 0;
 	verdict.mode = get_choice(message, LockTupleExclusive, "lock mode");
 	verdict.failure.traversed = pq_getmsgbyte(message) != 0;
 	verdict.failure.ctid = td_tid_global(slice, td_rowcall_get_tid(message));

@@ -27,8 +27,9 @@
 #define TD_CHANGE_HEADS 0x01	   /* answer with the head of each new row */
 #define TD_CHANGE_MOVES 0x02	   /* the row leaves for another slice, or arrives from one */
 #define TD_CHANGE_SPECULATIVE 0x04 /* one row, with a token */
-#define TD_CHANGE_CONCLUDES 0x08   /* and no second call is needed unless its shard has a conflict \
-									*/
+#define TD_CHANGE_CONCLUDES                                                                        \
+	0x08 /* and no second call is needed unless its shard has a conflict                           \
+		  */
 #define TD_CHANGE_NO_WAIT 0x10
 #define TD_CHANGE_CROSSCHECK 0x20 /* by the call's snapshot; for row.exists, rely on that */
 #define TD_CHANGE_KEEPS_KEY 0x40
@@ -47,6 +48,7 @@ typedef struct TdRowVerdict
 {
 	TM_Result result;
 	ItemPointerData tid; /* where the row turned out to be */
+	bool has_left;		 /* for another slice or partition */
 	LockTupleMode mode;
 	TM_FailureData failure;
 } TdRowVerdict;

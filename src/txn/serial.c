@@ -81,16 +81,8 @@ leave_witness(Relation shell)
 {
 	Relation registry = td_registry_open(REGISTRY, RowExclusiveLock);
 	Datum relid = ObjectIdGetDatum(RelationGetRelid(shell));
-	bool isnull = false;
-	HeapTuple witness = heap_form_tuple(RelationGetDescr(registry), &relid, &isnull);
-	TM_FailureData failure;
 
-	/* As by the next command, since the caller's must stay the current one. */
-	CatalogTupleInsert(registry, witness);
-	if (heap_delete(registry, &witness->t_self, GetCurrentCommandId(true) + 1, InvalidSnapshot,
-					false, &failure, false) != TM_Ok)
-		elog(ERROR, "could not delete a witness");
-	heap_freetuple(witness);
+	td_registry_put_dead(registry, &relid);
 	table_close(registry, RowExclusiveLock);
 }
 

@@ -12,6 +12,8 @@
 #include "src/store/tid.h"
 #include "src/txn/serial.h"
 #include "src/write/unique.h"
+#include "src/dispatch/row_trail.h"
+#include "src/am/callbacks.h"
 #include "src/am/remote/forward.h"
 #include "src/am/remote/statement.h"
 
@@ -136,7 +138,7 @@ move_to_other_slice(Attempt *attempt, TupleTableSlot *slot, bool *reindexed)
 		return verdict;
 	*reindexed =
 		td_forward_insert(attempt->shell, slot, attempt->cid, TD_CHANGE_MOVES, 0).reindexed;
-	td_forward_note_move(attempt->shell, verdict.tid, slot->tts_tid);
+	td_rowtrail_leave(attempt->shell, verdict.tid, slot->tts_tid);
 	return verdict;
 }
 
@@ -187,6 +189,36 @@ tid_to_lock(const ItemPointerData *tid, TupleTableSlot *slot)
 	return ExecFetchSlotHeapTuple(slot, false, NULL)->t_self;
 }
 
+static TdRowVerdict
+lock_on_node(Attempt *attempt, LockTupleMode mode, LockWaitPolicy wait, uint8 flags)
+{
+	begin_request(attempt, "row.lock");
+	pq_sendbyte(&attempt->request, mode);
+	pq_sendbyte(&attempt->request, wait);
+	pq_sendbyte(&attempt->request, flags);
+	return send_request(attempt);
+}
+
+/* Goes on in another slice when the search for the last version ends at one that has left. */
+static TdRowVerdict
+lock_in_any_slice(Attempt *attempt, LockTupleMode mode, LockWaitPolicy wait, uint8 flags)
+{
+	TdRowVerdict verdict = lock_on_node(attempt, mode, wait, flags);
+
+	while (verdict.has_left && (flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
+	{
+		ItemPointerData tid = verdict.tid;
+
+		if (!td_rowtrail_follow(attempt->shell, &tid, attempt->snapshot))
+			td_lock_report_leaving();
+		*attempt =
+			prepare_attempt(attempt->shell, tid, attempt->cid, attempt->snapshot, NULL, true);
+		verdict = lock_on_node(attempt, mode, wait, flags);
+		verdict.failure.traversed = true;
+	}
+	return verdict;
+}
+
 static TM_Result
 lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, CommandId cid,
 		 LockTupleMode mode, LockWaitPolicy wait, uint8 flags, TM_FailureData *failure)
@@ -197,13 +229,8 @@ lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
 
 	MemoryContext caller = td_forward_enter();
 	Attempt attempt = prepare_attempt(rel, tid_to_lock(tid, slot), cid, snapshot, NULL, true);
-
-	begin_request(&attempt, "row.lock");
-	pq_sendbyte(&attempt.request, mode);
-	pq_sendbyte(&attempt.request, wait);
-	pq_sendbyte(&attempt.request, flags);
-
-	TdRowVerdict verdict = send_request(&attempt);
+	TdRowVerdict verdict =
+		lock_in_any_slice(&attempt, mode, wait, flags | TD_LOCK_STOPS_AT_LEAVING);
 
 	*tid = verdict.tid;
 	*failure = verdict.failure;

@@ -5,31 +5,13 @@
 
 #include "access/xact.h"
 #include "libpq/pqformat.h"
-#include "utils/hsearch.h"
-#include "utils/memutils.h"
-#include "utils/portal.h"
 #include "utils/snapmgr.h"
 
 #include "src/store/tid.h"
 #include "src/txn/serial.h"
+#include "src/dispatch/row_trail.h"
 #include "src/am/remote/forward.h"
 #include "src/am/remote/statement.h"
-
-typedef struct MoveKey
-{
-	Oid relid;
-	ItemPointerData from;
-	uint16 padding;
-} MoveKey;
-
-typedef struct Move
-{
-	MoveKey key;
-	ItemPointerData to;
-	TransactionId mover;
-} Move;
-
-static HTAB *moves;
 
 static bool
 names_a_slice(const TdPlacement *placement, const ItemPointerData *tid)
@@ -148,52 +130,6 @@ satisfies_snapshot(Relation rel, TupleTableSlot *slot, Snapshot snapshot)
 }
 
 static void
-forget_moves(void *unused)
-{
-	moves = NULL;
-}
-
-void
-td_forward_note_move(Relation shell, ItemPointerData from, ItemPointerData to)
-{
-	MoveKey key = {RelationGetRelid(shell), from};
-
-	if (ThereAreNoReadyPortals())
-		return;
-	if (moves == NULL)
-	{
-		HASHCTL control = {
-			.keysize = sizeof(MoveKey), .entrysize = sizeof(Move), .hcxt = TopTransactionContext};
-		MemoryContextCallback *forget =
-			MemoryContextAllocZero(TopTransactionContext, sizeof(MemoryContextCallback));
-
-		forget->func = forget_moves;
-		MemoryContextRegisterResetCallback(TopTransactionContext, forget);
-		moves =
-			hash_create("tdext moved rows", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	}
-	*(Move *) hash_search(moves, &key, HASH_ENTER, NULL) =
-		(Move){key, to, GetCurrentTransactionId()};
-}
-
-/* Sets *tid to where the last of the versions that follow it has gone, if this transaction knows.
- */
-static bool
-follow_move(Relation shell, ItemPointer tid)
-{
-	if (moves == NULL || !locate(shell, tid, TD_FETCH_LATEST, SnapshotAny))
-		return false;
-
-	MoveKey key = {RelationGetRelid(shell), *tid};
-	const Move *move = hash_search(moves, &key, HASH_FIND, NULL);
-
-	if (move == NULL || !TransactionIdIsCurrentTransactionId(move->mover))
-		return false;
-	*tid = move->to;
-	return true;
-}
-
-static void
 latest_tid(TableScanDesc base, ItemPointer tid)
 {
 	ItemPointerData version = *tid;
@@ -204,7 +140,8 @@ latest_tid(TableScanDesc base, ItemPointer tid)
 		return;
 	}
 	while (!locate(base->rs_rd, &version, TD_FETCH_LATEST, base->rs_snapshot))
-		if (!follow_move(base->rs_rd, &version))
+		if (!locate(base->rs_rd, &version, TD_FETCH_LATEST, SnapshotAny) ||
+			!td_rowtrail_follow(base->rs_rd, &version, base->rs_snapshot))
 			return;
 	*tid = version;
 }

@@ -55,9 +55,6 @@ extern bool td_forward_fetch(Relation shell, ItemPointerData tid, TdFetchKind ki
 /* Stores a row whose xmin core may test for being that of the current transaction. */
 extern void td_forward_store_version(Relation shell, TdRemoteRow row, TupleTableSlot *slot);
 
-/* Lets WHERE CURRENT OF follow a row that this transaction has sent to another slice. */
-extern void td_forward_note_move(Relation shell, ItemPointerData from, ItemPointerData to);
-
 /* index.c: what a write must know of the shell's indexes. */
 typedef struct TdShellIndexes
 {

@@ -5,7 +5,7 @@ teardown { DROP TABLE f; }
 
 session reader
 setup { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
-step count { SELECT count(*), (SELECT count(*) FROM tdext.blocks('f')) AS containers FROM f; }
+step count { SELECT count(*), EXISTS (SELECT FROM tdext.blocks('f')) AS containers FROM f; }
 teardown { COMMIT; }
 
 session loader

@@ -1,11 +1,13 @@
 # Write skew is detected although the rows that were read have moved, and not where there is none.
 
+# The table is local, since a cluster tracks reads by table and not by row.
 setup
 {
-  CREATE TABLE t (id int PRIMARY KEY, n int) USING tdext;
+  CREATE TABLE t (id int PRIMARY KEY, n int) USING tdext WITH (map = 'td_localmap');
   INSERT INTO t VALUES (1, 0), (2, 0);
+  DO $$ BEGIN PERFORM tdext.pack('t'); END $$;
+  INSERT INTO t VALUES (3, 0), (4, 0);
 }
-setup { DO $$ BEGIN PERFORM tdext.pack('t'); END $$; INSERT INTO t VALUES (3, 0), (4, 0); }
 teardown { DROP TABLE t; }
 
 session a

@@ -1,11 +1,13 @@
 # Old snapshots and open cursors keep their view while rows are deleted, moved and vacuumed.
 
+# On a cluster, the few rows of one transaction go to one node.
 setup
 {
   CREATE TABLE t (id int PRIMARY KEY, n int) USING tdext;
   INSERT INTO t VALUES (1, 0), (2, 0);
+  DO $$ BEGIN PERFORM tdext.pack('t'); END $$;
+  INSERT INTO t VALUES (3, 0), (4, 0);
 }
-setup { DO $$ BEGIN PERFORM tdext.pack('t'); END $$; INSERT INTO t VALUES (3, 0), (4, 0); }
 teardown { DROP TABLE t; }
 
 session reader

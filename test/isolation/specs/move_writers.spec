@@ -1,6 +1,7 @@
 # Writers that meet a moved row.  Rows 1 and 2 start packed and rows 3 and 4 in the delta, and
 # tdext.pack() moves all four.  No level of isolation may notice.
 
+# On a cluster, the few rows of one transaction go to one node.
 setup
 {
   CREATE TABLE t (id int PRIMARY KEY, n int) USING tdext;
@@ -8,8 +9,9 @@ setup
   CREATE FUNCTION bump() RETURNS void LANGUAGE sql AS 'UPDATE t SET n = n + 1 WHERE id = 1';
   CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN RAISE NOTICE '% of %', TG_OP, OLD; RETURN NULL; END $$;
+  DO $$ BEGIN PERFORM tdext.pack('t'); END $$;
+  INSERT INTO t VALUES (3, 0), (4, 0);
 }
-setup { DO $$ BEGIN PERFORM tdext.pack('t'); END $$; INSERT INTO t VALUES (3, 0), (4, 0); }
 teardown { DROP TABLE t; DROP FUNCTION bump, tell; }
 
 session mover

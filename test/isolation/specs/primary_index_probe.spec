@@ -8,9 +8,11 @@ setup
   SELECT tdext.pack('p');
   INSERT INTO p VALUES (0, 0);
   ANALYZE p;
+  CREATE FUNCTION plan_of(statement text) RETURNS SETOF text LANGUAGE plpgsql
+  AS $$ BEGIN RETURN QUERY EXECUTE 'EXPLAIN (COSTS OFF) ' || statement; END $$;
 }
 
-teardown { DROP TABLE p; }
+teardown { DROP TABLE p; DROP FUNCTION plan_of; }
 
 session first
 step begin1 { BEGIN; }
@@ -22,7 +24,7 @@ step pack1 { SELECT tdext.pack('p'); }
 step commit1 { COMMIT; }
 
 session second
-step plan2 { EXPLAIN (COSTS OFF) UPDATE p SET v = v + 1 WHERE k IN (0, 1); }
+step plan2 { SELECT line FROM plan_of('UPDATE p SET v = v + 1 WHERE k IN (0, 1)') line WHERE line !~ 'Nodes'; }
 step add2 { WITH changed AS (UPDATE p SET v = v + 1 WHERE k IN (0, 1) RETURNING *) SELECT * FROM changed ORDER BY k; }
 step join2 { WITH changed AS (UPDATE p SET v = p.v + q.v + 1 FROM p q WHERE p.k = 1 AND q.k = 2 RETURNING p.*) TABLE changed; }
 step lock2 { SELECT * FROM p WHERE k IN (1, 2) AND v < 10 FOR UPDATE; }

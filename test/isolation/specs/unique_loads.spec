@@ -1,11 +1,11 @@
 # A load that has stored rows but not checked them yields to other writers, and cannot deadlock
-# with them.  An index expression holds it at that point.
+# with them.  An index expression holds it at that point, by a lock that no node would see.
 
 setup
 {
   CREATE FUNCTION pause(v int) RETURNS int LANGUAGE plpgsql IMMUTABLE
   AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(v); RETURN v; END';
-  CREATE TABLE u (k int, v int) USING tdext WITH (unique_primary_index = 'k');
+  CREATE TABLE u (k int, v int) USING tdext WITH (unique_primary_index = 'k', map = 'td_localmap');
   CREATE INDEX ON u (pause(v));
 }
 

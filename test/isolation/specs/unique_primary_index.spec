@@ -3,8 +3,9 @@
 setup
 {
   CREATE TABLE u (k int, v text) USING tdext WITH (unique_primary_index = 'k');
-  INSERT INTO u VALUES (1, 'packed');
+  INSERT INTO u SELECT k, 'packed' FROM generate_series(1, 30) k;
   SELECT tdext.pack('u');
+  DELETE FROM u WHERE k > 1;
   INSERT INTO u VALUES (2, 'delta');
 }
 
