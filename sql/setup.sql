@@ -96,7 +96,8 @@ BEGIN
   RETURN concat_ws(', ', 'same: ' || h.summary,
                    CASE WHEN NOT plan ? 'Steps' OR plan ? 'Plans' THEN 'NOT ALL IN STEPS' END,
                    CASE WHEN plan->>'Workers Launched' = '0' THEN 'no workers' END,
-                   CASE WHEN plan @? '$.Steps[*].Operations[*] ? (@.Spilled > 0 && @."Spool Kind" != "Result")'
+                   CASE WHEN plan @? '$.Steps[*].Operations[*] ? (@.Spilled > 0 && @."Spool Kind" != "Result"
+                                                                      && !exists(@."Rows Moved"))'
                         THEN 'spilled' END);
 END $$;
 

@@ -1,6 +1,8 @@
 -- The table scan: skipping and filtering on packed data never change the rows.
 CALL twin.reset();
 SET tdext.load_min_rows = 1;
+-- The containers that are counted here are those of one instance.
+SET tdext.default_map = td_localmap;
 \pset tuples_only on
 \pset format unaligned
 

@@ -10,9 +10,11 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -25,6 +27,15 @@ static bool
 is_ours(Oid schema)
 {
 	return schema == get_namespace_oid("tdext", true);
+}
+
+/* The extension's operators, and a few of its functions, are in pg_catalog. */
+static bool
+is_our_member(Oid class, Oid object, Oid schema)
+{
+	return is_ours(schema) ||
+		   (schema == PG_CATALOG_NAMESPACE &&
+			getExtensionOfObject(class, object) == get_extension_oid("tdext", false));
 }
 
 static bool
@@ -147,7 +158,8 @@ can_call(HeapTuple tuple)
 		function->proparallel != PROPARALLEL_SAFE ||
 		!heap_attisnull(tuple, Anum_pg_proc_proacl, NULL) || takes_configuration(function))
 		return false;
-	if (function->oid < FirstNormalObjectId || is_ours(function->pronamespace))
+	if (function->oid < FirstNormalObjectId ||
+		is_our_member(ProcedureRelationId, function->oid, function->pronamespace))
 		return immutable || reads_only_settings(function);
 	return immutable &&
 		   (function->prolang == ClanguageId || function->prolang == INTERNALlanguageId) &&
@@ -172,8 +184,9 @@ bool
 td_portable_can_apply(Oid operator_id)
 {
 	if (operator_id >= FirstNormalObjectId &&
-		!is_ours(GetSysCacheOid1(OPEROID, Anum_pg_operator_oprnamespace,
-								 ObjectIdGetDatum(operator_id))) &&
+		!is_our_member(OperatorRelationId, operator_id,
+					   GetSysCacheOid1(OPEROID, Anum_pg_operator_oprnamespace,
+									   ObjectIdGetDatum(operator_id))) &&
 		!in_mirrored_extension(OperatorRelationId, operator_id))
 		return false;
 	return td_portable_can_call(get_opcode(operator_id));

@@ -10,6 +10,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "src/bynet/service.h"
@@ -325,6 +326,7 @@ td_dispatch_start(const TdPlan *plan, const TdRunInput *input)
 	dispatch->input.params = NIL;
 	dispatch->input.network = &dispatch->network;
 	dispatch->parts = td_part_split(td_params_bind_external(plan, input->params));
+	dispatch->parts->nodes->serial = max_parallel_workers == 0;
 	dispatch->node_count = list_length(plan->nodes);
 	dispatch->name = td_handle_name();
 	dispatch->gathers = palloc0(list_length(dispatch->parts->pe->spools) * sizeof(Source *));

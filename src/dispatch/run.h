@@ -37,8 +37,8 @@ extern void td_dispatch_put_held(StringInfo request, const TdDispatch *dispatch,
 extern TdRun *td_dispatch_get_held(StringInfo request, List **columns);
 
 /*
- * Asks the nodes.  Counts are sums over the PE and the nodes; seconds, the memory budget and its
- * peak are the greatest that one of them has.
+ * Asks the nodes.  Counts are sums over the PE and the nodes; seconds, workers, the memory budget
+ * and its peak are the greatest that one of them has.
  */
 extern TdRunStats *td_dispatch_stats(TdDispatch *dispatch);
 

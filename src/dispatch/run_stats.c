@@ -147,8 +147,8 @@ td_runstats_add(TdRunStats *total, const TdParts *parts, bool of_node, const TdR
 	const TdPlan *part = of_node ? parts->nodes : parts->pe;
 	const List *numbers = of_node ? parts->node_steps : parts->pe_steps;
 
-	total->workers_planned += stats->workers_planned;
-	total->workers_launched += stats->workers_launched;
+	total->workers_planned = Max(total->workers_planned, stats->workers_planned);
+	total->workers_launched = Max(total->workers_launched, stats->workers_launched);
 	total->memory_budget = Max(total->memory_budget, stats->memory_budget);
 	total->memory_peak = Max(total->memory_peak, stats->memory_peak);
 	for (int i = 0; i < list_length(part->steps); i++)

@@ -32,6 +32,7 @@ struct TdQueue
 	TdChunk *last;
 	int64 count;
 	int64 file_size;
+	int64 appended; /* bytes */
 	bool sealed;
 	bool has_ended[SENDERS];
 	pg_atomic_uint32 ended;
@@ -70,7 +71,10 @@ td_queue_append(TdQueue *queue, int sender, const char *data, int size)
 	TdChunk *chunk = td_memory_alloc_small(memory, sizeof(TdChunk));
 
 	*chunk = (TdChunk){.size = size, .sender = sender, .offset = queue->file_size};
-	if (td_memory_should_spill(memory, size))
+	queue->appended += size;
+
+	/* The first few bytes fit in the block that the list itself takes. */
+	if (queue->appended > SMALL_CHUNK && td_memory_should_spill(memory, size))
 	{
 		td_pool_write_common(memory, chunk->offset, data, size);
 		queue->file_size += size;

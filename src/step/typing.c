@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -84,8 +85,8 @@ may_call(HeapTuple tuple)
 	return function->provolatile != PROVOLATILE_VOLATILE && !function->prosecdef &&
 		   !function->proretset && function->proparallel == PROPARALLEL_SAFE &&
 		   heap_attisnull(tuple, Anum_pg_proc_proacl, NULL) &&
-		   (function->oid < FirstNormalObjectId || function->prolang == ClanguageId ||
-			function->prolang == INTERNALlanguageId ||
+		   (function->oid < FirstNormalObjectId || function->pronamespace == PG_CATALOG_NAMESPACE ||
+			function->prolang == ClanguageId || function->prolang == INTERNALlanguageId ||
 			strcmp(get_namespace_name(function->pronamespace), "tdext") == 0);
 }
 

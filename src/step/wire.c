@@ -160,8 +160,8 @@ static const Shape shapes[] = {
 		 ONE(BOOL, WindowClause, inRangeNullsFirst)),
 
 	KEY(TdPlan, PLAN, NODES(TdPlan, steps, STEP), NODES(TdPlan, spools, SPOOL),
-		ONE(INT, TdPlan, result), ONE(BOOL, TdPlan, partial), MANY(INT, TdPlan, nodes),
-		MANY(INT, TdPlan, gathers)),
+		ONE(INT, TdPlan, result), ONE(BOOL, TdPlan, serial), ONE(BOOL, TdPlan, partial),
+		MANY(INT, TdPlan, nodes), MANY(INT, TdPlan, gathers)),
 	OWN(TdStep, STEP, NODE(TdStep, source, SOURCE), NODES(TdStep, operators, OPERATOR_NODE),
 		ONE(INT, TdStep, spool)),
 	KEY(TdHashKey, HASH_KEY, EXPR(TdHashKey, expr), ONE(OPERATOR, TdHashKey, equality),

@@ -1,0 +1,174 @@
+# Steps across nodes: what moves arrives whole, however little memory there is, and however a query
+# ends, nothing of it stays on any node.
+use strict;
+use warnings;
+
+use JSON::PP qw(decode_json);
+use Tdext::Cluster qw(start_cluster);
+use Test::More;
+
+my ($pe, @nodes) = start_cluster('cluster_steps', 3, conf => [ 'autovacuum = off', 'tdext.amp_workers = 1' ]);
+
+$pe->safe_psql(
+	'postgres', q{
+	CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
+	CREATE SCHEMA h;
+	CREATE SCHEMA t;
+	CREATE TABLE h.f AS
+	SELECT g AS id, g * 7 % 20000 AS k, CASE WHEN g % 5 < 3 THEN 77 ELSE g % 50000 END AS hot, md5(g::text) AS name
+	FROM generate_series(1, 60000) g;
+	CREATE TABLE h.d AS SELECT g AS id, g % 50000 AS k, 'd' || g AS name FROM generate_series(1, 55000) g;
+	CREATE TABLE h.v AS
+	SELECT g AS id, g % 7 AS k, nullif(g % 3, 0)::int2 AS small, (g - 1500) * 6000000000000000 AS big, g % 2 = 0 AS yes,
+		(g / 8.0)::numeric(12, 3) AS price, (ARRAY[g / 4.0, 1e30 * g, 'NaN', g, NULL])[g % 5 + 1] AS wide,
+		CASE WHEN g % 2 = 0 THEN 1.50 ELSE 2 END AS mixed, g / 4.0::float8 AS f8, (g % 64)::float4 AS f4,
+		date '2020-01-01' + g AS day, g * interval '1 min' AS span, md5(g::text)::uuid AS uid,
+		nullif(repeat('é', g % 4), 'é') AS word, repeat(md5(g::text), g % 3) AS long, ('\x00ff' || g % 10 || '0')::bytea AS raw,
+		(enum_range(NULL::mood))[g % 3 + 1] AS mood, ARRAY[g, NULL] AS pair, jsonb_build_object('g', g) AS doc,
+		(ARRAY['a', 'A ', 'b'])[g % 3 + 1]::tdext.varchar_ci AS ci
+	FROM generate_series(1, 3000) g;
+	CREATE TABLE t.f (LIKE h.f) USING tdext;
+	CREATE TABLE t.d (LIKE h.d) USING tdext;
+	CREATE TABLE t.v (LIKE h.v) USING tdext;
+	INSERT INTO t.f TABLE h.f;
+	INSERT INTO t.d TABLE h.d;
+	INSERT INTO t.v TABLE h.v;
+	CREATE TABLE public.here AS SELECT g * 3 AS id FROM generate_series(1, 5000) g;
+	CREATE FUNCTION public.name_of(int) RETURNS text LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(name) FROM d WHERE k = $1); END';
+	ANALYZE});
+
+my $tight = q{SET tdext.amp_workers = 2; SET tdext.worker_threshold = 0; SET tdext.query_memory = '64kB'};
+
+# Compares a query with its heap twin, and returns the spools of its plan.
+sub same
+{
+	my ($name, $query, $settings) = @_;
+	my ($heap, $ours, $plan) = split /^--\n?/m, $pe->safe_psql(
+		'postgres', join ";\n", $settings // q{},
+		'SET search_path = h, public', $query,
+		"\\echo --\nSET search_path = t, public", $query,
+		"\\echo --\nEXPLAIN (ANALYZE, FORMAT JSON) $query");
+
+	ok($heap ne q{} && $ours eq $heap, $name) or diag(substr "heap: $heap", 0, 500), diag(substr "ours: $ours", 0, 500);
+	$plan = decode_json($plan)->[0]{Plan};
+	$plan = $plan->{Plans}[-1] while !$plan->{Steps};
+	return map { +{ %{ $_->{Operations}[-1] }, Site => $_->{Site} } } @{ $plan->{Steps} };
+}
+
+sub of_kind
+{
+	my ($kind, @spools) = @_;
+	return grep { $_->{'Spool Kind'} eq $kind } @spools;
+}
+
+my $join = 'SELECT count(*), sum(f.id + d.id), max(f.name || d.name) FROM f JOIN d ON f.k = d.k';
+my @moved = of_kind('Redistribute', same('redistributed join', $join));
+
+is(scalar(grep { $_->{'Rows Moved'} > 0 && $_->{'Bytes Moved'} > $_->{'Rows Moved'} } @moved), 2, 'both sides move');
+ok((grep { $_->{Spilled} > 0 } of_kind('Redistribute', same('the same with workers and no memory', $join, $tight))),
+	'an inbox spills');
+
+for my $key (qw(small big yes price wide mixed f8 day span uid word long raw mood pair doc ci))
+{
+	my @spools = same("every type moves, by $key",
+		"SELECT v.*, count(*) OVER (PARTITION BY $key) FROM v ORDER BY id");
+
+	ok(of_kind('Redistribute', @spools), "rows are redistributed by $key");
+}
+
+my $aggregates = q{count(*), count(small), sum(small), sum(big), sum(price), sum(wide), sum(mixed), sum(f8), sum(f4), sum(span),
+	avg(small), avg(big), avg(price), avg(wide), avg(f8), avg(span), var_samp(small), stddev_pop(price), variance(mixed),
+	round(stddev(f8)::numeric, 6), round(corr(f8, f4)::numeric, 6), min(price), max(wide), min(long), max(day), max(mood), min(pair),
+	bool_and(yes), bit_xor(id), regr_count(f8, small), avg(price) FILTER (WHERE id > 2995)};
+
+for my $rest ('', 'WHERE id < 0', 'GROUP BY k ORDER BY k')
+{
+	my @groups = of_kind('Groups', same("aggregates in two phases: $rest", "SELECT $aggregates FROM v $rest"));
+
+	ok(@groups == 2 && $groups[0]{Site} eq 'Nodes', 'the nodes aggregate first');
+}
+
+for my $order ('word NULLS FIRST, wide DESC, id', 'long DESC, span', 'mood, f8 DESC OFFSET 1100 LIMIT 1200')
+{
+	my @gathers = of_kind('Gather', same("merging by $order", "SELECT * FROM v ORDER BY $order"));
+
+	ok($gathers[0]{'Merge Keys'}, 'the PE merges');
+}
+
+for my $query (
+	'SELECT count(*), count(d.name), sum(f.id + d.id) FROM f LEFT JOIN d ON f.hot = d.k',
+	'SELECT count(*), sum(id) FROM f WHERE EXISTS (SELECT FROM d WHERE d.k = f.hot AND d.id <> f.id)')
+{
+	my @spools = same('a hot key', $query, $tight);
+
+	is(scalar(grep { $_->{'Hot Keys'} } @spools), 1, 'is found');
+	is(scalar(grep { $_->{'Node Skew'} > 1.3 } of_kind('Redistribute', @spools)), 0, 'and overloads no node');
+}
+
+my @filtered = same('a join filter from all nodes', 'SELECT count(*), max(f.name) FROM f JOIN d ON f.k = d.k WHERE d.id % 3 = 0');
+
+same('the PE sends a table', 'SELECT count(*), sum(f.id) FROM f JOIN here ON here.id = f.k', $tight);
+same('the PE sends what it has gathered',
+	'SELECT count(*), sum(id) FROM f WHERE k IN (SELECT k FROM d ORDER BY name, id LIMIT (SELECT count(*) FROM v))');
+same('a step on the PE runs queries of its own', 'SELECT id, name_of(k) FROM f WHERE id % 6000 = 1 ORDER BY 1');
+same('rescans',
+	'SELECT g, (SELECT count(*) FROM f JOIN d USING (k) WHERE f.id < g * random() * 0 + g) FROM generate_series(1, 4) g ORDER BY 1');
+same('values of megabytes',
+	'SELECT max(length(x)), sum(n) FROM (SELECT x, count(*) OVER (PARTITION BY x) n FROM (SELECT repeat(long, 20000) x FROM v WHERE id < 60) a) b');
+
+is( $pe->safe_psql(
+		'postgres', q{
+		BEGIN;
+		DECLARE a CURSOR FOR SELECT f.id FROM t.f JOIN t.d USING (k) WHERE d.id <= 20000 ORDER BY 1;
+		DECLARE b CURSOR FOR SELECT name FROM t.f;
+		FETCH a; MOVE 20000 b; SAVEPOINT s; MOVE 29999 a;
+		DELETE FROM t.f WHERE id = 30002;
+		FETCH a; ROLLBACK TO s; MOVE ALL b;
+		\echo :ROW_COUNT
+		FETCH a; COMMIT}),
+	"1\n30002\n40000\n30003",
+	'cursors take turns with each other, with writes and with savepoints');
+
+sub is_clean
+{
+	my ($name) = @_;
+	my $busy = q{SELECT count(*) = 0 FROM pg_stat_activity
+		WHERE backend_type = 'parallel worker' OR usename = 'tdext_node' AND state <> 'idle'};
+
+	ok(!(grep { !$_->poll_query_until('postgres', $busy) } @nodes), "$name: no work goes on");
+	is_deeply([ map { glob $_->data_dir . '/base/pgsql_tmp/*/*' } $pe, @nodes ], [], "$name: no file stays");
+	return;
+}
+
+my $failing = 'SELECT count(*) FROM t.f JOIN t.d ON f.k / (f.id - 59999) = d.k';
+my $endless = 'SELECT count(*) FROM t.f JOIN t.d ON f.k % 2 = d.k % 2 AND f.name || d.name = d.name';
+my (undef, $result, $errors) = $pe->psql(
+	'postgres', qq{$tight; SET search_path = t; BEGIN; SAVEPOINT s;
+	$failing; ROLLBACK TO s;
+	SET statement_timeout = '200ms'; $endless; ROLLBACK TO s;
+	SET temp_file_limit = 0; $join; ROLLBACK TO s;
+	$join; COMMIT; $failing},
+	on_error_stop => 0);
+
+is_deeply(
+	[ $errors =~ /ERROR: +(division by zero|.*statement timeout|.*temp_file_limit|.*)/g ],
+	[ 'division by zero', 'canceling statement due to statement timeout', 'temporary file size exceeds temp_file_limit', 'division by zero' ],
+	'the error of one node, or a timeout, ends the query on all');
+is($result, $pe->safe_psql('postgres', "SET search_path = h; $join"), 'and the transaction goes on');
+is_clean('errors');
+
+$pe->safe_psql('postgres', "$tight; BEGIN; DECLARE c CURSOR FOR SELECT * FROM t.f JOIN t.d USING (k); FETCH c");
+is_clean('leaving with an open cursor');
+
+my $error = q{};
+my $client = IPC::Run::start([ 'psql', '-X', '-d', $pe->connstr('postgres'), '-c', $tight, '-c', $endless ],
+	'>', \$result, '2>', \$error, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+my $workers = q{FROM pg_stat_activity WHERE backend_type = 'parallel worker'};
+
+$nodes[1]->poll_query_until('postgres', "SELECT count(*) > 0 $workers") or BAIL_OUT('workers did not start');
+$nodes[1]->safe_psql('postgres', "SELECT pg_terminate_backend(leader_pid) $workers");
+$client->finish;
+like($error, qr/node2/, 'a node that is lost in a query is named');
+is_clean('a lost node');
+
+done_testing();
