@@ -81,12 +81,12 @@ SELECT twin.query('SELECT g, s.* FROM generate_series(1, 3) g,
                    LATERAL (SELECT few, sum(id) FROM f WHERE few < g GROUP BY 1 ORDER BY 1 DESC LIMIT g) s');
 
 -- Sorted rows keep their order through a spool that workers fill.
-SELECT twin.modes('SELECT name, row_number() OVER (PARTITION BY few ORDER BY id) FROM f ORDER BY few, id', 'ordered');
+SELECT twin.spill('SELECT name, row_number() OVER (PARTITION BY few ORDER BY id) FROM f ORDER BY few, id', 'ordered');
 
 -- Rows from a core plan, values, wide rows, and an error in whichever process meets it.
 SELECT twin.query('SELECT sum(id) FROM f JOIN generate_series(1, 5000, 7) g ON g = id');
-SELECT twin.modes($$SELECT v.tag, count(*) FROM f JOIN (VALUES (1, 'a'), (2, NULL)) v(few, tag) USING (few) GROUP BY 1$$);
-SELECT twin.modes('SELECT md5(wide), n FROM (SELECT repeat(name, 9000) AS wide, count(*) AS n FROM f WHERE id < 20 GROUP BY 1) s');
+SELECT twin.spill($$SELECT v.tag, count(*) FROM f JOIN (VALUES (1, 'a'), (2, NULL)) v(few, tag) USING (few) GROUP BY 1$$);
+SELECT twin.spill('SELECT md5(wide), n FROM (SELECT repeat(name, 9000) AS wide, count(*) AS n FROM f WHERE id < 20 GROUP BY 1) s');
 SELECT twin.modes('SELECT sum(1 / (id - 19999)) FROM f');
 
 RESET ALL;

@@ -76,8 +76,8 @@ CREATE FUNCTION twin.outline(stmt text) RETURNS SETOF text LANGUAGE sql AS $$
 $$;
 
 -- Compares a query serially, with workers, and with workers and next to no memory.  Says so if it
--- does not run wholly in steps, or if workers do not start, and whether a spool spilled.
-CREATE FUNCTION twin.modes(stmt text, mode text DEFAULT 'query') RETURNS text
+-- does not run wholly in steps, or if workers do not start.
+CREATE FUNCTION twin.modes(stmt text, mode text DEFAULT 'query', must_spill bool DEFAULT false) RETURNS text
 LANGUAGE plpgsql SET tdext.amp_workers = 1 SET tdext.worker_threshold = 0 SET tdext.query_memory = '1GB' AS $$
 DECLARE
   h record := twin.outcome('h', stmt, mode);
@@ -96,10 +96,13 @@ BEGIN
   RETURN concat_ws(', ', 'same: ' || h.summary,
                    CASE WHEN NOT plan ? 'Steps' OR plan ? 'Plans' THEN 'NOT ALL IN STEPS' END,
                    CASE WHEN plan->>'Workers Launched' = '0' THEN 'no workers' END,
-                   CASE WHEN plan @? '$.Steps[*].Operations[*] ? (@.Spilled > 0 && @."Spool Kind" != "Result"
-                                                                      && !exists(@."Rows Moved"))'
-                        THEN 'spilled' END);
+                   CASE WHEN must_spill AND NOT plan ? 'Nodes'
+                         AND NOT plan @? '$.Steps[*].Operations[*] ? (@.Spilled > 0 && @."Spool Kind" != "Result")'
+                        THEN 'NOT SPILLED' END);
 END $$;
+
+-- The same for a query that must spill, unless nodes share its rows.
+CREATE FUNCTION twin.spill(stmt text, mode text DEFAULT 'query') RETURNS text LANGUAGE sql RETURN twin.modes(stmt, mode, true);
 
 -- Empties both schemas.  A test starts with this.
 CREATE PROCEDURE twin.reset()
