@@ -114,6 +114,9 @@ BEGIN
   END IF;
   RETURN $1;
 END $$;
+-- The table is local, since no node has the setting or the role.
+ALTER TABLE t.child SET (map = 'td_localmap');
+UPDATE t.child SET parent = parent WHERE id < 30;
 CREATE ROLE regress_storage_owner;
 GRANT USAGE ON SCHEMA t TO regress_storage_owner;
 ALTER TABLE t.child OWNER TO regress_storage_owner;

@@ -2,7 +2,8 @@
 CALL twin.reset();
 SET tdext.vectorize = off;
 CREATE TABLE h.r (id int, grp int, amount numeric(10,2), note text);
-CREATE TABLE t.r (LIKE h.r) USING tdext;
+-- Local, for the order of its rows and its parallel scan.
+CREATE TABLE t.r (LIKE h.r) USING tdext WITH (map = 'td_localmap');
 CREATE VIEW t.places AS
 SELECT count(*) FILTER (WHERE ctid >= '(2147483648,0)') AS packed,
        count(*) FILTER (WHERE ctid < '(2147483648,0)') AS delta FROM t.r;
@@ -62,8 +63,8 @@ SELECT count(*), sum(id) FROM h.r;
 RESET ALL;
 SET tdext.vectorize = off;
 
--- Scrolling across the edges between containers and the delta; WHERE CURRENT OF.
-CREATE TABLE t.s (a int) USING tdext;
+-- Scrolling across the edges between one instance's containers and delta; WHERE CURRENT OF.
+CREATE TABLE t.s (a int) USING tdext WITH (map = 'td_localmap');
 INSERT INTO t.s VALUES (1), (2), (3);
 SELECT tdext.pack('t.s');
 DELETE FROM t.s WHERE a = 2;
@@ -115,8 +116,9 @@ SELECT twin.exec('UPDATE big SET id = -id WHERE id = 2');
 SELECT twin.query('SELECT id, md5(v) FROM big');
 
 -- A moved row leaves no toasted value behind, and keeps them all if the move is rolled back.
+-- The table is local, since this reads its TOAST relation.
 CREATE TABLE h.long (id int, v text);
-CREATE TABLE t.long (LIKE h.long) USING tdext;
+CREATE TABLE t.long (LIKE h.long) USING tdext WITH (map = 'td_localmap');
 ALTER TABLE t.long ALTER v SET STORAGE EXTERNAL;
 SELECT reltoastrelid::regclass AS toast FROM pg_class WHERE oid = 't.long'::regclass \gset
 SELECT twin.exec($$INSERT INTO long VALUES (1, repeat('a', 9000)), (2, repeat('b', 9000))$$);

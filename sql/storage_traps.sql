@@ -30,7 +30,10 @@ CLUSTER a USING a_pkey;
 SELECT count(*), sum(length(v)) FROM a;
 SELECT tdext.pack('a');
 CLUSTER a;
-SELECT array_agg(id) FROM (SELECT id FROM a LIMIT 5) s;
+-- On a cluster the offset of a TID also tells the node, and each node has its own order.
+SELECT count(*) AS out_of_order
+FROM (SELECT id < lag(id) OVER (PARTITION BY (ctid::text::point)[1]::int / 512 ORDER BY ctid) AS falls FROM a) s
+WHERE falls;
 
 -- VACUUM FULL forgets the defaults of added columns; the rows keep their values.
 ALTER TABLE a ADD COLUMN added int DEFAULT 5;
@@ -80,7 +83,8 @@ ALTER TABLE c SET ACCESS METHOD heap;
 SELECT * FROM places('c');
 
 -- The TIDs of an aborted container are not used again, so its index entries find nothing.
-CREATE TABLE d (id int UNIQUE) USING tdext;
+-- The table is local, since this shows TIDs and works on its TOAST relation.
+CREATE TABLE d (id int UNIQUE) USING tdext WITH (map = 'td_localmap');
 BEGIN;
 INSERT INTO d SELECT generate_series(1, 300);
 SAVEPOINT s;
@@ -118,7 +122,9 @@ SELECT tdext.pack('e');
 SELECT estimate('TABLE e') AS before_analyze;
 VACUUM e;
 SELECT reltuples, estimate('TABLE e') AS after_vacuum FROM pg_class WHERE oid = 'e'::regclass;
+SET tdext.vectorize = on;
 DELETE FROM e WHERE id > 10000;
+SET tdext.vectorize = off;
 INSERT INTO e VALUES (0, 9);
 ANALYZE e;
 SELECT reltuples, estimate('TABLE e') AS after_analyze, estimate('SELECT * FROM e WHERE kind = 1')
@@ -156,8 +162,12 @@ EXPLAIN (COSTS OFF) SELECT count(*) FROM e WHERE id * 2 < 100 AND kind > 2;
 SELECT count(*) FROM e WHERE id * 2 < 100 AND kind > 2;
 
 -- An index-only scan checks every packed row, and VACUUM removes the entries of dead ones.
+-- A cluster makes it a plain index scan.
+SET tdext.vectorize = on;
 DELETE FROM e WHERE id BETWEEN 100 AND 9000;
-EXPLAIN (COSTS OFF) SELECT count(id) FROM e WHERE id > 0;
+SET tdext.vectorize = off;
+SELECT count(*) AS by_index FROM twin.plan('SELECT count(id) FROM e WHERE id > 0') line
+WHERE line ~ CASE WHEN EXISTS (SELECT FROM tdext.nodes WHERE id > 0) THEN 'Index Scan' ELSE 'Index Only Scan' END;
 SELECT count(id) FROM e WHERE id > 0;
 VACUUM e;
 SELECT count(id) FROM e WHERE id > 0;

@@ -18,11 +18,17 @@ SELECT tdext.pack('t.b');
 SELECT twin.exec($$INSERT INTO b SELECT * FROM b WHERE v < 9$$);
 ANALYZE t.a, t.b, wanted;
 
--- The answer, the kind of scan and the containers that it read.
+-- The answer, the kind of scan and the containers that it read.  On a cluster each load has left a
+-- container on every node, and a scan meets them all, so its counts are given per node.
 CREATE FUNCTION public.try(statement text, OUT answer text, OUT scan text, OUT containers text)
 LANGUAGE sql AS $$
-  SELECT twin.query(statement), max(substring(line FROM 'Tdext\w+|Seq Scan on [ab]')), max(substring(line FROM 'Containers: (.*)'))
-  FROM twin.plan(statement, 'ANALYZE') line
+  SELECT twin.query(statement), scan,
+         'read=' || (counts[1]::int + nodes - 1) / nodes || ' skipped=' || counts[2]::int / nodes
+  FROM (SELECT max(substring(line FROM 'Tdext\w+|Seq Scan on [ab]')) AS scan,
+               max(regexp_match(line, 'Containers: read=(\d+) skipped=(\d+)')) AS counts,
+               CASE WHEN bool_or(line ~ 'TdextProbe') THEN 1
+                    ELSE coalesce(max(regexp_count(line, 'node\d')) FILTER (WHERE line ~ 'Nodes:'), 1) END AS nodes
+        FROM twin.plan(statement, 'ANALYZE') line) plan
 $$;
 SELECT * FROM unnest(ARRAY[
   'k = 3', '10007 = k', 'k = 3::bigint', 'k = 3.0', 'k = 3.5', 'k = 0', 'k IS NULL', 'k = 123456',
@@ -38,18 +44,19 @@ SELECT * FROM try($$SELECT v FROM b WHERE name = 'name1' AND code = 'c1' AND n =
 SELECT * FROM try($$SELECT a, tableoid = 'a'::regclass, xmin::text <> '0' FROM a WHERE k = 3$$);
 
 -- Joins, subqueries and parameters.
-SELECT twin.plan('SELECT s FROM wanted LEFT JOIN a USING (k)');
+SELECT twin.outline('SELECT s FROM wanted LEFT JOIN a USING (k)');
 SELECT * FROM try('SELECT s FROM wanted LEFT JOIN a USING (k)');
 SELECT * FROM try('SELECT (SELECT count(*) FROM a WHERE a.k = w.k + 1) FROM wanted w');
-SELECT * FROM try('SELECT (SELECT count(*) FROM a WHERE a.g = w.k) FROM wanted w');
+SELECT answer, scan, containers ~ 'read=[1-3] skipped=1[5-7]' AS skips
+FROM try('SELECT (SELECT count(*) FROM a WHERE a.g = w.k) FROM wanted w');
 SET plan_cache_mode = force_generic_plan;
 PREPARE by_key(int[]) AS SELECT k, g FROM t.a WHERE k = ANY ($1) ORDER BY 1, 2;
-EXPLAIN (COSTS OFF) EXECUTE by_key('{}');
+SELECT twin.outline($$EXECUTE by_key('{}')$$);
 EXECUTE by_key('{3, 4}');
 EXECUTE by_key(NULL);
 
 -- Writing and locking through a probe.
-SELECT twin.plan('UPDATE a SET g = 0 WHERE k = 3');
+SELECT twin.outline('UPDATE a SET g = 0 WHERE k = 3');
 SELECT twin.query('UPDATE a SET g = g + 1 WHERE k = 3 RETURNING *'),
        twin.query('UPDATE a SET k = 5 WHERE k IN (4, 5) RETURNING *'),
        twin.query('DELETE FROM a WHERE k = 0 AND g % 3 = 0 RETURNING *'),
@@ -66,15 +73,21 @@ FETCH ALL scanned;
 FETCH BACKWARD 2 scanned;
 ROLLBACK;
 
--- In parallel, and turned off.
+-- Turned off.
+SET tdext.enable_row_scan = off;
+SELECT * FROM try('SELECT * FROM a WHERE k = 3');
+RESET tdext.enable_row_scan;
+
+-- In parallel, which takes a local table.
+TRUNCATE h.a, t.a;
+ALTER TABLE t.a SET (map = 'td_localmap');
+SELECT load_run(first) FROM unnest(ARRAY[1, 10001, 20001]) first;
+ANALYZE t.a;
 SET max_parallel_workers_per_gather = 2;
 SET min_parallel_table_scan_size = 0;
 SET parallel_setup_cost = 0;
 SELECT twin.plan('SELECT count(*) FROM a WHERE g > 15000');
 SELECT * FROM try('SELECT count(*), sum(n) FROM a WHERE g > 15000');
-SET max_parallel_workers_per_gather = 0;
-SET tdext.enable_row_scan = off;
-SELECT * FROM try('SELECT * FROM a WHERE k = 3');
 DROP FUNCTION try, load_run;
 DROP TABLE wanted;
 CALL twin.reset();

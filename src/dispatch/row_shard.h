@@ -18,7 +18,7 @@ typedef struct TdShardWriter
 	/* The caller may set these between rows. */
 	Snapshot crosscheck;
 	bool no_wait;	/* a row that is being changed gives TM_BeingModified */
-	bool keeps_key; /* the statement assigns to no column of a unique primary index */
+	bool keeps_key; /* the statement assigns to no column of the primary index */
 
 	/*
 	 * Set before the first row by a caller that sees to the constraints across slices row by row.

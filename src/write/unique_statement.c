@@ -239,7 +239,8 @@ td_unique_enter_command(Relation shard, bool keeps_key)
 	}
 	MemoryContextSwitchTo(command->context);
 	list_free(command->same_keys);
-	command->same_keys = keeps_key ? list_make1_oid(command->shard) : NIL;
+	command->same_keys =
+		keeps_key && td_table_get(shard)->unique ? list_make1_oid(command->shard) : NIL;
 	MemoryContextSwitchTo(caller);
 	command->outer = running;
 	running = command;

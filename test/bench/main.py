@@ -25,6 +25,7 @@ QUICK: dict[str, Callable[[], Report]] = {
 SLOW: dict[str, Callable[[], Report]] = {
     "tpch10": tpch.scale_10,
     "cluster": cluster.two_nodes,
+    "cluster_lookup": operations.cluster_lookup,
     "scale": cluster.scaling,
     "utilities": utilities.run,
     "archive": archive.run,

@@ -6,10 +6,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from shlex import quote as shell_quote
 
 from psycopg import sql
 
+import cluster
 import datasets
 import tpch_schema
 from harness import CORES, Report, Session, output_of, race, restart
@@ -61,12 +63,13 @@ def partitions() -> Report:
     return report
 
 
-def pgbench(schema: str, script: str, *options: str) -> float:
+def pgbench(schema: str, script: str, *options: str, host: Path | None = None) -> float:
     """Transactions per second.  Commits do not wait for the disk, which would hide the table."""
     with tempfile.NamedTemporaryFile("w") as file:
         file.write(f"{script};\n")
         file.flush()
         target = f"options='-c search_path={schema} -c synchronous_commit=off'"
+        target += f" host='{host}'" if host else ""
         output = output_of("pgbench", "-n", "-Mprepared", "-f", file.name, *options, target)
     return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
@@ -80,9 +83,9 @@ LOOKUPS = {
 FOR_A_WHILE = (f"-c{CORES}", "-T5")
 
 
-def make_accounts(schema: str, storage: str) -> None:
+def make_accounts(schema: str, storage: str, host: Path | None = None) -> None:
     """pgbench's own table."""
-    session = Session(schema)
+    session = Session(schema, host=host)
     key = "" if storage else "PRIMARY KEY"
     session.run(
         f"""CREATE TABLE accounts (id integer {key}, branch integer, balance integer,
@@ -95,18 +98,24 @@ def make_accounts(schema: str, storage: str) -> None:
     session.run("CHECKPOINT")
 
 
-def lookup() -> Report:
-    make_accounts("lookup", "USING tdext WITH (unique_primary_index = 'id')")
-    make_accounts("lookup_heap", "")
+def lookup(host: Path | None = None) -> Report:
+    make_accounts("lookup", "USING tdext WITH (unique_primary_index = 'id')", host)
+    make_accounts("lookup_heap", "", host)
     rows = []
     for label, script in LOOKUPS.items():
         tdext, heap = (
-            pgbench(schema, script, *FOR_A_WHILE) for schema in ("lookup", "lookup_heap")
+            pgbench(schema, script, *FOR_A_WHILE, host=host) for schema in ("lookup", "lookup_heap")
         )
         rows.append([label, tdext, heap, tdext / heap])
     report = Report()
     report.table(["By key", "tdext, per s", "heap with a btree, per s", "tdext / heap"], rows)
     return report
+
+
+def cluster_lookup() -> Report:
+    """The same through the PE of two nodes, beside a heap table on the PE."""
+    with cluster.running(2, "shared_buffers = 512MB", "fsync = off") as directory:
+        return lookup(directory)
 
 
 def set_load() -> Report:

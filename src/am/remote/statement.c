@@ -3,16 +3,14 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "src/catalog/catalog.h"
-#include "src/store/tid.h"
 #include "src/write/load.h"
 #include "src/am/remote/forward.h"
 #include "src/am/remote/statement.h"
@@ -290,17 +288,26 @@ discard_deferred_rows(void *arg)
 
 static const TdDeferredWrites deferred_rows = {send_deferred_rows, discard_deferred_rows};
 
+static bool
+reads_system_column(Node *node, void *unused)
+{
+	if (node != NULL && IsA(node, Var))
+		return ((Var *) node)->varattno < 0;
+	return expression_tree_walker(node, reads_system_column, NULL);
+}
+
 /* A volatile function might catch the error of an earlier row, which is not its own. */
 static bool
 statement_may_defer(const QueryDesc *query)
 {
-	const PlannedStmt *plan = query->plannedstmt;
+	const ModifyTableState *insert = (const ModifyTableState *) query->planstate;
 
-	return query->operation == CMD_INSERT && !plan->hasReturning && !plan->hasModifyingCTE &&
-		   IsA(query->planstate, ModifyTableState) &&
-		   (((ModifyTableState *) query->planstate)->mt_partition_tuple_routing == NULL ||
-			((ModifyTableState *) query->planstate)->rootResultRelInfo->ri_TrigDesc == NULL) &&
-		   !td_load_plan_may_read_tables(plan);
+	return query->operation == CMD_INSERT && !query->plannedstmt->hasModifyingCTE &&
+		   IsA(insert, ModifyTableState) &&
+		   !reads_system_column((Node *) ((ModifyTable *) insert->ps.plan)->returningLists, NULL) &&
+		   (insert->mt_partition_tuple_routing == NULL ||
+			insert->rootResultRelInfo->ri_TrigDesc == NULL) &&
+		   !td_load_plan_may_read_tables(query->plannedstmt);
 }
 
 static bool
