@@ -2,7 +2,8 @@
  * The rounds of the resolver.
  *
  * A round is one transaction, and lasts until every node has answered or failed once.  A frozen
- * node takes tdext.node_timeout to fail, so the others go on being surveyed meanwhile.
+ * node takes tdext.node_timeout to fail, so the others go on being surveyed meanwhile; what is left
+ * of those surveys is forgotten with the transaction.
  */
 #include "postgres.h"
 
@@ -161,12 +162,11 @@ responsive_nodes(const Survey *surveys, int count)
 	return members;
 }
 
-/* Takes the answers that have come, and sends what is due.  Returns whether any is awaited. */
+/* Takes the answers that have come, and sends what is due.  Returns whether the round goes on. */
 static bool
 tend_surveys(Survey *surveys, int count)
 {
 	bool round_goes_on = false;
-	bool awaited = false;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -176,12 +176,11 @@ tend_surveys(Survey *surveys, int count)
 	}
 	for (int i = 0; i < count; i++)
 	{
-		if (round_goes_on && surveys[i].call == NULL && silent_since[surveys[i].member->id] == 0 &&
+		if (round_goes_on && surveys[i].call == NULL &&
 			TimestampDifferenceExceeds(surveys[i].sent, GetCurrentTimestamp(), SURVEY_MS))
 			send_survey(&surveys[i]);
-		awaited |= surveys[i].call != NULL;
 	}
-	return awaited;
+	return round_goes_on;
 }
 
 static void
