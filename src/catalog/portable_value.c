@@ -191,9 +191,10 @@ adopt_row(Oid type, HeapTupleHeader row)
 static void
 check_bounds(Span *span, uint8 flags, const TypeCacheEntry *element)
 {
-	if (!(flags & (RANGE_EMPTY | RANGE_LB_NULL | RANGE_LB_INF)))
+	require(!(flags & (RANGE_LB_NULL | RANGE_UB_NULL)));
+	if (!(flags & (RANGE_EMPTY | RANGE_LB_INF)))
 		(void) next_value(span, element->typlen, element->typalign);
-	if (!(flags & (RANGE_EMPTY | RANGE_UB_NULL | RANGE_UB_INF)))
+	if (!(flags & (RANGE_EMPTY | RANGE_UB_INF)))
 		(void) next_value(span, element->typlen, element->typalign);
 }
 

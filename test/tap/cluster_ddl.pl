@@ -86,7 +86,7 @@ is( error_of(q{
 		EXPLAIN SELECT * FROM elsewhere.kept}),
 	'', 'what changes no shard needs no node');
 like(error_of($_), qr/node "node2"/, "$_ needs all")
-  for 'ALTER TABLE t ADD COLUMN x integer', 'DROP TABLE t', q{ALTER TYPE mood ADD VALUE 'x'};
+  for 'ALTER TABLE t ADD COLUMN x integer', 'DROP TABLE t CASCADE', q{ALTER TYPE mood ADD VALUE 'x'};
 $nodes[1]->start;
 is(columns_of('t') . agreed('SELECT enum_range(NULL::mood)'), '1id 3mood 4n{sad,fine}', 'and changes none without');
 
@@ -199,9 +199,7 @@ like(sql(q{SELECT problem FROM tdext.check_table('t')}), qr/^node "node1": \d+ r
 sql('TRUNCATE t');
 is(sum(rows_on_nodes('t')), 0, 'TRUNCATE empties every shard');
 
-# Damaged arrays, rows and ranges, sent as the default of a new column, are refused or harmless.
-is($nodes[0]->safe_psql('postgres', slurp_file('data/damaged_values.sql')),
-	't|t|t', 'a node takes sound values, refuses some damaged ones, and survives the rest');
+is(sql(slurp_file('data/damaged_values.sql')), 't', 'nodes take sound nested values, and refuse or survive damaged ones');
 
 # Autovacuum analyzes a shell.
 sql(q{INSERT INTO t SELECT i, 'sad', i % 4 + 1 FROM generate_series(1, 3000) i});
@@ -214,7 +212,7 @@ ok( $pe->poll_query_until(
 
 # A copy of the PE's database has no part in the cluster.
 $pe->safe_psql('template1', 'CREATE DATABASE copy TEMPLATE postgres');
-isnt(error_of($_, 'copy'), '', "a copy cannot $_") for 'TRUNCATE t', 'DROP TABLE t';
+like(error_of($_, 'copy'), qr/node "node\d"/, "a copy cannot $_") for 'TRUNCATE t', 'DROP TABLE t CASCADE';
 sql('DROP DATABASE copy');
 is(sql('SELECT count(*) FROM t'), 3000, 'and the original is whole');
 
