@@ -5,14 +5,14 @@
 #include <unistd.h>
 
 #include "src/cli/failure.h"
+#include "src/cli/fingerprint.h"
 #include "src/cli/progress.h"
 #include "src/cli/rejects.h"
 #include "src/cli/restart.h"
 #include "src/cli/server.h"
 
-/* Batches start small and grow, so that a file in the wrong layout hits ERRLIMIT early. */
+/* The first batch is small, so that a file in the wrong layout hits ERRLIMIT early. */
 #define FIRST_BATCH_RECORDS 1024
-#define BATCH_GROWTH 31
 #define MAX_BATCH_RECORDS (1 << 20)
 #define MAX_BATCH_BYTES (32 << 20)
 
@@ -115,7 +115,7 @@ next_record(Run *run, TdRecord *record)
 		return false;
 	run->position.records++;
 	run->position.fingerprint =
-		td_restart_fingerprint(run->position.fingerprint, record->bytes, record->length);
+		td_fingerprint_add(run->position.fingerprint, record->bytes, record->length);
 	return true;
 }
 
@@ -150,9 +150,8 @@ records_before_checkpoint(const Run *run, int most)
 static int
 read_batch(Run *run)
 {
-	int64_t grown = FIRST_BATCH_RECORDS + run->position.records * BATCH_GROWTH;
-	int most =
-		records_before_checkpoint(run, grown < MAX_BATCH_RECORDS ? (int) grown : MAX_BATCH_RECORDS);
+	int most = records_before_checkpoint(
+		run, run->position.records < FIRST_BATCH_RECORDS ? FIRST_BATCH_RECORDS : MAX_BATCH_RECORDS);
 	int count = 0;
 	TdRecord record;
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/cli/failure.h"
+#include "src/cli/fingerprint.h"
 #include "src/cli/restart.h"
 #include "src/cli/server.h"
 #include "src/cli/table.h"
@@ -39,30 +40,11 @@ td_restart_drop(const char *log_table)
 	td_server_run(td_pool_printf("DROP TABLE %s", log_table));
 }
 
-int64_t
-td_restart_fingerprint(int64_t fingerprint, const char *bytes, size_t length)
-{
-	uint64_t state = (uint64_t) fingerprint + length;
-
-	for (size_t at = 0; at < length; at += sizeof(uint64_t))
-	{
-		uint64_t word = 0;
-
-		if (length - at >= sizeof(word))
-			memcpy(&word, bytes + at, sizeof(word));
-		else
-			memcpy(&word, bytes + at, length - at);
-		state = (state ^ word) * UINT64_C(0x9E3779B97F4A7C15);
-		state ^= state >> 32;
-	}
-	return (int64_t) (state >> 1);
-}
-
 /* Keys hold file names, which need not be valid text, so the table has their fingerprints. */
 static long long
 step_of(const char *key)
 {
-	return td_restart_fingerprint(0, key, strlen(key));
+	return td_fingerprint_add(0, key, strlen(key));
 }
 
 bool

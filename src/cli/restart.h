@@ -16,7 +16,4 @@ extern bool td_restart_read(const char *log_table, const char *key, int64_t *num
 extern void td_restart_write(const char *log_table, const char *key, const int64_t *numbers,
 							 int count);
 
-/* Mixes bytes into a fingerprint, which tells whether a restart has the same input. */
-extern int64_t td_restart_fingerprint(int64_t fingerprint, const char *bytes, size_t length);
-
 #endif

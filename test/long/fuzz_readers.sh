@@ -35,5 +35,5 @@ printf '\4\0\x1a\x26\x4a\x7a\0\0\0\0%s\n' '123|1.25|2024-02-29|ab' '|||' >"$dir/
 mkdir -p "$dir/archives"
 printf '%s\0' 000000000168 now UTF8 2 100 99 0 c c c '' '' schema '"c"' me '' '' '' \
 	114 99 0 c d d '' '' table '"c"."d"' me '' '' '' 98 1 INDEX d_i \
-	'CREATE INDEX "d_i" ON "c"."d" ($$x$$, '"'\"c\".\"d\"'"'::"regclass")' 0 '' >"$dir/archives/contents"
+	'CREATE INDEX "d_i" ON "c"."d" (1, '"'\"c\".\"d\"'"'::"regclass")' 0 '' >"$dir/archives/contents"
 fuzz_all "$dir" TDEXT_READER scripts records archives

@@ -70,6 +70,7 @@ subtest 'every kind of table' => sub {
 	is(sql('INSERT INTO shop.plain DEFAULT VALUES RETURNING id', 'empty'), 3001, '... and the state of identities');
 
 	sql('DELETE FROM shop.sales; DROP TABLE shop.odd CASCADE; CREATE TABLE shop.later (a int); CREATE TABLE shop.spared (a int)');
+	refused('RESTORE DATA TABLES (shop) (EXCLUDE TABLES (spread)), FILE = shop.arc', qr/spread is neither/, 'a mistyped exclusion');
 	like(arc_ok('RESTORE DATA TABLES (shop) (EXCLUDE TABLES (spared)), FILE = shop.arc'), qr/"later" is not in the archive/, 'a newer table goes');
 	sql('DROP TABLE shop.spared');
 	is(sql($describe . $more) . definitions('shop'), $rows . $definitions, 'it restores over itself');
@@ -177,12 +178,12 @@ subtest 'a damaged archive' => sub {
 		refused('RESTORE DATA TABLES (mart), FILE = bad.arc', qr/damaged|truncated/, "a bit of byte $at");
 	}
 
-	my @blocks = unpack 'x24 (V/a)*', $whole;
+	my @parts = unpack 'x24 (V/a a8)*', $whole;    # each block's frame, then its fingerprint
 	my %files = (
 		'no byte' => q{},
 		'half' => substr($whole, 0, $size / 2),
-		'no last block' => pack('a24 (V/a)*', $whole, @blocks[ 0 .. $#blocks - 1 ]),
-		'a block left out' => pack('a24 (V/a)*', $whole, @blocks[ 0, 1, 3 .. $#blocks ]),
+		'no last block' => pack('a24 (V/a a8)*', $whole, @parts[ 0 .. $#parts - 2 ]),
+		'a block left out' => pack('a24 (V/a a8)*', $whole, @parts[ 0 .. 3, 6 .. $#parts ]),
 		'more at the end' => "$whole\n");
 	for my $fault (sort keys %files)
 	{
@@ -203,10 +204,11 @@ subtest 'a damaged archive' => sub {
 sub start_blocked
 {
 	my ($script) = @_;
-	my $job = IPC::Run::start([ 'tdext', 'arc' ], '<', \"LOGON tdp/etl;\n$script;\n", '>&', \my $output);
 
-	$job->pump_nb;
-	$node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted') or BAIL_OUT($output);
+	write_file('blocked', "LOGON tdp/etl;\n$script;\n");
+	my $job = IPC::Run::start([ 'tdext', 'arc', 'blocked' ], '>&', \my $output);
+
+	$node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted') or fail('the script waits');
 	return $job;
 }
 

@@ -15,6 +15,7 @@
 
 #include "src/cli/arc/file.h"
 #include "src/cli/failure.h"
+#include "src/cli/fingerprint.h"
 #include "src/cli/progress.h"
 
 #define MAGIC "TDEXTARC"
@@ -156,6 +157,14 @@ td_archive_create(const char *path)
 	return archive;
 }
 
+/* zstd's own checksum is of the contents, and misses damage to the bits of a frame that it ignores.
+ */
+static uint64_t
+fingerprint_of_frame(const TdArchive *archive, size_t size)
+{
+	return htole64(td_fingerprint_add(0, archive->frame, size));
+}
+
 static void
 write_block(TdArchive *archive, BlockKind kind, int64_t rows)
 {
@@ -169,6 +178,7 @@ write_block(TdArchive *archive, BlockKind kind, int64_t rows)
 		td_fail_with(TD_EXIT_FATAL, "could not compress: %s", ZSTD_getErrorName(size));
 	put(archive, &(uint32_t){htole32(size)}, sizeof(uint32_t));
 	put(archive, archive->frame, size);
+	put(archive, &(uint64_t){fingerprint_of_frame(archive, size)}, sizeof(uint64_t));
 	archive->length = 0;
 }
 
@@ -239,11 +249,15 @@ read_block(TdArchive *archive)
 	const BlockHeader *header = &archive->block.header;
 	int64_t offset = archive->offset;
 	uint32_t size;
+	uint64_t fingerprint;
 
 	get(archive, &size, sizeof(size));
 	if ((size = le32toh(size)) > sizeof(archive->frame))
 		fail_on_damage(archive, offset, "a block is too long");
 	get(archive, archive->frame, size);
+	get(archive, &fingerprint, sizeof(fingerprint));
+	if (fingerprint != fingerprint_of_frame(archive, size))
+		fail_on_damage(archive, offset, "a block does not match its checksum");
 
 	size_t length = ZSTD_decompressDCtx(archive->decompressor, &archive->block,
 										sizeof(archive->block), archive->frame, size);

@@ -117,9 +117,10 @@ plan_item(const TdObjects *objects, const TdArcItem *item, const TdObjects *pres
 {
 	const char *database = stored_name(present, NULL, item->name.database);
 	const char *source = td_objects_resolve(objects, NULL, item->source.database);
-	const char *renamed = item->name.object && strcasecmp(item->name.object, item->source.object)
-							  ? td_objects_resolve(objects, source, item->source.object)
-							  : NULL;
+	const char *renamed =
+		item->name.object && strcasecmp(item->name.object, item->source.object) != 0
+			? td_objects_resolve(objects, source, item->source.object)
+			: NULL;
 
 	for (int i = 0; i < objects->count; i++)
 	{

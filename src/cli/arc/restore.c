@@ -60,6 +60,35 @@ fate_of(const Restore *restore, const TdObject *present)
 	return TD_CHOSEN;
 }
 
+static bool
+excludes_any(const TdArcItem *item, const TdObjects *objects)
+{
+	for (int i = 0; i < objects->count; i++)
+		if (td_objects_is_excluded(item, &objects->list[i]))
+			return true;
+	return false;
+}
+
+/* A name with a typing error would leave the table that was meant to be dropped. */
+static void
+check_exclusions(const Restore *restore, const TdArcStatement *statement, const TdObjects *present)
+{
+	for (const TdArcItem *item = statement->items; item < statement->items + statement->count;
+		 item++)
+	{
+		for (int i = 0; i < item->excluded_count; i++)
+		{
+			TdArcItem one = *item;
+
+			one.excluded = &item->excluded[i];
+			one.excluded_count = 1;
+			if (!excludes_any(&one, restore->objects) && !excludes_any(&one, present))
+				td_fail("the excluded table %s is neither in the archive nor on the server",
+						one.excluded->object);
+		}
+	}
+}
+
 static TdReplacement *
 drop_replaced(const Restore *restore, TdObjects *present)
 {
@@ -335,11 +364,12 @@ td_arc_restore(const TdArcStatement *statement, TdArchiveKind kind)
 			td_fail("chosen partitions go with RESTORE DATA of a table that holds rows itself");
 	}
 
-	td_server_run("BEGIN ISOLATION LEVEL READ COMMITTED");
+	td_server_run("BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE");
 	td_server_value("SELECT set_config('client_encoding', $1, true)", restore.contents->encoding);
 
 	TdObjects present = td_objects_list();
 
+	check_exclusions(&restore, statement, &present);
 	td_rename_contents(restore.contents, &present);
 	if (kind == TD_ARCHIVE_JOURNAL)
 		restore_journals(&restore);
