@@ -17,6 +17,7 @@
 #include "src/bynet/bynet.h"
 #include "src/txn/txn.h"
 #include "src/journal/capture.h"
+#include "src/dispatch/fallback/fallback.h"
 #include "src/am/am.h"
 #include "src/write/upkeep.h"
 #include "src/planner/planner.h"
@@ -55,6 +56,7 @@ _PG_init(void)
 	td_txn_init();
 	td_runnode_init();
 	td_capture_init();
+	td_fallback_init();
 	td_am_init();
 	td_upkeep_init();
 	td_planner_init();

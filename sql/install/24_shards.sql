@@ -2,9 +2,11 @@
 -- match, and 0 while they are not made yet.
 CREATE SEQUENCE tdext.storage_ids;
 CREATE MATERIALIZED VIEW tdext.placement_registry USING heap AS
-SELECT 0::oid AS relid, 0::bigint AS storage, 0 AS layout, ''::name AS map, 0::bigint AS fingerprint
+SELECT 0::oid AS relid, 0::bigint AS storage, 0 AS layout, ''::name AS map, 0::bigint AS fingerprint,
+       false AS fallback
 WHERE tdext.registry();
 CREATE UNIQUE INDEX ON tdext.placement_registry (relid);
+CREATE INDEX placement_by_storage ON tdext.placement_registry (storage);
 
 -- On the PE: users' objects of which nodes have a mirror, and the system whose OIDs those are.
 CREATE MATERIALIZED VIEW tdext.mirror_registry USING heap AS

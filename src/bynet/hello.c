@@ -135,7 +135,7 @@ join(StringInfo request, TdMembership asked)
 	if (now.cluster != 0 && now.cluster != asked.cluster)
 		refuse("The database is a node of another cluster.", "Use a new database.");
 	while (request->cursor < request->len)
-		if (td_service_get_node(request) == now.node)
+		if (td_service_get_node(request) == now.node && now.node != asked.node)
 			refuse("The database is a node of this cluster already.", NULL);
 	if (max_prepared_xacts == 0)
 		refuse("Prepared transactions are disabled.",

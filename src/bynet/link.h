@@ -84,6 +84,9 @@ extern bool td_link_cancel(TdLink *link);
 /* Closing rolls back the node's transaction, unless that is prepared.  Raises no error. */
 extern void td_link_close(TdLink *link);
 
+/* Whether it is connected, and busy or has heard from its node within that time. */
+extern bool td_link_seems_alive(TdLink *link, int within_ms);
+
 /* How many calls are under way. */
 extern int td_link_pending(const TdLink *link);
 

@@ -259,6 +259,17 @@ td_call_is_done(TdCall *call)
 	return call->state == TD_CALL_DONE || call->link->unheard != NULL;
 }
 
+bool
+td_link_seems_alive(TdLink *link, int within_ms)
+{
+	if (link->remote_pid != 0 &&
+		!TimestampDifferenceExceeds(link->peer->heard, GetCurrentTimestamp(), within_ms))
+		return true;
+	if (link->remote_pid != 0 && link->ncalls > 0)
+		td_link_serve(link);
+	return link->remote_pid != 0 && link->ncalls > 0;
+}
+
 void
 td_link_drain(TdLink *link, int calls)
 {

@@ -11,6 +11,7 @@
 #include "commands/sequence.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -33,6 +34,7 @@ enum
 	COLUMN_LAYOUT,
 	COLUMN_MAP,
 	COLUMN_FINGERPRINT,
+	COLUMN_FALLBACK,
 	COLUMN_COUNT
 };
 
@@ -45,6 +47,7 @@ typedef struct Cached
 } Cached;
 
 void (*td_placement_catch_up_hook)(Relation shell);
+int (*td_placement_server_hook)(const TdPlacement *placement, int slice, Snapshot snapshot);
 void (*td_placement_use_hook)(Relation shell, int64 storage);
 
 /* InvalidOid while the extension is being created, dropped or upgraded. */
@@ -67,6 +70,7 @@ deform(Relation registry, HeapTuple tuple, TdPlacementRecord *record)
 	record->layout = DatumGetInt32(values[COLUMN_LAYOUT]);
 	record->map = *DatumGetName(values[COLUMN_MAP]);
 	record->fingerprint = DatumGetUInt64(values[COLUMN_FINGERPRINT]);
+	record->fallback = DatumGetBool(values[COLUMN_FALLBACK]);
 	return DatumGetObjectId(values[COLUMN_RELID]);
 }
 
@@ -124,13 +128,32 @@ td_placement_write(Oid relid, const TdPlacementRecord *record)
 	{
 		Datum values[] = {ObjectIdGetDatum(relid), Int64GetDatum(record->storage),
 						  Int32GetDatum(record->layout), NameGetDatum(&record->map),
-						  UInt64GetDatum(record->fingerprint)};
+						  UInt64GetDatum(record->fingerprint), BoolGetDatum(record->fallback)};
 
 		td_registry_put(registry, ItemPointerIsValid(&tid) ? &tid : NULL, values, NULL);
 	}
 	else if (ItemPointerIsValid(&tid))
 		CatalogTupleDelete(registry, &tid);
 	table_close(registry, NoLock);
+}
+
+Oid
+td_placement_table_of(int64 storage)
+{
+	Relation registry = td_registry_open(REGISTRY, AccessShareLock);
+	TdPlacementRecord record;
+	ScanKeyData key;
+
+	ScanKeyInit(&key, COLUMN_STORAGE + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(storage));
+
+	SysScanDesc scan =
+		systable_beginscan(registry, td_registry_oid("placement_by_storage"), true, NULL, 1, &key);
+	HeapTuple tuple = systable_getnext(scan);
+	Oid relid = tuple ? deform(registry, tuple, &record) : InvalidOid;
+
+	systable_endscan(scan);
+	table_close(registry, AccessShareLock);
+	return relid;
 }
 
 TdPlacementRecord
@@ -153,7 +176,7 @@ cached_for(Relation rel)
 	TdPlacementRecord record;
 
 	if (find_newest(cached.registry, RelationGetRelid(rel), &record, &cached.tid))
-		cached.newest = (TdPlacement){record.storage, td_layout_get(record.layout)};
+		cached.newest = (TdPlacement){record.storage, td_layout_get(record.layout), RelationGetRelid(rel), record.fallback};
 	rel->rd_amcache = MemoryContextAlloc(CacheMemoryContext, sizeof(Cached));
 	return memcpy(rel->rd_amcache, &cached, sizeof(Cached));
 }
@@ -219,15 +242,25 @@ td_placement_get(Relation rel, Snapshot snapshot)
 	if (unlikely(td_placement_catch_up_hook != NULL))
 		td_placement_catch_up_hook(rel);
 	td_placement_use_hook(rel, cached_for(rel)->newest.storage);
-	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC)
-		return cached_for(rel)->newest;
-	return seen_by(*cached_for(rel), RelationGetRelid(rel), snapshot);
+
+	TdPlacement placement = snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC
+								? cached_for(rel)->newest
+								: seen_by(*cached_for(rel), RelationGetRelid(rel), snapshot);
+
+	placement.writing = placement.fallback && CheckRelationLockedByMe(rel, RowShareLock, true);
+	return placement;
+}
+
+bool
+td_placement_has_fallback(Relation rel)
+{
+	return td_placement_is_shell(rel) && cached_for(rel)->newest.fallback;
 }
 
 int
 td_placement_server(const TdPlacement *placement, int slice, Snapshot snapshot)
 {
-	return slice;
+	return placement->fallback ? td_placement_server_hook(placement, slice, snapshot) : slice;
 }
 
 const char *

@@ -15,6 +15,10 @@ typedef struct TdPlacement
 {
 	int64 storage;			/* names the shards; never used again */
 	const TdLayout *layout; /* NULL if the rows lie in the relation itself */
+	Oid relid;
+	bool fallback; /* each slice has a second shard, on its buddy */
+	bool writing;  /* with fallback: the relation is locked for writing, or for locking rows */
+	bool other;	   /* see td_fallback_other() */
 } TdPlacement;
 
 /*
@@ -40,8 +44,14 @@ extern TdPlacement td_placement_get(Relation rel, Snapshot snapshot);
 /* Told of each placement that td_placement_get() gives for a shell. */
 extern void (*td_placement_use_hook)(Relation shell, int64 storage);
 
-/* The node that serves a slice for that snapshot, which may be NULL as above. */
+/*
+ * The node that serves a slice for that snapshot, which may be NULL as above.  For a table with
+ * fallback this may wait for a failover, and raises an error if no node can.
+ */
 extern int td_placement_server(const TdPlacement *placement, int slice, Snapshot snapshot);
+
+/* Whether a locked relation is a shell with fallback.  It has no side effects. */
+extern bool td_placement_has_fallback(Relation rel);
 
 /* The name of the map of a tdext relation. */
 extern const char *td_placement_map(Relation rel);
@@ -60,6 +70,7 @@ typedef struct TdPlacementRecord
 {
 	int64 storage;
 	int32 layout;
+	bool fallback;
 	NameData map;
 	uint64 fingerprint; /* of the description that the shards match; 0 while there are none */
 } TdPlacementRecord;
@@ -73,11 +84,17 @@ extern bool td_placement_read(Oid relid, TdPlacementRecord *record);
  */
 extern void td_placement_write(Oid relid, const TdPlacementRecord *record);
 
+/* The shell that has the storage now, or InvalidOid. */
+extern Oid td_placement_table_of(int64 storage);
+
 /* A record with a new storage id, for a map that is not local. */
 extern TdPlacementRecord td_placement_allot(const char *map, const TdLayout *layout);
 
 /* Is any shell on the node?  With 0, is there any shell? */
 extern bool td_placement_any_on(int node);
+
+/* Answers td_placement_server() for a table with fallback. */
+extern int (*td_placement_server_hook)(const TdPlacement *placement, int slice, Snapshot snapshot);
 
 /* Set while some shards lag behind their shells; td_placement_get() calls it first. */
 extern void (*td_placement_catch_up_hook)(Relation shell);

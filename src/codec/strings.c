@@ -217,7 +217,7 @@ decode_across_pages(const TdStrings *strings, uint32 start, uint32 size, uint8 *
 }
 
 static uint8 *
-allocate_block(const TdStrings *strings, const Block *block, TdPlacement placement)
+allocate_block(const TdStrings *strings, const Block *block, TdStringPlacement placement)
 {
 	uint64 size = 0;
 
@@ -237,7 +237,7 @@ allocate_block(const TdStrings *strings, const Block *block, TdPlacement placeme
 }
 
 static void
-decode_block(const TdStrings *strings, const Block *block, TdPlacement placement, Datum *out)
+decode_block(const TdStrings *strings, const Block *block, TdStringPlacement placement, Datum *out)
 {
 	const TdSymbolTable *symbols = strings->symbols;
 	uint8 *next = allocate_block(strings, block, placement);
@@ -264,7 +264,7 @@ decode_block(const TdStrings *strings, const Block *block, TdPlacement placement
 }
 
 void
-td_strings_decode(const TdStrings *strings, TdRows rows, TdPlacement placement, Datum *out)
+td_strings_decode(const TdStrings *strings, TdRows rows, TdStringPlacement placement, Datum *out)
 {
 	Block block;
 

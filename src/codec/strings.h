@@ -26,11 +26,11 @@ typedef struct TdStrings
 } TdStrings;
 
 /* Where decoded varlenas start: `skew` bytes past a multiple of `align`, which is 4 or 8. */
-typedef struct TdPlacement
+typedef struct TdStringPlacement
 {
 	uint32 align;
 	uint32 skew;
-} TdPlacement;
+} TdStringPlacement;
 
 extern void td_strings_encode(StringInfo out, const TdBytes *strings, uint32 count,
 							  TdEffort effort);
@@ -39,7 +39,7 @@ extern void td_strings_encode(StringInfo out, const TdBytes *strings, uint32 cou
 extern void td_strings_open(TdStrings *strings, TdSlice *input, uint32 count);
 
 /* Makes varlenas in the current context.  TD_SOURCE_SLACK readable bytes follow each. */
-extern void td_strings_decode(const TdStrings *strings, TdRows rows, TdPlacement placement,
+extern void td_strings_decode(const TdStrings *strings, TdRows rows, TdStringPlacement placement,
 							  Datum *out);
 
 extern const char *td_strings_encoding_name(const TdStrings *strings);

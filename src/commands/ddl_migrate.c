@@ -30,6 +30,7 @@
 #include "src/txn/serial.h"
 #include "src/journal/capture.h"
 #include "src/write/pack.h"
+#include "src/dispatch/fallback/fallback.h"
 #include "src/dispatch/shard_ddl.h"
 #include "src/dispatch/shard_rows.h"
 #include "src/dispatch/shard_size.h"
@@ -344,6 +345,13 @@ migrate_shards(Relation shell, List *markers, bool deletes, Tuplestorestate *sav
 	AtEOXact_GUC(true, settings);
 	(void) td_table_build(shell, markers);
 	td_serial_write(shell);
+	td_fallback_flush(&placement);
+	if (placement.fallback)
+	{
+		TdPlacement other = td_fallback_other(placement);
+
+		(void) td_shardrows_begin(&other, "shard.migrate", body, td_shardddl_writing(), desc, &removed);
+	}
 
 	TdShardRows *rows = td_shardrows_begin(&placement, "shard.migrate", body, td_shardddl_writing(),
 										   desc, &removed);
@@ -351,6 +359,7 @@ migrate_shards(Relation shell, List *markers, bool deletes, Tuplestorestate *sav
 	check_removal(shell, removed);
 	while (saved != NULL && td_shardrows_next(rows, values, nulls) != 0)
 		tuplestore_putvalues(saved, desc, values, nulls);
+	td_fallback_discard(&placement);
 	td_shardsize_removed(shell, removed);
 	td_definition_store(shell, markers);
 	td_shardddl_match(shell);

@@ -23,6 +23,7 @@
 #include "src/bynet/service.h"
 #include "src/write/pack.h"
 #include "src/write/pack_move.h"
+#include "src/dispatch/fallback/fallback.h"
 #include "src/dispatch/shard_ddl.h"
 #include "src/dispatch/shard_rows.h"
 #include "src/commands/inspect.h"
@@ -94,10 +95,23 @@ check_slices(Relation shell, const TdPlacement *placement, ReturnSetInfo *result
 }
 
 static void
-inspect_shards(Relation shell, TdInspection kind, ReturnSetInfo *result)
+check_copies(Relation shell, const TdPlacement *placement, ReturnSetInfo *result)
+{
+	Datum values[PROBLEM_COLUMN + 1] = {0};
+	bool nulls[PROBLEM_COLUMN + 1] = {true, true, false};
+	ListCell *cell;
+
+	foreach(cell, td_fallback_compare(placement, GetActiveSnapshot()))
+		add_problem(result, values, nulls, lfirst_int(cell),
+					psprintf("its rows of table \"%s\" differ from their fallback copy on node \"%s\"",
+							 RelationGetRelationName(shell),
+							 td_member_get(placement->layout->buddies[lfirst_int(cell)])->name));
+}
+
+static void
+inspect_copy(Relation shell, TdPlacement placement, TdInspection kind, ReturnSetInfo *result)
 {
 	Snapshot snapshot = GetActiveSnapshot();
-	TdPlacement placement = td_placement_get(shell, snapshot);
 	StringInfo body = makeStringInfo();
 	Datum *values = palloc(result->setDesc->natts * sizeof(Datum));
 	bool *nulls = palloc(result->setDesc->natts);
@@ -123,8 +137,25 @@ inspect_shards(Relation shell, TdInspection kind, ReturnSetInfo *result)
 		else
 			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
-	if (kind == TD_INSPECT_CHECK && tuplestore_tuple_count(result->setResult) == 0)
-		check_slices(shell, &placement, result);
+}
+
+static void
+inspect_shards(Relation shell, TdInspection kind, ReturnSetInfo *result)
+{
+	TdPlacement placement = td_placement_get(shell, GetActiveSnapshot());
+	TdPlacement other = td_fallback_other(placement);
+
+	other.writing = false;
+	inspect_copy(shell, placement, kind, result);
+	if (kind == TD_INSPECT_CHECK && placement.fallback)
+		inspect_copy(shell, other, kind, result);
+	if (kind != TD_INSPECT_CHECK || tuplestore_tuple_count(result->setResult) > 0)
+		return;
+	check_slices(shell, &placement, result);
+
+	/* This transaction's own changes reach the other copy only when it commits. */
+	if (!placement.writing)
+		check_copies(shell, &placement, result);
 }
 
 Datum

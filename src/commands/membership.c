@@ -1,5 +1,5 @@
 /*
- * tdext.add_node(), alter_node() and drop_node(), and the contiguous maps that they make.
+ * tdext.add_node(), alter_node(), rebuild_node() and drop_node(), and the contiguous maps that they make.
  */
 #include "postgres.h"
 
@@ -16,10 +16,12 @@
 
 #include "src/catalog/map.h"
 #include "src/bynet/hello.h"
+#include "src/dispatch/fallback/fallback.h"
 #include "src/commands/membership.h"
 
 PG_FUNCTION_INFO_V1(td_sql_add_node);
 PG_FUNCTION_INFO_V1(td_sql_alter_node);
+PG_FUNCTION_INFO_V1(td_sql_rebuild_node);
 PG_FUNCTION_INFO_V1(td_sql_drop_node);
 
 static emit_log_hook_type next_log;
@@ -28,7 +30,7 @@ static bool
 may_hold_password(const char *statement)
 {
 	return statement != NULL && (strcasestr(statement, "add_node") != NULL ||
-								 strcasestr(statement, "alter_node") != NULL);
+								 strcasestr(statement, "alter_node") != NULL || strcasestr(statement, "rebuild_node") != NULL);
 }
 
 static void
@@ -195,6 +197,30 @@ td_sql_add_node(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* The monitor may have changed that meanwhile. */
+static void
+store_keeping_state(TdMember *member)
+{
+	td_fallback_lock_fence();
+	member->state = td_member_get(member->id)->state;
+	td_member_store(member);
+}
+
+Datum
+td_sql_rebuild_node(PG_FUNCTION_ARGS)
+{
+	begin_change(fcinfo, 1);
+
+	TdMember member = *td_member_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+
+	if (!PG_ARGISNULL(1))
+		member.conninfo = conninfo_argument(fcinfo);
+	td_link_greet(&member, TD_HELLO_JOIN);
+	store_keeping_state(&member);
+	td_fallback_write_off(member.id);
+	PG_RETURN_VOID();
+}
+
 Datum
 td_sql_alter_node(PG_FUNCTION_ARGS)
 {
@@ -210,7 +236,7 @@ td_sql_alter_node(PG_FUNCTION_ARGS)
 	}
 	if (!PG_ARGISNULL(2))
 		member.clique = clique_argument(fcinfo);
-	td_member_store(&member);
+	store_keeping_state(&member);
 	if (spread_over_members(newest->layout) != newest->layout)
 		make_map();
 	PG_RETURN_VOID();
@@ -251,6 +277,7 @@ td_sql_drop_node(PG_FUNCTION_ARGS)
 		else
 			kept = map;
 	}
+	td_fallback_lock_fence();
 	td_member_remove(member->id);
 	if (kept == NULL || (kept->layout ? kept->layout->nslices : 0) != list_length(td_member_list()))
 		td_map_store(kept ? newest->number + 1 : 1, spread_over_members(newest->layout));

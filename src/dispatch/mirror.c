@@ -35,6 +35,7 @@ typedef struct Shipment
 	StringInfoData request;
 	ObjectAddresses *visited;
 	List *changed; /* of TdMirrored */
+	bool refreshes; /* the nodes' mirrors may differ even if the original has not changed */
 } Shipment;
 
 bool
@@ -168,7 +169,7 @@ add_object(Shipment *shipment, const ObjectAddress *object)
 		add_object(shipment, lfirst(cell));
 	pq_sendint32(&shipment->request, object->classId);
 	pq_sendint32(&shipment->request, object->objectId);
-	pq_sendbyte(&shipment->request, !is_current(object, fingerprint));
+	pq_sendbyte(&shipment->request, shipment->refreshes || !is_current(object, fingerprint));
 	pq_sendint32(&shipment->request, bytes->len);
 	pq_sendbytes(&shipment->request, bytes->data, bytes->len);
 	if (!is_current(object, fingerprint))
@@ -180,6 +181,21 @@ add_object(Shipment *shipment, const ObjectAddress *object)
 	}
 }
 
+/* Whoever passes a node over holds this in share mode, and td_mirror_refresh() waits for them. */
+static void
+lock_node(int node, LOCKMODE mode)
+{
+	lock_object(&(ObjectAddress){InvalidOid, node}, mode);
+}
+
+static bool
+is_passed_over(int node)
+{
+	if (td_member_get(node)->state == TD_MEMBER_DOWN)
+		lock_node(node, ShareLock);
+	return td_member_get(node)->state == TD_MEMBER_DOWN;
+}
+
 static List *
 all_nodes(void)
 {
@@ -188,7 +204,8 @@ all_nodes(void)
 
 	td_map_lock_for_use();
 	foreach(cell, td_member_list())
-		nodes = lappend_int(nodes, ((const TdMember *) lfirst(cell))->id);
+		if (!is_passed_over(((const TdMember *) lfirst(cell))->id))
+			nodes = lappend_int(nodes, ((const TdMember *) lfirst(cell))->id);
 	return nodes;
 }
 
@@ -205,9 +222,9 @@ call_nodes(const List *nodes, const StringInfoData *request)
 
 /* If anything has changed it goes to all nodes, and otherwise only to the given ones. */
 static void
-ship(const List *objects, const List *nodes)
+ship_as(const List *objects, const List *nodes, bool refreshes)
 {
-	Shipment shipment = {.visited = new_object_addresses()};
+	Shipment shipment = {.visited = new_object_addresses(), .refreshes = refreshes};
 	ListCell *cell;
 
 	initStringInfo(&shipment.request);
@@ -221,6 +238,12 @@ ship(const List *objects, const List *nodes)
 
 		td_mirrored_set(changed->class, changed->object, changed->fingerprint);
 	}
+}
+
+static void
+ship(const List *objects, const List *nodes)
+{
+	ship_as(objects, nodes, false);
 }
 
 static bool
@@ -298,13 +321,26 @@ td_mirror_prepare_nodes(const TdLayout *layout)
 	List *nodes = NIL;
 
 	for (int i = 0; td_mirrored_list() != NIL && i < layout->nslices; i++)
-		if (!td_placement_any_on(layout->slices[i]))
+		if (!td_placement_any_on(layout->slices[i]) && !is_passed_over(layout->slices[i]))
 			nodes = lappend_int(nodes, layout->slices[i]);
 	if (nodes == NIL)
 		return;
 	renew_outdated();
 	need_all(&all, InvalidOid);
 	ship(all.objects, nodes);
+}
+
+void
+td_mirror_refresh(int node)
+{
+	TdMirrorNeeds all = {0};
+
+	lock_node(node, ExclusiveLock);
+	if (td_mirrored_list() == NIL)
+		return;
+	renew_outdated();
+	need_all(&all, InvalidOid);
+	ship_as(all.objects, list_make1_int(node), true);
 }
 
 void

@@ -35,6 +35,9 @@ extern void td_mirror_provide(const TdMirrorNeeds *needs);
 /* Gives all mirrors to those nodes of a layout that are about to get their first shard. */
 extern void td_mirror_prepare_nodes(const TdLayout *layout);
 
+/* Brings all mirrors up to date on a node that has been down. */
+extern void td_mirror_refresh(int node);
+
 /*
  * The list is of ObjectAddresses that a command has changed or dropped, mirrored or not.  The first
  * is called before the shards follow that command, and the second after.  An address without an

@@ -19,6 +19,7 @@
 #include "src/catalog/shard.h"
 #include "src/catalog/table.h"
 #include "src/bynet/service.h"
+#include "src/dispatch/fallback/fallback.h"
 #include "src/dispatch/index_check.h"
 #include "src/dispatch/shard_columns.h"
 #include "src/dispatch/shard_ddl.h"
@@ -62,15 +63,16 @@ td_shardddl_call(const TdPlacement *placement, const char *service, const String
 	for (int i = 0; i < placement->layout->nslices; i++)
 	{
 		int slice = placement->layout->slices[i];
+		int node = td_placement_server(placement, slice, access.snapshot);
 
+		if (node == 0)
+			continue;
 		resetStringInfo(&request);
 		td_service_request(&request, service);
 		td_shard_put(&request, placement->storage, slice);
 		if (body != NULL)
 			appendBinaryStringInfo(&request, body->data, body->len);
-		calls =
-			lappend(calls, td_remote_call(td_placement_server(placement, slice, access.snapshot),
-										  &request, access));
+		calls = lappend(calls, td_remote_call(node, &request, access));
 	}
 	pfree(request.data);
 	return td_call_wait_all(calls);
@@ -82,12 +84,63 @@ td_shardddl_writing(void)
 	return (TdRemoteAccess){.writes = true, .cid = GetCurrentCommandId(true)};
 }
 
-static List *
-change_shards(const TdPlacementRecord *record, const char *service, const StringInfoData *body)
+static TdPlacement
+placement_of(Oid relid, const TdPlacementRecord *record)
 {
-	TdPlacement placement = {record->storage, td_layout_get(record->layout)};
+	return (TdPlacement){record->storage, td_layout_get(record->layout), relid, record->fallback,
+						 .writing = true};
+}
 
-	return td_shardddl_call(&placement, service, body, td_shardddl_writing());
+static List *
+call_all_copies(TdPlacement placement, const char *service, const StringInfoData *body,
+				TdRemoteAccess access)
+{
+	TdPlacement other = td_fallback_other(placement);
+	List *replies;
+
+	td_fallback_flush(&placement);
+	replies = td_shardddl_call(&placement, service, body, access);
+	if (placement.fallback)
+		replies = list_concat(replies, td_shardddl_call(&other, service, body, access));
+	return replies;
+}
+
+static List *
+change_shards(Relation shell, const TdPlacementRecord *record, const char *service,
+			  const StringInfoData *body)
+{
+	return call_all_copies(placement_of(RelationGetRelid(shell), record), service, body,
+						   td_shardddl_writing());
+}
+
+/* A journal always has it, so that a table can be rolled forward after its node's disk is lost. */
+static bool
+wants_fallback(Relation shell, const TdPlacementRecord *record)
+{
+	const TdTable *table = td_table_get(shell);
+	const TdLayout *layout = td_layout_get(record->layout);
+
+	return (table->fallback || table->is_journal) && layout->buddies[layout->slices[0]] != 0;
+}
+
+static void
+follow_fallback(Relation shell, TdPlacementRecord *record)
+{
+	TdPlacement before = placement_of(RelationGetRelid(shell), record);
+
+	if (record->fallback == wants_fallback(shell, record))
+		return;
+	record->fallback = !record->fallback;
+
+	TdPlacement after = placement_of(RelationGetRelid(shell), record);
+
+	if (record->fingerprint == 0)
+		td_fallback_begin_table(&after);
+	else if (record->fallback)
+		td_fallback_turn_on(&after);
+	else
+		td_fallback_turn_off(&before);
+	CacheInvalidateRelcache(shell);
 }
 
 static TdPlacementRecord
@@ -119,7 +172,7 @@ describe(Relation shell, Oid building)
 	pq_sendint32(bytes, description.needs.calls_user_code ? shell->rd_rel->relowner : InvalidOid);
 	appendBinaryStringInfo(bytes, markers->data, markers->len);
 	AtEOXact_GUC(true, settings);
-	description.fingerprint = hash_bytes_extended((const uint8 *) bytes->data, bytes->len, 0) | 1;
+	description.fingerprint = hash_bytes_extended((const uint8 *) bytes->data, bytes->len, table->fallback) | 1;
 	return description;
 }
 
@@ -165,15 +218,30 @@ send_description(Relation shell, Oid building)
 	if (record.fingerprint == 0)
 		td_mirror_prepare_nodes(td_layout_get(record.layout));
 	td_mirror_provide(&description.needs);
+	follow_fallback(shell, &record);
 	pq_sendbyte(body, record.fingerprint == 0);
 	pq_sendint32(body, building);
 	appendBinaryStringInfo(body, description.bytes.data, description.bytes.len);
-	foreach(cell, change_shards(&record, "shard.define", body))
+	foreach(cell, change_shards(shell, &record, "shard.define", body))
 		broken |= pq_getmsgbyte(lfirst(cell)) != 0;
 	record.fingerprint = description.fingerprint;
 	td_placement_write(RelationGetRelid(shell), &record);
 	CommandCounterIncrement();
 	return broken;
+}
+
+void
+td_shardddl_make(Relation shell, int slice, int node)
+{
+	Description description = describe(shell, InvalidOid);
+	StringInfo request = makeStringInfo();
+
+	td_service_request(request, "shard.define");
+	td_shard_put(request, record_of(shell).storage, slice);
+	pq_sendbyte(request, true);
+	pq_sendint32(request, InvalidOid);
+	appendBinaryStringInfo(request, description.bytes.data, description.bytes.len);
+	(void) td_call_wait(td_remote_call(node, request, td_shardddl_writing()));
 }
 
 void
@@ -205,7 +273,7 @@ td_shardddl_catch_up(Relation shell)
 	}
 	td_columns_put(body, RelationGetDescr(shell), &needs);
 	td_mirror_provide(&needs);
-	(void) change_shards(&record, "shard.extend", body);
+	(void) change_shards(shell, &record, "shard.extend", body);
 }
 
 void
@@ -217,8 +285,11 @@ td_shardddl_drop(Oid relid, Oid rewritten)
 		clustered.relid = InvalidOid;
 	if (!td_placement_read(relid, &record))
 		return;
+
+	TdPlacement placement = placement_of(relid, &record);
+
 	if (record.fingerprint != 0)
-		(void) change_shards(&record, "shard.drop", NULL);
+		td_fallback_drop_table(&placement);
 	td_placement_write(relid, NULL);
 }
 
@@ -226,9 +297,22 @@ void
 td_shardddl_truncate(Relation shell)
 {
 	TdPlacementRecord record = record_of(shell);
+	TdPlacement placement = placement_of(RelationGetRelid(shell), &record);
 
-	if (record.fingerprint != 0)
-		(void) change_shards(&record, "shard.truncate", NULL);
+	if (record.fingerprint == 0)
+		return;
+	td_fallback_discard(&placement);
+
+	List *replies = change_shards(shell, &record, "shard.truncate", NULL);
+
+	/* This is how a table without fallback gets over the loss of a disk. */
+	for (int i = 0; i < placement.layout->nslices; i++)
+	{
+		int slice = placement.layout->slices[i];
+
+		if (pq_getmsgbyte(list_nth(replies, i)) == 0)
+			td_shardddl_make(shell, slice, td_placement_server(&placement, slice, NULL));
+	}
 }
 
 void
@@ -240,7 +324,7 @@ td_shardddl_check_duplicates(Relation shell)
 
 	TdPlacementRecord record = record_of(shell);
 
-	(void) change_shards(&record, "shard.check_duplicates", NULL);
+	(void) change_shards(shell, &record, "shard.check_duplicates", NULL);
 }
 
 static StringInfo
@@ -267,7 +351,7 @@ td_shardddl_build_index(Relation shell, Relation index, IndexInfo *info)
 	{
 		TdPlacementRecord record = record_of(shell);
 
-		(void) change_shards(&record, "shard.build_index", index_body(index));
+		(void) change_shards(shell, &record, "shard.build_index", index_body(index));
 		return;
 	}
 	info->ii_BrokenHotChain |= send_description(shell, RelationGetRelid(index));
@@ -285,7 +369,7 @@ td_shardddl_validate_index(Relation shell, Relation index, Snapshot snapshot)
 	if (td_table_is_delta_index(index))
 		return;
 	access.snapshot = snapshot;
-	(void) td_shardddl_call(&placement, "shard.validate_index", index_body(index), access);
+	(void) call_all_copies(placement, "shard.validate_index", index_body(index), access);
 	if (index->rd_index->indisunique)
 		td_indexcheck_all_rows(shell, index);
 }
@@ -295,7 +379,7 @@ td_shardddl_cluster(Relation shell, Relation index)
 {
 	TdPlacementRecord record = record_of(shell);
 
-	(void) change_shards(&record, "shard.cluster", index_body(index));
+	(void) change_shards(shell, &record, "shard.cluster", index_body(index));
 	clustered.relid = RelationGetRelid(shell);
 	clustered.xid = GetCurrentTransactionId();
 }

@@ -32,6 +32,9 @@ extern void td_shardddl_add_needs(TdMirrorNeeds *needs);
 /* Makes the shards match the shell, whose catalog must agree with their rows. */
 extern void td_shardddl_match(Relation shell);
 
+/* Makes an empty shard for a slice, on a node that has none but has the mirrors. */
+extern void td_shardddl_make(Relation shell, int slice, int node);
+
 /* For the middle of a command: makes the shards if there are none, or else only adds columns. */
 extern void td_shardddl_catch_up(Relation shell);
 

@@ -181,8 +181,12 @@ static void
 serve_drop(StringInfo request, StringInfo reply)
 {
 	TdShardId id = td_shard_get(request);
-	Oid relid = lock_shard(id, AccessExclusiveLock);
 	ListCell *cell;
+
+	if (!OidIsValid(td_twin_find(key_of(id))))
+		return;
+
+	Oid relid = lock_shard(id, AccessExclusiveLock);
 
 	foreach(cell, td_twin_list(RelationRelationId, relid))
 		td_twin_set(((const TdTwin *) lfirst(cell))->key, InvalidOid);
@@ -195,6 +199,12 @@ static void
 serve_truncate(StringInfo request, StringInfo reply)
 {
 	TdShardId id = td_shard_get(request);
+	bool exists = OidIsValid(td_twin_find(key_of(id)));
+
+	pq_sendbyte(reply, exists);
+	if (!exists)
+		return;
+
 	char *name = get_rel_name(lock_shard(id, AccessExclusiveLock));
 
 	td_sharddefine_run(

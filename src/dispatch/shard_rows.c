@@ -20,6 +20,7 @@
 /* The rows of one slice. */
 typedef struct Source
 {
+	int slice;
 	int node;
 	TdHandleName *name;
 	StringInfo batch;
@@ -32,6 +33,7 @@ struct TdShardRows
 	TdPortableRow *codec;
 	MemoryContext batch_context;
 	MemoryContext row_context;
+	int count;
 	int place; /* among the sources */
 	Source sources[TD_MAX_NODES];
 };
@@ -141,10 +143,14 @@ td_shardrows_begin(const TdPlacement *placement, const char *service, const Stri
 	access.keeps = true;
 	for (int i = 0; i < rows->layout->nslices; i++)
 	{
-		Source *source = &rows->sources[i];
+		Source *source = &rows->sources[rows->count];
 		StringInfo request = makeStringInfo();
 
-		source->node = td_placement_server(placement, rows->layout->slices[i], access.snapshot);
+		source->slice = rows->layout->slices[i];
+		source->node = td_placement_server(placement, source->slice, access.snapshot);
+		if (source->node == 0)
+			continue;
+		rows->count++;
 		source->name = td_handle_name();
 		td_service_request(request, service);
 		td_shard_put(request, placement->storage, rows->layout->slices[i]);
@@ -187,14 +193,14 @@ td_shardrows_next(TdShardRows *rows, Datum *values, bool *nulls)
 	int slice = 0;
 
 	MemoryContextReset(rows->row_context);
-	while (slice == 0 && rows->place < rows->layout->nslices)
+	while (slice == 0 && rows->place < rows->count)
 	{
 		Source *source = &rows->sources[rows->place];
 
 		if (source->batch->cursor < source->batch->len)
 		{
 			td_portable_get_row(source->batch, rows->codec, values, nulls);
-			slice = rows->layout->slices[rows->place];
+			slice = source->slice;
 		}
 		else if (source->more)
 			fetch(rows, source);

@@ -37,6 +37,7 @@
 typedef struct Capture
 {
 	TdCaptured public;
+	bool ignored;
 	int suspended_at; /* the nesting level of the transaction that did so, or 0 */
 
 	/* These hold while the definition and the generation stay the same. */
@@ -104,10 +105,10 @@ td_capture_consumers(Relation rel)
 {
 	const TdTable *table = td_table_get(rel);
 	Oid journal = table->journal;
-	int consumers = 0;
+	int consumers = td_placement_has_fallback(rel) ? TD_CAPTURE_FALLBACK : 0;
 
 	if (OidIsValid(rel->rd_rel->relrewrite) || table->is_journal)
-		return 0;
+		return consumers;
 	if (td_logical_wanted(rel) && td_placement_is_shell(rel))
 		consumers |= TD_CAPTURE_PUBLICATION;
 	if (OidIsValid(journal) &&
@@ -126,7 +127,7 @@ refresh(Capture *capture, Relation rel, const TdTable *table)
 	if (td_watch_any && td_shard_identify(rel, &shard))
 	{
 		capture->public.storage = shard.storage;
-		capture->consumers = td_watch_consumers(shard.storage);
+		capture->consumers = capture->ignored ? 0 : td_watch_consumers(shard.storage);
 	}
 	else if (!td_placement_is_shell(rel))
 		capture->consumers = td_capture_consumers(rel);
@@ -438,6 +439,13 @@ td_capture_suspend(Relation rel, bool suspend)
 	else if (capture->suspended_at == 0)
 		capture->suspended_at = GetCurrentTransactionNestLevel();
 	transaction.any_suspended = true;
+	td_watch_reconsider();
+}
+
+void
+td_capture_ignore(Oid relid)
+{
+	find_capture(relid)->ignored = true;
 	td_watch_reconsider();
 }
 

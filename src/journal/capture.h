@@ -16,6 +16,7 @@
 
 #define TD_CAPTURE_JOURNAL 0x01
 #define TD_CAPTURE_PUBLICATION 0x02 /* of a shell; a local table logs its own changes */
+#define TD_CAPTURE_FALLBACK 0x04
 
 /* Registers this folder's callbacks and services.  Call it after src/txn/ has registered its own.
  */
@@ -51,6 +52,9 @@ extern void td_capture_catch_up(void);
 
 /* Keeps the table's changes out of its journal until the transaction ends, or no longer. */
 extern void td_capture_suspend(Relation rel, bool suspend);
+
+/* Captures nothing more of a shard in this transaction: it is a copy of one that is captured. */
+extern void td_capture_ignore(Oid relid);
 
 /* The consumers of a local table or a shell. */
 extern int td_capture_consumers(Relation rel);

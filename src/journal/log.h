@@ -16,6 +16,7 @@ typedef struct TdChangeLog TdChangeLog;
 typedef enum TdLogReader
 {
 	TD_LOG_FLUSH, /* journals and publications */
+	TD_LOG_FALLBACK,
 	TD_LOG_READERS
 } TdLogReader;
 

@@ -36,6 +36,7 @@ static struct
 
 	/* The rest is the PE's. */
 	bool publishes;
+	bool flushes; /* FALLBACK takes the changes by itself */
 	uint32 step;
 	CommandId command; /* of that step */
 	Told told[TD_MAX_NODES + 1];
@@ -88,6 +89,7 @@ set_watch(int64 storage, Oid relid, int consumers)
 	}
 	*watch = (TdWatch){storage, relid, consumers};
 	transaction.publishes |= (consumers & TD_CAPTURE_PUBLICATION) != 0;
+	transaction.flushes |= (consumers & ~TD_CAPTURE_FALLBACK) != 0;
 	transaction.version++;
 }
 
@@ -96,7 +98,7 @@ note_shell(Relation shell, int64 storage)
 {
 	const TdTable *table = td_table_get(shell);
 
-	if ((!OidIsValid(table->journal) && !XLogLogicalInfoActive() && transaction.watches == NIL) ||
+	if ((!OidIsValid(table->journal) && !XLogLogicalInfoActive() && transaction.watches == NIL && !td_placement_has_fallback(shell)) ||
 		(table == transaction.table && storage == transaction.storage &&
 		 td_watch_generation == transaction.generation) ||
 		!CheckRelationLockedByMe(shell, RowExclusiveLock, true))
@@ -141,6 +143,8 @@ before_write(int node, CommandId command)
 	if (transaction.told[node].version != transaction.version ||
 		transaction.told[node].step != transaction.step)
 		tell_node(node);
+	if (!transaction.flushes)
+		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
@@ -229,7 +233,7 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	td_watch_reconsider();
-	if (transaction.written == NULL)
+	if (transaction.watches == NIL)
 		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);

@@ -260,7 +260,7 @@ sample_shards(Sample *sample, const TdPlacement *placement)
 		td_portable_put_type(request, sample->stats.attrtypid);
 		pq_sendint16(request, (uint16) (sample->wanted / layout->nslices));
 		calls = lappend(calls,
-						td_remote_call(td_placement_server(placement, layout->slices[i], snapshot),
+						td_remote_call(td_placement_server(placement, layout->slices[i], NULL),
 									   request, (TdRemoteAccess){.snapshot = snapshot}));
 	}
 	foreach(cell, td_call_wait_all(calls))

@@ -27,7 +27,7 @@ struct TdColumn
 	TdChunkHeader chunk;
 	TdColumnStats stats;
 	TdStorageType type;
-	TdPlacement placement;
+	TdStringPlacement placement;
 	bool ready; /* the members below are set */
 	TdIntegers nulls;
 	TdIntegers scales;

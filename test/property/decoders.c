@@ -107,7 +107,7 @@ read_strings(TdSlice input, uint32 count)
 		TdRows rows = choose_rows(count, choice);
 		Datum *values = palloc(sizeof(Datum) * rows.count);
 
-		td_strings_decode(&strings, rows, (TdPlacement){sizeof(int64), VARHDRSZ}, values);
+		td_strings_decode(&strings, rows, (TdStringPlacement){sizeof(int64), VARHDRSZ}, values);
 		for (uint32 i = 0; i < rows.count; i++)
 			touch(DatumGetPointer(values[i]),
 				  VARSIZE(DatumGetPointer(values[i])) + TD_SOURCE_SLACK);

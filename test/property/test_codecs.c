@@ -115,7 +115,7 @@ strings_round_trip(void)
 	for (int read = 0; read < READS_PER_CASE; read++)
 	{
 		TdRows rows = sample_rows(count);
-		TdPlacement placement = {4U << read % 2, VARHDRSZ * (read / 2 % 2)};
+		TdStringPlacement placement = {4U << read % 2, VARHDRSZ * (read / 2 % 2)};
 		Datum *decoded = palloc(sizeof(Datum) * rows.count);
 
 		td_strings_decode(&strings, rows, placement, decoded);

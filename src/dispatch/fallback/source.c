@@ -1,0 +1,184 @@
+/*
+ * Reads a shard's change log, its recovery journal or its rows as batches.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/indexing.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "src/catalog/registry.h"
+#include "src/catalog/twin.h"
+#include "src/journal/capture.h"
+#include "src/dispatch/fallback/source.h"
+
+#define JOURNAL "recovery_registry"
+#define COLUMN_CHANGES 3
+
+/* What is done with each row of a shard. */
+typedef struct Visit
+{
+	void (*row)(struct Visit *visit, TdValues row);
+	const TdShape *shape;
+	StringInfoData bytes;
+	int header_size;
+	TdBatchSink sink;
+	void *argument;
+	uint64 digest;
+} Visit;
+
+static bool
+read_log(TdShardId shard, TdBatchSink sink, void *argument)
+{
+	Oid relid = td_twin_find((TdTwinKey){TD_TWIN_SHARD, shard.slice, shard.storage});
+	ListCell *cell;
+
+	foreach(cell, td_capture_list())
+	{
+		const TdCaptured *captured = lfirst(cell);
+
+		while (captured->relid == relid && td_log_has_more(captured->log, TD_LOG_FALLBACK))
+		{
+			bytea *batch = td_log_take(captured->log, TD_LOG_FALLBACK);
+			bool goes_on = sink(batch, argument);
+
+			pfree(batch);
+			CHECK_FOR_INTERRUPTS();
+			if (!goes_on)
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool
+read_journal(TdShardId shard, TdBatchSink sink, void *argument)
+{
+	Relation journal = td_registry_open(JOURNAL, RowExclusiveLock);
+	ScanKeyData keys[2];
+	bool goes_on = true;
+
+	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(shard.storage));
+	ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(shard.slice));
+
+	SysScanDesc scan = td_registry_scan(journal, GetActiveSnapshot(), lengthof(keys), keys);
+
+	for (HeapTuple tuple; goes_on && (tuple = systable_getnext(scan)) != NULL;)
+	{
+		bool isnull;
+		bytea *batch = DatumGetByteaPCopy(
+			heap_getattr(tuple, COLUMN_CHANGES, RelationGetDescr(journal), &isnull));
+
+		CHECK_FOR_INTERRUPTS();
+		goes_on = sink(batch, argument);
+		pfree(batch);
+		CatalogTupleDelete(journal, &tuple->t_self);
+	}
+	systable_endscan(scan);
+	table_close(journal, NoLock);
+	return !goes_on;
+}
+
+void
+td_source_keep(TdShardId shard, const bytea *batch)
+{
+	Relation journal = td_registry_open(JOURNAL, RowExclusiveLock);
+	Datum values[] = {Int64GetDatum(shard.storage), Int32GetDatum(shard.slice),
+					  PointerGetDatum(batch)};
+
+	td_registry_put(journal, NULL, values, NULL);
+	table_close(journal, NoLock);
+}
+
+static void
+visit_rows(Relation shard, Visit *visit)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext shard row", ALLOCSET_DEFAULT_SIZES);
+	TableScanDesc scan = table_beginscan(shard, GetActiveSnapshot(), 0, NULL);
+	TupleTableSlot *slot = table_slot_create(shard, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		visit->row(visit, (TdValues){slot->tts_values, slot->tts_isnull});
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	MemoryContextDelete(scratch);
+}
+
+static void
+end_batch(Visit *visit)
+{
+	(void) visit->sink(td_changes_finish(&visit->bytes), visit->argument);
+	visit->bytes.len = visit->header_size;
+}
+
+static void
+add_insertion(Visit *visit, TdValues row)
+{
+	td_changes_put_row(&visit->bytes, visit->shape, TD_FORM_RAW,
+					   &(TdRowChange){.kind = TD_IMAGE_INSERT, .after = row});
+	if (visit->bytes.len >= TD_CHANGES_SIZE)
+		end_batch(visit);
+}
+
+static void
+read_rows(TdShardId id, TdBatchSink sink, void *argument)
+{
+	Relation shard = td_shard_open(id, AccessShareLock);
+	Visit visit = {add_insertion, td_shape_make(RelationGetDescr(shard)), .sink = sink,
+				   .argument = argument};
+
+	td_changes_begin(&visit.bytes, visit.shape, TD_FORM_RAW);
+	visit.header_size = visit.bytes.len;
+	visit_rows(shard, &visit);
+	end_batch(&visit);
+	table_close(shard, NoLock);
+}
+
+bool
+td_source_read(TdShardId shard, TdSourceKind kind, TdBatchSink sink, void *argument)
+{
+	if (kind == TD_SOURCE_LOG)
+		return read_log(shard, sink, argument);
+	if (kind == TD_SOURCE_JOURNAL)
+		return read_journal(shard, sink, argument);
+	read_rows(shard, sink, argument);
+	return false;
+}
+
+static void
+add_to_digest(Visit *visit, TdValues row)
+{
+	resetStringInfo(&visit->bytes);
+	td_shape_put_row(&visit->bytes, visit->shape, TD_FORM_LASTING, row);
+	visit->digest += hash_bytes_extended((const uint8 *) visit->bytes.data, visit->bytes.len, 1);
+}
+
+uint64
+td_source_digest(TdShardId id)
+{
+	Relation shard = td_shard_open(id, AccessShareLock);
+	Visit visit = {add_to_digest, td_shape_make(RelationGetDescr(shard))};
+	int level = td_shape_fix_settings(visit.shape);
+
+	initStringInfo(&visit.bytes);
+	visit_rows(shard, &visit);
+	td_shape_restore_settings(level);
+	table_close(shard, NoLock);
+	return visit.digest;
+}
