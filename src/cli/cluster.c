@@ -15,6 +15,7 @@
 #include "src/cli/instance.h"
 #include "src/cli/server.h"
 #include "src/cli/standby.h"
+#include "src/cli/status.h"
 
 #define MAX_NODES 120
 #define MAX_PORT 65535
@@ -29,6 +30,7 @@ typedef struct Cluster
 	int port; /* 0 unless given */
 	const char *locale;
 	const char *clique;
+	const char *node; /* to rebuild */
 
 	TdInstance standby;
 	TdInstance instances[MAX_NODES + 1]; /* the PE, then the nodes */
@@ -40,11 +42,13 @@ static const char help[] =
 	"tdext cluster runs a PE and its nodes on this machine, as the current user.\n\n"
 	"Usage: tdext cluster create DIR [--nodes N] [--port P] [--locale NAME]\n"
 	"       tdext cluster add-node DIR [--port P] [--clique NAME]\n"
+	"       tdext cluster rebuild-node DIR NODE [--port P]\n"
 	"       tdext cluster add-standby DIR [--port P]\n"
 	"       tdext cluster start|stop|status|promote|drop-standby DIR\n\n"
 	"  create       makes and starts DIR/pe on port P (5432), and DIR/node1 to DIR/nodeN (2) on\n"
 	"               the ports after it; the locale is C.UTF-8 unless given\n"
 	"  add-node     adds the next node, and with it a map for new tables\n"
+	"  rebuild-node makes a node whose data directory is lost anew, from its buddies\n"
 	"  add-standby  gives the PE a standby that its commits wait for, on the port before its own\n"
 	"  promote      stops the PE and puts the standby in its place\n"
 	"  status       exits with 3 unless every instance is up\n\n"
@@ -170,6 +174,15 @@ running_pe(const Cluster *cluster)
 	return &cluster->instances[0];
 }
 
+static void
+prepare_for_node(Cluster *cluster)
+{
+	td_instance_connect(running_pe(cluster), TD_CLUSTER_DATABASE);
+	cluster->locale = td_server_value(
+		"SELECT datcollate FROM pg_catalog.pg_database WHERE datname = $1", TD_CLUSTER_DATABASE);
+	cluster->nodes_wanted = cluster->count;
+}
+
 static int
 add_node(Cluster *cluster)
 {
@@ -180,16 +193,43 @@ add_node(Cluster *cluster)
 
 	if (number > MAX_NODES)
 		td_fail("a cluster has at most %d nodes", MAX_NODES);
-	td_instance_connect(running_pe(cluster), TD_CLUSTER_DATABASE);
-	cluster->locale = td_server_value(
-		"SELECT datcollate FROM pg_catalog.pg_database WHERE datname = $1", TD_CLUSTER_DATABASE);
-	cluster->nodes_wanted = cluster->count;
+	prepare_for_node(cluster);
 	make_instance(cluster, find_node(cluster, number),
 				  cluster->port ? cluster->port : last->port + 1);
 	join_new_nodes(cluster);
 	printf("node%d is running on port %d.  New tables go to map %s; no table has moved.\n", number,
 		   cluster->instances[cluster->count - 1].port,
 		   td_server_value("SELECT tdext.default_map()", NULL));
+	return 0;
+}
+
+static int
+rebuild_node(Cluster *cluster)
+{
+	find_instances(cluster);
+	prepare_for_node(cluster);
+
+	const char *number = td_server_value(
+		"SELECT substring(name FROM '^node(\\d{1,3})$') FROM tdext.nodes WHERE name = $1",
+		cluster->node);
+
+	if (number == NULL)
+		td_fail("the cluster has no node \"%s\"", cluster->node);
+
+	TdInstance node = td_instance_find(cluster->home, cluster->node);
+
+	if (rmdir(node.data) != 0 && errno != ENOENT)
+		td_fail("\"%s\" is not empty; stop the node and move that away first", node.data);
+	make_instance(cluster, node,
+				  cluster->port ? cluster->port
+								: cluster->instances[0].port + (int) strtol(number, NULL, 10));
+	td_instance_connect(&cluster->instances[0], TD_CLUSTER_DATABASE);
+	cluster->existing = cluster->count;
+	PQclear(td_server_query(
+		"SELECT tdext.rebuild_node($1, $2)", 2,
+		(const char *[]){node.name,
+						 td_instance_conninfo(&cluster->instances[cluster->count - 1])}));
+	printf("%s is catching up; tdext cluster status shows how far it is.\n", node.name);
 	return 0;
 }
 
@@ -276,36 +316,12 @@ stop(Cluster *cluster)
 	return all ? 0 : TD_EXIT_FATAL;
 }
 
-/* Returns whether the instance is up, or is no longer needed. */
-static bool
-print_status(const Cluster *cluster, const TdInstance *instance)
-{
-	bool running = td_instance_is_running(instance);
-	const char *state = running ? "up" : "down";
-
-	if (td_server != NULL && instance == &cluster->standby)
-		state = td_standby_state();
-	else if (td_server != NULL && instance != &cluster->instances[0])
-		state = td_server_value("SELECT state FROM tdext.nodes WHERE name = $1", instance->name);
-	printf("%-8s %-6d %-8s %s\n", instance->name, instance->port, running ? "running" : "stopped",
-		   state ? state : "not in the cluster");
-	return state == NULL || (running && strcmp(state, "up") == 0);
-}
-
 static int
 status(Cluster *cluster)
 {
-	bool all = true;
-
 	find_instances(cluster);
-	if (td_instance_is_running(&cluster->instances[0]))
-		td_instance_connect(&cluster->instances[0], TD_CLUSTER_DATABASE);
-	printf("%-8s %-6s %-8s %s\n", "instance", "port", "server", "state");
-	for (int i = 0; i < cluster->count; i++)
-		all &= print_status(cluster, &cluster->instances[i]);
-	if (cluster->standby.port != 0)
-		all &= print_status(cluster, &cluster->standby);
-	return all ? 0 : EXIT_NOT_ALL_UP;
+	return td_status_print(cluster->instances, cluster->count, &cluster->standby) ? 0
+																				  : EXIT_NOT_ALL_UP;
 }
 
 typedef struct Command
@@ -317,6 +333,7 @@ typedef struct Command
 
 static const Command commands[] = {{"create", "npl", create},
 								   {"add-node", "pc", add_node},
+								   {"rebuild-node", "p", rebuild_node},
 								   {"add-standby", "p", add_standby},
 								   {"drop-standby", "", drop_standby},
 								   {"promote", "", promote},
@@ -380,10 +397,11 @@ parse_arguments(int argc, char **argv, Cluster *cluster)
 		else
 			cluster->locale = optarg;
 	}
-	if (command == NULL || argc - optind != 2)
-		td_fail("a command and a directory are needed; try tdext cluster --help");
+	if (command == NULL || argc - optind != (command->run == rebuild_node ? 3 : 2))
+		td_fail("wrong arguments; try tdext cluster --help");
 	if (geteuid() == 0)
 		td_fail("PostgreSQL does not run as root; run tdext cluster as another user");
+	cluster->node = argv[optind + 2];
 	cluster->home = resolve_home(argv[optind + 1], command->run == create);
 	return command;
 }

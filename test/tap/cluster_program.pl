@@ -3,12 +3,14 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
+use File::Path qw(remove_tree);
 use IPC::Run;
 use List::Util qw(all);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Tdext::Program qw(utility);
 use Test::More;
+use Time::HiRes qw(usleep);
 
 my $home = PostgreSQL::Test::Utils::tempdir_short() . q{/it's here};
 my $port;
@@ -37,6 +39,16 @@ sub cluster
 	my ($command, @options) = @_;
 
 	return join q{ }, utility([ 'cluster', $command, $home, @options ]);
+}
+
+sub await_all_up
+{
+	for (1 .. 5 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		return if cluster('status') =~ /^0/;
+		usleep(200_000);
+	}
+	croak cluster('status');
 }
 
 like(cluster('create', '--help'), qr/^0 .*add-node/s, 'there is help');
@@ -80,7 +92,20 @@ like(cluster('status'), qr/^3 .*node2 +\d+ +running +up.*node3 +\d+ +stopped/s, 
 is(cluster('stop'), '0 ', 'stop');
 like(cluster('status'), qr/^3 .*pe +$port +stopped/s, 'status needs no server');
 is(cluster('start'), '0 ', 'start');
+await_all_up();
 is(psql_on(0, 'SELECT count(*) FROM t'), 1000, 'the rows are there');
+
+# A lost disk.
+psql_on(0, q{CREATE TABLE kept USING tdext WITH (primary_index = 'k', fallback) AS TABLE t});
+like(cluster('rebuild-node', 'node3'), qr/^8 .*is not empty/, 'a node that has its data is not rebuilt');
+system(qw(pg_ctl stop -s -m immediate -D), "$home/node3") == 0 or croak 'pg_ctl failed';
+remove_tree("$home/node3");
+is(psql_on(0, 'SELECT count(*) FROM kept'), 1000, 'its buddy serves');
+like(cluster('status'), qr/^3 .*node3 +missing +down +2 .*public.kept +partial.*public.t +none/s, 'status says what is unprotected');
+like(cluster('rebuild-node', 'node3'), qr/^0 node3 is catching up/, 'rebuild-node');
+await_all_up();
+is(psql_on(0, q{SELECT protection, (SELECT count(*) FROM tdext.check_table(relid)) FROM tdext.tables WHERE fallback}),
+	'fallback|0', 'both copies are back');
 
 # The PE's standby.  The old PE is started again, as if it had only been cut off.
 like(cluster('promote'), qr/^8 .*holds no standby/, 'nothing to promote');
