@@ -46,6 +46,7 @@ typedef struct TdAnalyzer
 	bool block_finished;
 	double rows_to_skip;
 	TdShardRows *shards; /* for a shell, whose rows all count as packed */
+	uint32 received;	 /* from those */
 } TdAnalyzer;
 
 /* Core asks for the size just before it starts the scan, and the delta may grow in between. */
@@ -245,13 +246,19 @@ next_packed(TdScan *scan, TupleTableSlot *slot)
 	return true;
 }
 
+/* Core sorts its sample by TID, so each row gets a higher one than the last. */
 static bool
-next_of_shards(TdShardRows *shards, TupleTableSlot *slot)
+next_of_shards(TdAnalyzer *analyzer, TupleTableSlot *slot)
 {
 	ExecClearTuple(slot);
-	if (td_shardrows_next(shards, slot->tts_values, slot->tts_isnull) == 0)
+	if (td_shardrows_next(analyzer->shards, slot->tts_values, slot->tts_isnull) == 0)
 		return false;
-	ExecStoreVirtualTuple(slot);
+
+	HeapTuple tuple =
+		heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
+
+	ItemPointerSet(&tuple->t_self, analyzer->received++, FirstOffsetNumber);
+	ExecForceStoreHeapTuple(tuple, slot, true);
 	return true;
 }
 
@@ -274,7 +281,7 @@ td_analyze_next_tuple(TableScanDesc base, TransactionId oldest_xmin, double *liv
 			return true;
 	analyzer->block_finished = true;
 	if (analyzer->shards != NULL)
-		return next_of_shards(analyzer->shards, slot);
+		return next_of_shards(analyzer, slot);
 	return analyzer->packed_rows > 0 && next_packed(scan, slot);
 }
 

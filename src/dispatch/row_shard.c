@@ -229,13 +229,19 @@ td_shardrow_admit(TdShardWriter *writer, Oid origin)
 	{
 		ShardIndex *index = lfirst(cell);
 
-		if (index->origin == origin && td_indexer_form(&index->indexer, writer->slot))
-		{
-			add_entry(writer, &index->indexer, writer->slot, UNIQUE_CHECK_NO);
-			return;
-		}
+		if (index->origin != origin)
+			continue;
+		if (!td_indexer_form(&index->indexer, writer->slot))
+			td_rowcall_malformed("index");
+		add_entry(writer, &index->indexer, writer->slot, UNIQUE_CHECK_NO);
+		return;
 	}
-	td_rowcall_malformed("index");
+
+	/*
+	 * The PE may know before us that a concurrent build has made the index ready, and after us that
+	 * a drop has retired it.  Either waits for this transaction, and the build then adds the entry.
+	 */
+	(void) td_shard_index(writer->shard, origin);
 }
 
 void
