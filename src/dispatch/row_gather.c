@@ -17,7 +17,7 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/sortsupport.h"
+#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 #include "varatt.h"
 
@@ -59,6 +59,7 @@ struct TdGather
 	MemoryContext context;
 	TdPlacement placement;
 	Snapshot snapshot; /* for the calls */
+	bool can_go_back;
 	bool tries_without_handle;
 	bool conditions_raise;
 	bool recheck;
@@ -220,6 +221,12 @@ td_gather_begin(Relation shell, const TdRowQuery *query)
 	gather->tries_without_handle =
 		!query->uses_tids && query->source != TD_ROWS_ALL && query->source != TD_ROWS_NOTED;
 	add_streams(gather, query);
+	gather->can_go_back = gather->snapshot != NULL;
+
+	/* It takes a snapshot that the node keeps to stop VACUUM from freeing the place of a moved row.
+	 */
+	if (gather->snapshot == NULL && query->uses_tids && ActiveSnapshotSet())
+		gather->snapshot = GetActiveSnapshot();
 	if (query->source == TD_ROWS_INDEX && gather->nstreams > 1 &&
 		query->index->rd_rel->relam == BTREE_AM_OID &&
 		query->snapshot->snapshot_type != SNAPSHOT_DIRTY)
@@ -473,7 +480,7 @@ read_again(TdGather *gather)
 	TupleDesc desc = CreateTemplateTupleDesc(1);
 	TdRemoteRow row;
 
-	if (gather->snapshot == NULL)
+	if (!gather->can_go_back)
 		elog(ERROR, "a scan without an MVCC snapshot cannot go back");
 	TupleDescInitEntry(desc, 1, "row", BYTEAOID, -1, 0);
 	gather->past_row = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);

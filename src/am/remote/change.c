@@ -6,6 +6,7 @@
 
 #include "executor/tuptable.h"
 #include "libpq/pqformat.h"
+#include "utils/snapmgr.h"
 
 #include "src/compat/storage.h"
 #include "src/catalog/table.h"
@@ -199,22 +200,28 @@ lock_on_node(Attempt *attempt, LockTupleMode mode, LockWaitPolicy wait, uint8 fl
 	return send_request(attempt);
 }
 
-/* Goes on in another slice when the search for the last version ends at one that has left. */
+/*
+ * Goes on in another slice when the search for the last version ends at one that has left.  The
+ * mover may still be prepared there; a snapshot that sees it makes the node wait for its commit.
+ */
 static TdRowVerdict
 lock_in_any_slice(Attempt *attempt, LockTupleMode mode, LockWaitPolicy wait, uint8 flags)
 {
+	Snapshot snapshot = attempt->snapshot;
 	TdRowVerdict verdict = lock_on_node(attempt, mode, wait, flags);
 
 	while (verdict.has_left && (flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
 	{
 		ItemPointerData tid = verdict.tid;
 
-		if (!td_rowtrail_follow(attempt->shell, &tid, attempt->snapshot))
+		if (!td_rowtrail_follow(attempt->shell, &tid, snapshot))
 			td_lock_report_leaving();
+		PushActiveSnapshot(GetLatestSnapshot());
 		*attempt =
-			prepare_attempt(attempt->shell, tid, attempt->cid, attempt->snapshot, NULL, true);
+			prepare_attempt(attempt->shell, tid, attempt->cid, GetActiveSnapshot(), NULL, true);
 		verdict = lock_on_node(attempt, mode, wait, flags);
 		verdict.failure.traversed = true;
+		PopActiveSnapshot();
 	}
 	return verdict;
 }

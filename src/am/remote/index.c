@@ -10,11 +10,11 @@
 #include "access/amapi.h"
 #include "access/relscan.h"
 #include "access/xact.h"
-#include "pgstat.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "src/compat/index_scan.h"
 #include "src/dispatch/index_key.h"
 #include "src/dispatch/index_row.h"
 #include "src/am/remote/forward.h"
@@ -128,7 +128,7 @@ start_index_scan(IndexScanDesc scan, RemoteFetch *fetch, ScanDirection direction
 											  .backward = fetch->backward,
 											  .waits = !index->rd_index->indisexclusion &&
 													   index->rd_index->indisunique});
-	pgstat_count_index_scan(index);
+	td_compat_count_index_search(scan);
 	td_forward_leave(caller);
 }
 

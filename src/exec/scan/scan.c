@@ -19,6 +19,7 @@
 #include "src/compat/statistics.h"
 #include "src/exec/scan/quals.h"
 #include "src/exec/scan/sifter.h"
+#include "src/catalog/placement.h"
 #include "src/store/store.h"
 #include "src/store/visibility.h"
 
@@ -188,6 +189,9 @@ prepare_scan(TdSite *site)
 	Relation rel = open_table((const TdTableScan *) site->node);
 	SharedScan *shared = site->shared = td_memory_alloc_small(site->memory, sizeof(SharedScan));
 
+	if (td_placement_is_shell(rel))
+		elog(ERROR, "a step on the PE would read the shell of table \"%s\"",
+			 RelationGetRelationName(rel));
 	pg_atomic_init_flag(&shared->counted);
 	PredicateLockRelation(rel, site->snapshot);
 	if (td_store_is_table(rel))
