@@ -188,7 +188,7 @@ read_archive(void *argument)
 	TdContents *contents = td_contents_read(archive);
 
 	td_objects_choose(&contents->objects, td_arc_parse(&words, TD_ARC_COPY), "archive");
-	td_rename_contents(contents, &(TdObjects){0});
+	td_rename_contents(contents, &contents->objects);
 	td_contents_add_needs(contents);
 }
 

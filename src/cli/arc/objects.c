@@ -183,12 +183,15 @@ is_named(const TdObject *object, const char *name)
 bool
 td_objects_is_excluded(const TdArcItem *item, const TdObject *object)
 {
-	for (const TdArcName *name = item->excluded; name < item->excluded + item->excluded_count;
-		 name++)
+	for (int i = 0; i < item->excluded_count; i++)
+	{
+		const TdArcName *name = &item->excluded[i];
+
 		if (object->kind != TD_OBJECT_DATABASE && is_named(object, name->object) &&
 			(name->database == NULL || !item->with_descendants ||
 			 strcasecmp(name->database, object->database) == 0))
 			return true;
+	}
 	return false;
 }
 
@@ -288,9 +291,9 @@ choose_item(TdObjects *objects, const TdArcStatement *statement, const TdArcItem
 void
 td_objects_choose(TdObjects *objects, const TdArcStatement *statement, const char *file)
 {
-	for (const TdArcItem *item = statement->items; item < statement->items + statement->count;
-		 item++)
+	for (int i = 0; i < statement->count; i++)
 	{
+		const TdArcItem *item = &statement->items[i];
 		const TdArcName *name = &item->source;
 		const char *text =
 			name->object ? td_pool_printf("%s.%s", name->database, name->object) : name->database;

@@ -388,9 +388,9 @@ drop_triggers(TdContents *contents)
 {
 	int kept = 0;
 
-	for (const TdDefinition *definition = contents->definitions;
-		 definition < contents->definitions + contents->count; definition++)
+	for (int n = 0; n < contents->count; n++)
 	{
+		const TdDefinition *definition = &contents->definitions[n];
 		const TdObject *object = definition->object;
 		const TdArcItem *item = object->item;
 
@@ -430,9 +430,9 @@ td_rename_contents(TdContents *contents, const TdObjects *present)
 	if (changes.count == 0)
 		return;
 	drop_triggers(contents);
-	for (TdDefinition *definition = contents->definitions;
-		 definition < contents->definitions + contents->count; definition++)
+	for (int n = 0; n < contents->count; n++)
 	{
+		TdDefinition *definition = &contents->definitions[n];
 		const TdObject *object = definition->object;
 
 		if (object->choice != TD_CHOSEN)

@@ -181,9 +181,9 @@ run_phase(const Restore *restore, TdPhase phase, bool of_journals)
 {
 	const TdContents *contents = restore->contents;
 
-	for (const TdDefinition *definition = contents->definitions;
-		 definition < contents->definitions + contents->count; definition++)
+	for (int n = 0; n < contents->count; n++)
 	{
+		const TdDefinition *definition = &contents->definitions[n];
 		const void *mark = td_pool_mark();
 
 		if (definition->phase == phase &&
