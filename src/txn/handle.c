@@ -125,25 +125,25 @@ is_current_context_inside(MemoryContext ancestor)
 }
 
 void
-td_handle_close(TdHandle *public)
+td_handle_close(TdHandle *handle)
 {
-	Handle *handle = (Handle *) public;
+	Handle *whole = (Handle *) handle;
 
-	if (entered != handle)
-		enter(handle);
-	if (handle->kind->close != NULL && public->state != NULL)
-		handle->kind->close(public->state);
+	if (entered != whole)
+		enter(whole);
+	if (whole->kind->close != NULL && handle->state != NULL)
+		whole->kind->close(handle->state);
 	td_handle_leave();
-	dlist_delete(&handle->in_all);
+	dlist_delete(&whole->in_all);
 
 	/* Whatever is left goes without a warning, but locks pass to the transaction. */
-	ResourceOwnerRelease(handle->owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
-	ResourceOwnerRelease(handle->owner, RESOURCE_RELEASE_LOCKS, true, false);
-	ResourceOwnerRelease(handle->owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
-	ResourceOwnerDelete(handle->owner);
-	if (is_current_context_inside(public->context))
+	ResourceOwnerRelease(whole->owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	ResourceOwnerRelease(whole->owner, RESOURCE_RELEASE_LOCKS, true, false);
+	ResourceOwnerRelease(whole->owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
+	ResourceOwnerDelete(whole->owner);
+	if (is_current_context_inside(handle->context))
 		MemoryContextSwitchTo(CurTransactionContext);
-	MemoryContextDelete(public->context);
+	MemoryContextDelete(handle->context);
 }
 
 void
