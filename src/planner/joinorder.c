@@ -23,10 +23,11 @@
 #define BUILD_COST 8.0
 #define STORED_VALUE_COST 1.5
 #define PROBE_COST 2.0
-#define PAIR_COST 2.0	 /* of a join without keys */
-#define OUTPUT_COST 2.0	 /* per row */
-#define FILTER_COST 0.3	 /* to test a row against a join filter */
-#define FILTER_LEAK 0.15 /* the share of the work that a join filter never saves */
+#define PAIR_COST 2.0	   /* of a join without keys */
+#define OUTPUT_COST 2.0	   /* per row */
+#define FILTER_COST 0.3	   /* to test a row against a join filter */
+#define FILTER_LEAK 0.15   /* the share of the work that a join filter never saves */
+#define FILTERED_SHARE 0.5 /* a join that keeps more is taken to have no filter across nodes */
 
 typedef struct Candidate
 {
@@ -62,8 +63,9 @@ cost_movement(Candidate *join, const Candidate *probe, const Candidate *build, T
 			  bool hashed, double useful)
 {
 	TdKeySet keys = probe->place.keys & build->place.keys;
-	TdJoinSides sides = {kind, side_of(probe, probe->rows * Min(1, useful), keys),
-						 side_of(build, build->rows, keys), hashed};
+	bool filtered = useful < FILTERED_SHARE && build->rows * join->nodes <= probe->rows;
+	TdJoinSides sides = {kind, side_of(probe, probe->rows * (filtered ? useful : 1), keys),
+						 side_of(build, build->rows, keys), hashed, filtered};
 	double cost;
 
 	sides.colocated = sides.probe.placed && probe->place.placed == build->place.placed;

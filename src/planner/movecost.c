@@ -100,6 +100,9 @@ td_move_choose(const TdJoinSides *sides, int nodes, double *cost)
 	double moving_build = redistribution_cost(build, nodes);
 	Choice best = {TD_MEET_ON_PE, get_float8_infinity()};
 
+	if (sides->filtered)
+		moving_probe +=
+			duplication_cost(&(TdJoinSide){build->rows, 1, false, build->on_pe}, nodes, 0);
 	consider(&best, sides->hashable && probe->placed, TD_MEET_AT_PROBE, moving_build);
 	consider(&best, sides->hashable && build->placed, TD_MEET_AT_BUILD, moving_probe);
 	consider(&best, sides->hashable, TD_MEET_BY_HASH, moving_probe + moving_build);

@@ -33,6 +33,7 @@ typedef struct TdJoinSides
 	TdJoinSide probe;
 	TdJoinSide build;
 	bool hashable;	/* the nodes can each join the rows of some hashes */
+	bool filtered;	/* the probe side has so few rows only if all nodes get the keys of the other */
 	bool colocated; /* rows that match are on one node already */
 } TdJoinSides;
 

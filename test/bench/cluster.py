@@ -23,6 +23,9 @@ from harness import (
 NODE_COUNTS = (2, 4, 8)
 PROJECTED_NODES = 100
 
+# The kernel counts CPU time in steps of 10 ms.
+EMPTY_RUNS = 10
+
 
 @contextmanager
 def running(nodes: int, *settings: str) -> Iterator[Path]:
@@ -75,36 +78,64 @@ def process_tree_seconds(data: Path) -> float:
 
 
 class Work(NamedTuple):
-    """What the 22 queries take on one cluster."""
+    """The CPU seconds that the 22 queries take on one cluster."""
 
-    pe_seconds: float
-    node_seconds: list[float]
+    pe: float
+    nodes: list[float]
+    overhead: float  # of one node, when the tables are empty
     megabytes_moved: float
-    answers: dict[str, Rows]
 
-    def total(self) -> float:
-        return self.pe_seconds + sum(self.node_seconds)
+    def row(self, label: str) -> list[object]:
+        total = self.pe + sum(self.nodes)
+        busiest = max(self.nodes)
+        share = busiest / total * len(self.nodes)
+        pe_share = f"{self.pe / total:.1%}"
+        return [
+            label,
+            total,
+            busiest,
+            share,
+            self.overhead,
+            self.pe,
+            pe_share,
+            self.megabytes_moved,
+        ]
 
 
 def bytes_moved(session: Session, text: str) -> int:
     plan = session.run(f"EXPLAIN (ANALYZE, FORMAT JSON) {text}")[0][0][0]["Plan"]
     spools = [step["Operations"][-1] for step in plan["Steps"]]
-    return sum(spool.get("Bytes Moved", 0) for spool in spools)
+    return sum({spool["Spool"]: spool.get("Bytes Moved", 0) for spool in spools}.values())
 
 
-def measure(nodes: int, scale: int) -> Work:
+def run_all(
+    session: Session, texts: list[str], instances: list[Path]
+) -> tuple[list[float], list[Rows]]:
+    """The CPU seconds of each instance, and the answers."""
+    before = [process_tree_seconds(data) for data in instances]
+    answers = [session.run(text) for text in texts]
+    after = [process_tree_seconds(data) for data in instances]
+    return [end - start for start, end in zip(before, after, strict=True)], answers
+
+
+def measure(nodes: int, scale: int) -> tuple[Work, list[Rows]]:
     """The pass that counts bytes also warms the caches for the one whose CPU time counts."""
-    settings = ("tdext.amp_workers = 1", "autovacuum = off", "fsync = off")
-    with running(nodes, *settings) as directory:
+    texts = list(tpch.queries(scale).values())
+    with running(nodes, "tdext.amp_workers = 1", "autovacuum = off", "fsync = off") as directory:
+        instances = [directory / f"data{node or ''}" for node in range(nodes + 1)]
+        empty = Session("empty", host=directory)
+        for name in tpch_schema.TABLES:
+            empty.run(tpch_schema.tdext(name))
+        run_all(empty, texts, instances)
+        idle, _ = run_all(empty, texts * EMPTY_RUNS, instances)
+        empty.connection.close()
+
         session = Session("tpch", host=directory)
         tpch.load(session, scale, tpch_schema.tdext)
-        queries = tpch.queries(scale)
-        moved = sum(bytes_moved(session, text) for text in queries.values())
-        instances = [directory / f"data{node or ''}" for node in range(nodes + 1)]
-        before = [process_tree_seconds(data) for data in instances]
-        answers = {label: session.run(text) for label, text in queries.items()}
-        spent = [process_tree_seconds(d) - b for d, b in zip(instances, before, strict=True)]
-    return Work(spent[0], spent[1:], moved / MEGABYTE, answers)
+        moved = sum(bytes_moved(session, text) for text in texts)
+        spent, answers = run_all(session, texts, instances)
+    overhead = statistics.mean(idle[1:]) / EMPTY_RUNS
+    return Work(spent[0], spent[1:], overhead, moved / MEGABYTE), answers
 
 
 def projected(figures: list[float]) -> float:
@@ -113,27 +144,33 @@ def projected(figures: list[float]) -> float:
     return max(figures[-1], line.intercept + line.slope * PROJECTED_NODES)
 
 
-def scale_row(label: str, nodes: int, pe: float, total: float, busiest: float) -> list[object]:
-    return [label, total, busiest, busiest / total * nodes, pe, f"{pe / total:.1%}"]
+def project(works: list[Work]) -> Work:
+    """A node's overhead grows with its peers, and the work on rows with the copies made of them."""
+    overhead = projected([work.overhead for work in works])
+    on_rows = projected([sum(work.nodes) - work.overhead * len(work.nodes) for work in works])
+    mean = on_rows / PROJECTED_NODES + overhead
+    skew = max(works[-1].nodes) / statistics.mean(works[-1].nodes)
+    return Work(
+        projected([work.pe for work in works]),
+        [mean * skew] + [mean] * (PROJECTED_NODES - 1),
+        overhead,
+        projected([work.megabytes_moved for work in works]),
+    )
 
 
 def scaling(scale: int = 10) -> Report:
-    works = [measure(nodes, scale) for nodes in NODE_COUNTS]
-    rows = []
-    for nodes, work in zip(NODE_COUNTS, works, strict=True):
-        for label, answer in work.answers.items():
-            require_identical(f"{label} on {nodes} nodes", answer, works[0].answers[label])
-        row = scale_row(str(nodes), nodes, work.pe_seconds, work.total(), max(work.node_seconds))
-        rows.append([*row, work.megabytes_moved])
+    measured = {nodes: measure(nodes, scale) for nodes in NODE_COUNTS}
+    _, expected = measured[NODE_COUNTS[0]]
+    for nodes, (_, answers) in measured.items():
+        for number, (found, wanted) in enumerate(zip(answers, expected, strict=True), 1):
+            require_identical(f"Q{number} on {nodes} nodes", found, wanted)
 
-    pe = projected([work.pe_seconds for work in works])
-    on_nodes = projected([sum(work.node_seconds) for work in works])
-    skew = max(works[-1].node_seconds) / statistics.mean(works[-1].node_seconds)
-    busiest = on_nodes / PROJECTED_NODES * skew
-    row = scale_row(f"{PROJECTED_NODES}, projected", PROJECTED_NODES, pe, pe + on_nodes, busiest)
-    rows.append([*row, projected([work.megabytes_moved for work in works])])
-
+    works = [work for work, _ in measured.values()]
+    rows = [work.row(str(len(work.nodes))) for work in works]
+    header = ["Nodes", "All, s", "Busiest node, s", "Its share times N", "A node without rows, s"]
     report = Report()
-    header = ["Nodes", "All, CPU s", "Busiest node, CPU s", "Its share times N", "PE, CPU s"]
-    report.table([*header, "PE's share", "Moved, MB"], rows)
+    report.table(
+        [*header, "PE, s", "PE's share", "Moved, MB"],
+        [*rows, project(works).row(f"{PROJECTED_NODES}, projected")],
+    )
     return report

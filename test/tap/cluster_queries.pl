@@ -137,6 +137,8 @@ for my $test ('EXISTS', 'NOT EXISTS')
 	check([ "a hot key under $test", undef, $query ]);
 	cmp_ok((figures('Node Skew', $query))[0], '<', 1.3, 'and no node gets most rows');
 }
+cmp_ok((figures('Node Skew', 'SELECT max(n) FROM (SELECT count(*) n FROM skewed GROUP BY rare) g'))[0],
+	'<', 1.3, 'nor from a hot key among many groups');
 
 note 'functions that only the PE has';
 check(

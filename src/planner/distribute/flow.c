@@ -29,6 +29,17 @@ td_flow_define(TdDistribution *distribution, Expr *definition, int position)
 	return (Expr *) var;
 }
 
+List *
+td_flow_key_exprs(const List *keys)
+{
+	List *exprs = NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+		exprs = lappend(exprs, ((TdHashKey *) lfirst(cell))->expr);
+	return exprs;
+}
+
 static Node *
 output_mutator(Node *node, void *context)
 {

@@ -66,6 +66,9 @@ extern Expr *td_flow_var(Expr *like, int position);
 /* The same, for a new column that EXPLAIN shows as its definition. */
 extern Expr *td_flow_define(TdDistribution *distribution, Expr *definition, int position);
 
+/* The expression of each TdHashKey. */
+extern List *td_flow_key_exprs(const List *keys);
+
 /* An expression over the inputs of a scan or probe, in terms of its outputs, which gain columns. */
 extern Node *td_flow_over_outputs(Node *expr, List **outputs);
 
@@ -139,6 +142,9 @@ extern bool td_distribute_reads_shell(const TdPlan *plan, Snapshot snapshot);
 extern void td_distribute_place_scans(TdDistribution *distribution, const List *steps,
 									  const TdDistributeInput *input);
 extern TdFlow *td_distribute_scan(TdDistribution *distribution, TdTableScan *scan);
+
+/* Whether statistics show a very common value in each of the expressions. */
+extern bool td_distribute_has_hot_key(const TdDistribution *distribution, const List *keys);
 
 /* join.c */
 extern void td_distribute_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe);

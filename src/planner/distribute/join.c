@@ -172,9 +172,13 @@ choose_meeting(Joining *join)
 		return TD_MEET_ON_PE;
 	find_keys(join);
 
-	TdJoinSides sides = {join->node->join, describe_side(&join->probe, moving_rows(join)),
+	double rows = moving_rows(join);
+	TdJoinSides sides = {join->node->join,
+						 describe_side(&join->probe, rows),
 						 describe_side(&join->build, join->build.flow->rows),
-						 join->probe.exprs != NIL, is_colocated(join)};
+						 join->probe.exprs != NIL,
+						 rows < join->probe.flow->rows,
+						 is_colocated(join)};
 
 	return td_move_choose(&sides, join->distribution->nodes, &cost);
 }

@@ -9,53 +9,18 @@
 #include "utils/typcache.h"
 
 #include "src/planner/distribute/flow.h"
-#include "src/planner/estimate.h"
 #include "src/planner/exprs.h"
 
 /* How often each node must be expected to meet each key. */
 #define LEAST_REPEATS 4
 
-/* A value is hot if it has this much of a node's fair share of the rows. */
-#define HOT_SHARE 0.3
-
-/* The share of the commonest value, if the key is a column of a shell that is read in full. */
-static double
-top_share(const TdDistribution *distribution, Expr *key)
-{
-	const Var *var = (Var *) td_expr_strip(key);
-	ListCell *shell, *cell;
-
-	foreach(shell, IsA(var, Var) ? distribution->shell_scans : NIL)
-	{
-		const TdShellScan *placed = lfirst(shell);
-		const TdTableScan *scan = placed->scan;
-
-		foreach(cell,
-				list_length(scan->slices) == placed->route->layout->nslices ? scan->columns : NIL)
-		{
-			const Var *column = lfirst(cell);
-
-			if (column->varno == var->varno && column->varattno > 0)
-				return td_statistics_top_share(scan->relid, column->varattno, scan->table_rows);
-		}
-	}
-	return 0;
-}
-
 bool
 td_outer_keys_repeat(const TdDistribution *distribution, const TdFlow *flow, const TdProbe *probe)
 {
 	double built = td_step_spool(distribution->plan, probe->spool)->base.rows;
-	ListCell *cell;
 
-	if (flow->rows >= built * distribution->nodes * LEAST_REPEATS)
-		return true;
-	foreach(cell, probe->keys)
-	{
-		if (top_share(distribution, lfirst(cell)) * distribution->nodes < HOT_SHARE)
-			return false;
-	}
-	return true;
+	return flow->rows >= built * distribution->nodes * LEAST_REPEATS ||
+		   td_distribute_has_hot_key(distribution, probe->keys);
 }
 
 /* Leaves each node with the distinct values of `exprs`, which stand for the keys of a table. */
@@ -83,17 +48,6 @@ reduce_to_keys(TdDistribution *distribution, TdFlow *flow, const List *exprs,
 						  flow->on_nodes);
 	td_flow_set_columns(flow, named);
 	flow->scans = scans;
-}
-
-static List *
-key_exprs(const TdJoinSpool *table)
-{
-	List *exprs = NIL;
-	ListCell *cell;
-
-	foreach(cell, table->keys)
-		exprs = lappend(exprs, ((TdHashKey *) lfirst(cell))->expr);
-	return exprs;
 }
 
 static Node *
@@ -145,7 +99,7 @@ split_right_join(TdDistribution *distribution, TdFlow *flow, const TdProbe *righ
 	TdProbe *inner = copyObject(unconstify(TdProbe *, right));
 	List *left_columns = flow->columns;
 	int width = list_length(left_columns);
-	Node *keys = shift_mutator((Node *) key_exprs(table), &width);
+	Node *keys = shift_mutator((Node *) td_flow_key_exprs(table->keys), &width);
 	TdFlow *table_rows = td_flow_fork(distribution, build);
 
 	inner->join = TD_JOIN_INNER;

@@ -11,12 +11,16 @@
 #include "src/catalog/table.h"
 #include "src/planner/distribute/flow.h"
 #include "src/step/needs.h"
+#include "src/planner/estimate.h"
 #include "src/planner/exprs.h"
 #include "src/planner/rowscan_keys.h"
 #include "src/step/columns.h"
 #include "src/step/wire.h"
 
 #define TABLE_VARNO 1
+
+/* A value is hot if it has this much of a node's fair share of the rows. */
+#define HOT_SHARE 0.3
 
 static TdTableScan *
 scan_of(const TdStep *step)
@@ -326,4 +330,41 @@ td_distribute_scan(TdDistribution *distribution, TdTableScan *scan)
 	flow->scans = list_make1(scan);
 	td_unportable_resume(distribution, flow, &deferred);
 	return flow;
+}
+
+/* The share of the commonest value, if the key is a column of a shell that is read in full. */
+static double
+top_share(const TdDistribution *distribution, Expr *key)
+{
+	const Var *var = (Var *) td_expr_strip(key);
+	ListCell *shell, *cell;
+
+	foreach(shell, IsA(var, Var) ? distribution->shell_scans : NIL)
+	{
+		const TdShellScan *placed = lfirst(shell);
+		const TdTableScan *scan = placed->scan;
+
+		foreach(cell,
+				list_length(scan->slices) == placed->route->layout->nslices ? scan->columns : NIL)
+		{
+			const Var *column = lfirst(cell);
+
+			if (column->varno == var->varno && column->varattno > 0)
+				return td_statistics_top_share(scan->relid, column->varattno, scan->table_rows);
+		}
+	}
+	return 0;
+}
+
+bool
+td_distribute_has_hot_key(const TdDistribution *distribution, const List *keys)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		if (top_share(distribution, lfirst(cell)) * distribution->nodes < HOT_SHARE)
+			return false;
+	}
+	return true;
 }

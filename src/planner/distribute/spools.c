@@ -15,7 +15,7 @@
 #include "src/planner/movecost.h"
 #include "src/step/wire.h"
 
-/* Grouping before the exchange must leave at most this share of the rows. */
+/* Grouping before the exchange must leave at most this share of the rows, or meet a hot key. */
 #define MOST_PARTIAL_SHARE 0.7
 
 static TdFlow *
@@ -142,7 +142,8 @@ read_groups(TdDistribution *distribution, TdFlow *flow, int number)
 	{
 		double groups = count_partial_groups(distribution, flow, spool);
 
-		if (groups <= Max(td_move_threshold, flow->rows * MOST_PARTIAL_SHARE))
+		if (groups <= Max(td_move_threshold, flow->rows * MOST_PARTIAL_SHARE) ||
+			td_distribute_has_hot_key(distribution, td_flow_key_exprs(spool->keys)))
 			group_partially(distribution, flow, spool, groups);
 		bring_together(distribution, flow, flow->rows > td_move_threshold ? spool->keys : NIL);
 	}
