@@ -206,6 +206,7 @@ serve_append(StringInfo request, StringInfo reply)
 	MemoryContext caller = MemoryContextSwitchTo(visit);
 	const TdInbox *inbox = find_inbox(td_token_get(request));
 	int sender = pq_getmsgbyte(request);
+	bool wakes = false;
 
 	while (inbox != NULL && request->cursor < request->len)
 	{
@@ -216,8 +217,9 @@ serve_append(StringInfo request, StringInfo reply)
 			td_queue_end(queue, sender);
 		else
 			td_queue_append(queue, sender, pq_getmsgbytes(request, size), size);
+		wakes |= td_queue_is_ready(queue);
 	}
-	if (inbox != NULL)
+	if (wakes)
 		SetLatch(inbox->owner);
 	request->cursor = request->len;
 	MemoryContextSwitchTo(caller);
@@ -327,10 +329,43 @@ td_stream_end(TdStream *stream, int node, int queue)
 }
 
 void
+td_stream_end_lazily(TdStream *stream, int node, int queue)
+{
+	begin_item(stream, node, queue, END_OF_STREAM);
+}
+
+void
+td_stream_push(TdStream *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, stream->peers)
+		if (((Peer *) lfirst(cell))->message.len > 0)
+			send_message(stream, lfirst(cell));
+}
+
+/* Sending may wait for a link, which resets the latch, so the caller must then look again. */
+static bool
+has_unsent(const TdStream *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, stream->peers)
+		if (((Peer *) lfirst(cell))->message.len > 0)
+			return true;
+	return false;
+}
+
+void
 td_stream_wait(TdStream *stream)
 {
 	ListCell *cell;
 
+	if (has_unsent(stream))
+	{
+		td_stream_push(stream);
+		return;
+	}
 	td_link_poll(WAIT_MILLISECONDS);
 	CHECK_FOR_INTERRUPTS();
 	foreach(cell, stream->peers)
@@ -342,9 +377,7 @@ td_stream_flush(TdStream *stream)
 {
 	ListCell *cell;
 
-	foreach(cell, stream->peers)
-		if (((Peer *) lfirst(cell))->message.len > 0)
-			send_message(stream, lfirst(cell));
+	td_stream_push(stream);
 	foreach(cell, stream->peers)
 		reap_calls(lfirst(cell), 0);
 }

@@ -61,7 +61,16 @@ extern TdStream *td_stream_open_over(TdToken token, List *members, TdStreamCall 
 extern void td_stream_send(TdStream *stream, int node, int queue, const char *data, int size);
 extern void td_stream_end(TdStream *stream, int node, int queue);
 
-/* Sleeps until the latch is set, or for a while, serving the links and raising their failures. */
+/* An end that goes with the next message, so that the ends of several queues can share one. */
+extern void td_stream_end_lazily(TdStream *stream, int node, int queue);
+
+/* Sends all that has been held back. */
+extern void td_stream_push(TdStream *stream);
+
+/*
+ * Does that or, if there is nothing to send, sleeps until the latch is set or for a while, serving
+ * the links and raising their failures.
+ */
 extern void td_stream_wait(TdStream *stream);
 
 /* Waits until all has arrived.  A service that has sent must do so before it returns. */

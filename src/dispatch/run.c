@@ -147,7 +147,7 @@ send_chunk(TdNetwork *network, int node, int inbox, const char *data, int size)
 static void
 end_chunks(TdNetwork *network, int node, int inbox)
 {
-	td_stream_end(opened(network)->stream, node, inbox - 1);
+	td_stream_end_lazily(opened(network)->stream, node, inbox - 1);
 }
 
 /* Takes the replies to all that has been sent before. */
@@ -185,6 +185,9 @@ run_phase(TdDispatch *dispatch, int phase, int spool, int bytes)
 {
 	List *calls = NIL;
 	ListCell *cell;
+
+	if (dispatch->stream != NULL)
+		td_stream_push(dispatch->stream);
 
 	/* Nobody may send to a peer whose inbox is not yet there. */
 	if (dispatch->parts->has_peers)

@@ -52,7 +52,7 @@ send_chunk(TdNetwork *network, int node, int inbox, const char *data, int size)
 static void
 end_chunks(TdNetwork *network, int node, int inbox)
 {
-	td_stream_end(((NodeRun *) network)->stream, node, inbox - 1);
+	td_stream_end_lazily(((NodeRun *) network)->stream, node, inbox - 1);
 }
 
 static void

@@ -14,7 +14,7 @@ struct TdNetwork
 	void (*send)(TdNetwork *network, int node, int inbox, const char *data, int size);
 	void (*end)(TdNetwork *network, int node, int inbox);
 
-	/* On a node: sleeps until the latch is set, or for a while, and resets it. */
+	/* On a node: sends what it has held back, or else sleeps a while or until the latch is set. */
 	void (*wait)(TdNetwork *network);
 
 	/*

@@ -34,6 +34,7 @@ struct TdQueue
 	int64 file_size;
 	int64 appended; /* bytes */
 	bool sealed;
+	int expected;
 	bool has_ended[SENDERS];
 	pg_atomic_uint32 ended;
 };
@@ -103,6 +104,18 @@ int
 td_queue_ended(TdQueue *queue)
 {
 	return (int) pg_atomic_read_u32(&queue->ended);
+}
+
+void
+td_queue_expect(TdQueue *queue, int senders)
+{
+	queue->expected = senders;
+}
+
+bool
+td_queue_is_ready(TdQueue *queue)
+{
+	return td_queue_ended(queue) >= queue->expected;
 }
 
 static void

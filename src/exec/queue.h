@@ -28,6 +28,13 @@ extern void td_queue_end(TdQueue *queue, int sender);
 extern int td_queue_ended(TdQueue *queue);
 
 /*
+ * Says that the reader waits until that many senders have ended, and wants nothing before.  The
+ * second tells whether a reader has any reason to look at the queue.
+ */
+extern void td_queue_expect(TdQueue *queue, int senders);
+extern bool td_queue_is_ready(TdQueue *queue);
+
+/*
  * Removes the oldest chunk, puts its bytes in place of the buffer's, and returns its sender; -1 if
  * there is none now.
  */

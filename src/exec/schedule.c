@@ -82,7 +82,9 @@ init_spool_job(TdRun *run, TdJob *job)
 	if (td_step_is(spool, TdInboxSpool) && run->plan->site != 0)
 	{
 		job->awaited = td_queue_create(run->schedule->pool, job->number);
-		job->senders = ((const TdInboxSpool *) spool)->from_pe ? 1 : list_length(run->plan->nodes);
+		td_queue_expect(job->awaited, ((const TdInboxSpool *) spool)->from_pe
+										  ? 1
+										  : list_length(run->plan->nodes));
 		run->schedule->queues[job->number - 1] = job->awaited;
 	}
 }
@@ -377,8 +379,7 @@ is_available(const TdRun *run, TdJob *job)
 	if (job->leader_only && run->process != 0)
 		return false;
 	if (job->state == TD_JOB_WAITING)
-		return job->waiting_for == 0 &&
-			   (job->awaited == NULL || td_queue_ended(job->awaited) >= job->senders);
+		return job->waiting_for == 0 && (job->awaited == NULL || td_queue_is_ready(job->awaited));
 	return job->state == TD_JOB_RUNNING && (job->active == 0 || has_tasks(run, job));
 }
 

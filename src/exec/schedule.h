@@ -44,8 +44,7 @@ typedef struct TdJob
 	bool leader_only;
 	bool streamed; /* left for the leader to run as rows are fetched */
 	int phase;
-	TdQueue *awaited; /* of the completion of an inbox: it waits until so many senders have ended */
-	int senders;
+	TdQueue *awaited; /* of the completion of an inbox: it waits until this is ready */
 
 	int stage; /* of a step: 0 while its source gives rows, then the operator that does */
 	int round;

@@ -64,7 +64,17 @@ sub damage
 
 	my $start = $+[0];
 
-	for (0 .. rand 2)
+	# One object for another is harder to notice than one that does not exist.
+	if (rand() < 0.4)
+	{
+		my @places;
+
+		pos $call = $start;
+		push @places, $-[0] while $call =~ /\0\0[\0-\x20][^\0]/g;
+		substr $call, $places[ rand @places ], 4, substr $call, $places[ rand @places ], 4 if @places;
+		return $call;
+	}
+	for (0 .. rand 1.5)
 	{
 		my $at = $start + int rand(length($call) - $start);
 		my $old = ord substr $call, $at, 1;

@@ -171,4 +171,13 @@ $client->finish;
 like($error, qr/node2/, 'a node that is lost in a query is named');
 is_clean('a lost node');
 
+$pe->safe_psql(
+	'postgres', q{
+	CREATE TABLE h.kept AS SELECT id, k FROM h.f WHERE id % 10 = 0;
+	CREATE TABLE t.kept USING tdext WITH (fallback = true) AS TABLE h.kept});
+$nodes[2]->stop;
+$pe->poll_query_until('postgres', q{SELECT count(*) = 1 FROM tdext.nodes WHERE state = 'down'}) or BAIL_OUT('no node is down');
+same('a node that serves two slices',
+	'SELECT count(*), sum(a.id - b.id), count(DISTINCT a.ctid::text) FROM kept a LEFT JOIN kept b ON a.k = b.id', $tight);
+
 done_testing();

@@ -50,6 +50,7 @@ typedef struct Sender
 	TdRouter *router;
 	TdArena *arena;
 	int chunk_bytes;
+	bool stocks; /* there is memory to put small batches together */
 	int turn;
 	StringInfoData relayed;
 	TdExchangeStats moved;
@@ -104,6 +105,7 @@ open_sender(TdSite *site)
 	sender->format = td_batch_format(sender->types, list_length(plan->spool.inputs));
 	sender->arena = td_arena_create();
 	sender->chunk_bytes = (int) Min(Max(share, SMALLEST_CHUNK), TD_CHUNK_BYTES);
+	sender->stocks = list_length(plan->spool.inputs) * sizeof(TdText) * TD_BATCH_ROWS <= share;
 	sender->turn = whole->site + site->process;
 	initStringInfo(&sender->relayed);
 	if (plan->keys != NIL)
@@ -200,7 +202,8 @@ add_rows(Sender *sender, int to, const TdBatch *batch)
 		destination = sender->destinations[to] = palloc0(sizeof(Destination));
 		initStringInfo(&destination->chunk);
 	}
-	if (batch->count >= FEW_ROWS || (destination->rows == 0 && destination->stock == NULL))
+	if (batch->count >= FEW_ROWS || !sender->stocks ||
+		(destination->rows == 0 && destination->stock == NULL))
 	{
 		encode(sender, to, batch);
 		return;
@@ -309,15 +312,16 @@ close_sender(void *local)
 	LWLockRelease(&schedule->lock);
 }
 
+/* If every node knows that none has anything to send, they need not tell each other. */
 static void
-end_inbox(TdRun *run, int inbox)
+end_inbox(TdRun *run, int inbox, bool known_empty)
 {
 	ListCell *cell;
 
 	foreach(cell, run->plan->nodes)
 	{
-		if (lfirst_int(cell) == run->plan->site)
-			td_queue_end(run->schedule->queues[inbox - 1], run->plan->site);
+		if (lfirst_int(cell) == run->plan->site || known_empty)
+			td_queue_end(run->schedule->queues[inbox - 1], lfirst_int(cell));
 		else
 			run->input.network->end(run->input.network, lfirst_int(cell), inbox);
 	}
@@ -328,7 +332,8 @@ static int64
 finish_sending(TdSite *site, int round)
 {
 	const TdExchangeSpool *plan = (const TdExchangeSpool *) site->node;
-	const TdHotList *found = &((Exchange *) site->shared)->found;
+	const Exchange *exchange = site->shared;
+	const TdHotList *found = &exchange->found;
 
 	empty_outbox(site, makeStringInfo());
 	if (plan->movement == TD_MOVE_REDISTRIBUTE && plan->hot_inbox != 0)
@@ -336,9 +341,9 @@ finish_sending(TdSite *site, int round)
 		if (found->count > 0)
 			deliver(site->run, plan->hot_inbox, EVERY_NODE, (const char *) found->hashes,
 					found->count * (int) sizeof(uint32));
-		end_inbox(site->run, plan->hot_inbox);
+		end_inbox(site->run, plan->hot_inbox, false);
 	}
-	end_inbox(site->run, plan->inbox);
+	end_inbox(site->run, plan->inbox, plan->movement == TD_MOVE_HOT && exchange->wanted_count == 0);
 	return 0;
 }
 
