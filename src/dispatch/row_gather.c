@@ -45,9 +45,8 @@ typedef struct Stream
 	int slice;
 	int node;
 	StringInfoData query; /* what follows the handle's name in the request that opens it */
-	TdHandleName *handle;
-	bool has_handle;
-	TdCall *call; /* for the next batch; NULL after the last */
+	TdHandleName *handle; /* released with the gather's memory */
+	TdCall *call;		  /* for the next batch; NULL after the last */
 	StringInfo batch;
 	TdGatherCounts counts;
 	Front *front;
@@ -60,7 +59,6 @@ struct TdGather
 	TdPlacement placement;
 	Snapshot snapshot; /* for the calls */
 	bool can_go_back;
-	bool tries_without_handle;
 	bool conditions_raise;
 	bool recheck;
 	Stream *streams;
@@ -144,31 +142,29 @@ put_hashes(Stream *stream, const TdLayout *layout, const TdRowQuery *query, int 
 }
 
 static void
-open_stream(TdGather *gather, Stream *stream, bool with_handle)
+open_stream(TdGather *gather, Stream *stream, TdHandleUse use)
 {
 	StringInfoData request;
 
 	td_rowcall_request(&request, "row.open", &gather->placement, stream->slice);
-	pq_sendbyte(&request, with_handle);
-	if (with_handle)
-	{
-		if (stream->handle == NULL)
-			stream->handle = td_handle_name();
+	pq_sendbyte(&request, use);
+	if (use == TD_HANDLE_NEW)
+		stream->handle = td_handle_name();
+	if (use != TD_HANDLE_NONE)
 		td_handle_put(&request, stream->handle, stream->node);
-	}
 	appendBinaryStringInfo(&request, stream->query.data, stream->query.len);
-	stream->has_handle = with_handle;
-	stream->call =
-		td_remote_call(stream->node, &request,
-					   (TdRemoteAccess){.snapshot = gather->snapshot, .keeps = with_handle});
+	stream->call = td_remote_call(stream->node, &request,
+								  (TdRemoteAccess){.snapshot = gather->snapshot,
+												   .keeps = use != TD_HANDLE_NONE,
+												   .resumes = use == TD_HANDLE_AGAIN});
 	pfree(request.data);
 }
 
 static void
-open_streams(TdGather *gather)
+open_streams(TdGather *gather, TdHandleUse use)
 {
 	for (int i = 0; i < gather->nstreams; i++)
-		open_stream(gather, &gather->streams[i], !gather->tries_without_handle);
+		open_stream(gather, &gather->streams[i], use);
 	gather->current = 0;
 }
 
@@ -218,10 +214,10 @@ td_gather_begin(Relation shell, const TdRowQuery *query)
 	gather->backward = query->backward;
 
 	/* Where few rows are likely, a call that needs no transaction on the node is tried first. */
-	gather->tries_without_handle =
+	bool tries_without_handle =
 		!query->uses_tids && query->source != TD_ROWS_ALL && query->source != TD_ROWS_NOTED;
 	add_streams(gather, query);
-	gather->can_go_back = gather->snapshot != NULL;
+	gather->can_go_back = gather->snapshot != NULL && !tries_without_handle;
 
 	/* It takes a snapshot that the node keeps to stop VACUUM from freeing the place of a moved row.
 	 */
@@ -231,7 +227,7 @@ td_gather_begin(Relation shell, const TdRowQuery *query)
 		query->index->rd_rel->relam == BTREE_AM_OID &&
 		query->snapshot->snapshot_type != SNAPSHOT_DIRTY)
 		gather->order = query->index;
-	open_streams(gather);
+	open_streams(gather, tries_without_handle ? TD_HANDLE_NONE : TD_HANDLE_NEW);
 	MemoryContextSwitchTo(caller);
 	return gather;
 }
@@ -276,10 +272,10 @@ take_batch(TdGather *gather, Stream *stream)
 	stream->counts.containers_read = pq_getmsgint(stream->batch, 4);
 	stream->counts.containers_skipped = pq_getmsgint(stream->batch, 4);
 	gather->recheck |= (flags & TD_BATCH_RECHECK) != 0;
-	if (!(flags & TD_BATCH_LAST) && stream->has_handle == ((flags & TD_BATCH_TOO_LARGE) != 0))
+	if (!(flags & TD_BATCH_LAST) && (stream->handle != NULL) == ((flags & TD_BATCH_TOO_LARGE) != 0))
 		td_rowcall_malformed("batch of rows");
 	if (flags & TD_BATCH_TOO_LARGE)
-		open_stream(gather, stream, true);
+		open_stream(gather, stream, TD_HANDLE_NEW);
 	else if (!(flags & TD_BATCH_LAST))
 		ask_for_more(stream);
 	MemoryContextSwitchTo(caller);
@@ -435,8 +431,6 @@ close_streams(TdGather *gather)
 			(void) td_call_wait(call);
 		else if (call != NULL)
 			td_call_drop(call);
-		if (stream->handle != NULL)
-			td_handle_release(stream->handle);
 		free_batch(stream);
 	}
 }
@@ -481,14 +475,14 @@ read_again(TdGather *gather)
 	TdRemoteRow row;
 
 	if (!gather->can_go_back)
-		elog(ERROR, "a scan without an MVCC snapshot cannot go back");
+		elog(ERROR, "this scan of a shell cannot go back");
 	TupleDescInitEntry(desc, 1, "row", BYTEAOID, -1, 0);
 	gather->past_row = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	gather->past = tuplestore_begin_heap(true, false, work_mem);
 	(void) kept_row(gather, true, &row);
 	close_streams(gather);
 	gather->fronts = NULL;
-	open_streams(gather);
+	open_streams(gather, TD_HANDLE_AGAIN);
 	for (uint64 i = 0; i < count && next_from_nodes(gather, &row); i++)
 		keep_row(gather, &row);
 	MemoryContextSwitchTo(caller);

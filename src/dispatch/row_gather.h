@@ -60,7 +60,7 @@ extern void td_gather_end(TdGather *gather);
 
 /*
  * The next row, or with !onward the one before the last; false at either end.  It lasts until the
- * next call.  Going back needs an MVCC snapshot.
+ * next call.  Going back needs an MVCC snapshot and uses_tids, or TD_ROWS_ALL.
  */
 extern bool td_gather_next(TdGather *gather, bool onward, TdRemoteRow *row);
 
@@ -71,6 +71,14 @@ extern TdGatherCounts td_gather_counts(const TdGather *gather);
 
 /* The ids of the nodes that a query reads from, as a set. */
 extern Bitmapset *td_gather_nodes(Relation shell, const TdRowQuery *query);
+
+/* A handle outlasts its rows, so that they can be read again under the very same snapshot. */
+typedef enum TdHandleUse
+{
+	TD_HANDLE_NONE,
+	TD_HANDLE_NEW,
+	TD_HANDLE_AGAIN
+} TdHandleUse;
 
 /* The wire format: flags of a request, and of a batch. */
 #define TD_QUERY_WHOLE 1

@@ -119,6 +119,10 @@ add_probe_path(PlannerInfo *root, RelOptInfo *rel, Relation relation, Relids out
 	double containers = rel->tuples / TD_CONTAINER_MAX_ROWS + 1;
 	double rows = parameters ? parameters->ppi_rows : rel->rows;
 	double found = match.hashes;
+
+	/* A shell's rows cost their transfer, however they are found. */
+	Cost row_cost =
+		td_placement_is_shell(relation) ? cpu_tuple_cost : PACKED_ROW_COST * cpu_operator_cost;
 	CustomPath *path;
 	QualCost checks;
 
@@ -143,7 +147,7 @@ add_probe_path(PlannerInfo *root, RelOptInfo *rel, Relation relation, Relids out
 	path->path.total_cost =
 		path->path.startup_cost + rows * rel->reltarget->cost.per_tuple +
 		match.hashes * (PROBE_COST + containers * CONTAINER_TEST_COST) * cpu_operator_cost +
-		found * (PACKED_ROW_COST * cpu_operator_cost + checks.per_tuple);
+		found * (row_cost + checks.per_tuple);
 	path->custom_private = match.key;
 	add_path(rel, &path->path);
 }

@@ -304,6 +304,8 @@ close_reader(void *state)
 {
 	Reader *reader = state;
 
+	if (reader == NULL)
+		return;
 	ExecDropSingleTupleTableSlot(reader->slot);
 	FreeExprContext(reader->econtext, true);
 	if (reader->scan != NULL)
@@ -382,17 +384,38 @@ answer(Reader *reader, TdHandle *handle, StringInfo reply)
 	pq_sendint32(reply, (uint32) counts->containers_skipped);
 	if (!too_large)
 		appendBinaryStringInfo(reply, rows->data, rows->len);
-	if (handle == NULL)
+	if (last || too_large)
 		close_reader(reader);
-	else if (last)
-		td_handle_close(handle);
+	if (handle != NULL)
+		handle->state = last ? NULL : reader;
+}
+
+static TdHandle *
+get_handle(StringInfo request)
+{
+	TdHandle *handle;
+
+	switch (pq_getmsgbyte(request))
+	{
+		case TD_HANDLE_NONE:
+			return NULL;
+		case TD_HANDLE_NEW:
+			return td_handle_open(request, &reader_kind);
+		case TD_HANDLE_AGAIN:
+			handle = td_handle_resume(request, &reader_kind);
+			close_reader(handle->state);
+			handle->state = NULL;
+			return handle;
+		default:
+			td_rowcall_malformed("use of a handle");
+	}
 }
 
 static void
 serve_open(StringInfo request, StringInfo reply)
 {
 	TdShardId id = td_shard_get(request);
-	TdHandle *handle = pq_getmsgbyte(request) ? td_handle_open(request, &reader_kind) : NULL;
+	TdHandle *handle = get_handle(request);
 	MemoryContext caller = MemoryContextSwitchTo(handle ? handle->context : CurrentMemoryContext);
 	Relation shard = td_shard_open(id, AccessShareLock);
 	TdShardGuard guard = td_shard_enter(shard);
@@ -400,8 +423,6 @@ serve_open(StringInfo request, StringInfo reply)
 
 	td_shard_leave(guard);
 	MemoryContextSwitchTo(caller);
-	if (handle != NULL)
-		handle->state = reader;
 	answer(reader, handle, reply);
 }
 
@@ -410,6 +431,8 @@ serve_more(StringInfo request, StringInfo reply)
 {
 	TdHandle *handle = td_handle_resume(request, &reader_kind);
 
+	if (handle->state == NULL)
+		td_rowcall_malformed("request for more rows");
 	answer(handle->state, handle, reply);
 }
 
