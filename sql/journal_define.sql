@@ -99,6 +99,15 @@ SELECT tdext.create_journal('jd_other', 'log'), tdext.set_journal_defaults('jd',
 SELECT count(*) FROM tdext.journal_events;
 CREATE TABLE jd_other.t (a int) USING tdext WITH (after_journal, journal_table = 'jd.log');
 
+-- Nobody's table is journaled unasked where another user could read the images.
+SET ROLE regress_keeper;
+GRANT CREATE ON SCHEMA jd TO regress_clerk;
+SELECT tdext.set_journal_defaults('jd', after_journal => 'on');
+SET ROLE regress_clerk;
+CREATE TABLE private (a int) USING tdext;
+SELECT after_journal FROM tdext.tables WHERE relid = 'private'::regclass;
+DROP TABLE private;
+
 -- A reader sees the history that the policies allow, and no image in the journal itself.
 SET ROLE regress_keeper;
 GRANT SELECT ON ALL TABLES IN SCHEMA jd TO regress_clerk;
@@ -125,6 +134,15 @@ SELECT * FROM tdext.rollforward('jd_other.twin', dry_run => true);
 SET ROLE regress_keeper;
 SELECT tdext.checkpoint('log', with_save => true) > 0;
 SELECT count(*) FROM tdext.saved_journal('log');
+
+-- The policy that marks a table as journaled comes and goes with its journaling.
+CREATE TABLE marked (a int) USING tdext;
+DROP POLICY tdext_journaled ON marked;
+SELECT after_journal FROM tdext.tables WHERE relid = 'marked'::regclass;
+ALTER TABLE marked SET (before_journal);
+SELECT policyname, permissive, qual FROM pg_policies WHERE tablename = 'marked';
+ALTER TABLE marked SET ACCESS METHOD heap;
+SELECT count(*) FROM pg_policies WHERE tablename = 'marked';
 
 -- Bad arguments.
 SELECT tdext.checkpoint(NULL);

@@ -26,7 +26,7 @@ CREATE FUNCTION differing(name text) RETURNS text LANGUAGE sql RETURN (
 
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 CREATE TYPE pair AS (day date, m mood);
-CREATE TABLE keyed (id int PRIMARY KEY, gone int, n numeric, note text UNIQUE DEFERRABLE)
+CREATE TABLE keyed (id int PRIMARY KEY, gone int, n numeric, note text UNIQUE)
   USING tdext WITH (primary_index = 'id');
 CREATE TABLE loose (a int, b tdext.varchar_ci(10), c numeric) USING tdext;
 CREATE TABLE once (a int, b int) USING tdext WITH (primary_index = 'a', multiset = false);
@@ -127,6 +127,13 @@ SELECT * FROM tdext.rollback('late');
 SELECT * FROM tdext.rollback('late', 'loaded');
 \set VERBOSITY default
 SELECT * FROM tdext.rollforward('late');
+BEGIN;
+CREATE TABLE guarded (a int) USING tdext WITH (fallback, before_journal = no, after_journal = no);
+INSERT INTO guarded VALUES (1);
+ALTER TABLE guarded SET (before_journal);
+INSERT INTO guarded VALUES (2);
+SELECT change, image FROM tdext.history(NULL::guarded);
+ROLLBACK;
 CREATE TABLE made USING tdext WITH (primary_index = 'a', multiset = false) AS SELECT i % 2 AS a FROM generate_series(1, 5) i;
 SELECT * FROM tdext.rollback('made', 'loaded');
 
@@ -243,5 +250,31 @@ ROLLBACK;
 SELECT tdext.begin_restore('daily', '1 nonsense');
 SELECT tdext.delete_journal('log', 'restored');
 SELECT count(*) FROM log WHERE restored;
+
+-- No damage to a batch of rows or of a container does worse than raise an error.
+CREATE TABLE fuzzed (id int, n numeric, t text, d date, u uuid) USING tdext;
+CREATE TABLE origin AS SELECT tdext.journal_position('fuzzed') AS position;
+INSERT INTO fuzzed SELECT i, i * 1.5, 'v' || i % 7, '2024-01-01'::date + i, NULL FROM generate_series(1, 1000) i;
+INSERT INTO fuzzed VALUES (0, 1e30, 'one', NULL, '00000000-0000-0000-0000-000000000001');
+SELECT tdext.checkpoint('log', with_save => true) > 0;
+CREATE TABLE sound AS SELECT * FROM tdext.saved_journal('log');
+SELECT tdext.begin_restore('fuzzed', position), setseed(0.25) FROM origin;
+DO $$
+DECLARE
+  refused int := 0;
+BEGIN
+  FOR i IN 1..25 LOOP
+    BEGIN
+      DELETE FROM bad;
+      INSERT INTO bad SELECT * FROM sound;
+      UPDATE bad SET images = set_byte(images, (random() ^ 3 * (length(images) - 1))::int, (random() * 255)::int);
+      PERFORM tdext.restore_journal('log', 'bad');
+      PERFORM tdext.rollforward('fuzzed', area => 'restored', dry_run => true);
+    EXCEPTION WHEN data_corrupted OR data_exception OR feature_not_supported OR object_not_in_prerequisite_state THEN
+      refused := refused + 1;
+    END;
+  END LOOP;
+  ASSERT refused > 0;
+END $$;
 
 DROP SCHEMA jr CASCADE;

@@ -5,6 +5,7 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "commands/policy.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -319,6 +320,9 @@ load(Relation rel)
 		table = build_as_owner(rel);
 		table->defined_by = td_definition_writer(rel);
 		table->delta_indexes = td_delta_index_find(rel, table);
+		table->writes_images =
+			OidIsValid(table->journal) &&
+			OidIsValid(get_relation_policy_oid(table->relid, TD_JOURNAL_POLICY, true));
 	}
 	MemoryContextSwitchTo(caller);
 	return table;

@@ -13,6 +13,12 @@
 /* The CHECK constraint that holds the definition.  It is always true, so writers may skip it. */
 #define TD_DEFINITION_NAME "tdext_definition"
 
+/*
+ * A policy that restricts nothing, and that every journaled table has.  pg_dump puts policies after
+ * a table's rows, so those are restored before they could be journaled.
+ */
+#define TD_JOURNAL_POLICY "tdext_journaled"
+
 #define TD_MAX_INDEX_COLUMNS 64
 
 typedef enum TdIndexKind
@@ -59,8 +65,9 @@ typedef struct TdTable
 
 	char *before_journal; /* "single", "dual" and so on; or NULL */
 	char *after_journal;
-	Oid journal;	   /* the table that its images go to, or InvalidOid */
-	int64 journal_key; /* what it is known by there, also after a restore */
+	Oid journal;		/* the table that its images go to, or InvalidOid */
+	int64 journal_key;	/* what it is known by there, also after a restore */
+	bool writes_images; /* it has a journal, and TD_JOURNAL_POLICY */
 	bool is_journal;
 
 	TdPartitioning *partitioning; /* row partitioning (partition.h), or NULL */

@@ -23,4 +23,10 @@ extern void td_journal_define(Oid relid);
 /* The same after a command on any table, which had these markers; notes what no roll may cross. */
 extern void td_journal_settle(Relation rel, const List *old_markers, bool columns_changed);
 
+/* Gives a table that the user owns TD_JOURNAL_POLICY, which it lacks. */
+extern void td_journal_create_policy(Relation rel);
+
+/* Turns off the journaling of a table that has lost TD_JOURNAL_POLICY. */
+extern void td_journal_policy_dropped(Oid relid);
+
 #endif

@@ -10,6 +10,8 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
+#include "commands/policy.h"
+#include "commands/tablecmds.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -302,6 +304,40 @@ leaves_definitions(const Node *statement)
 	}
 }
 
+/* A dump asks for the policy of a table that may have made its own already. */
+static bool
+repeats_policy(const Node *statement)
+{
+	const CreatePolicyStmt *policy = (const CreatePolicyStmt *) statement;
+
+	if (!IsA(statement, CreatePolicyStmt) || strcmp(policy->policy_name, TD_JOURNAL_POLICY) != 0)
+		return false;
+
+	Oid relid = RangeVarGetRelidExtended(policy->table, AccessExclusiveLock, 0,
+										 RangeVarCallbackOwnsRelation, NULL);
+
+	return OidIsValid(get_relation_policy_oid(relid, TD_JOURNAL_POLICY, true));
+}
+
+/* The table whose TD_JOURNAL_POLICY the statement drops or renames, or NULL. */
+static const RangeVar *
+loses_policy(const Node *statement)
+{
+	const DropStmt *drop = (const DropStmt *) statement;
+	const RenameStmt *rename = (const RenameStmt *) statement;
+
+	if (IsA(statement, RenameStmt) && rename->renameType == OBJECT_POLICY)
+		return strcmp(rename->subname, TD_JOURNAL_POLICY) == 0 ? rename->relation : NULL;
+	if (!IsA(statement, DropStmt) || drop->removeType != OBJECT_POLICY)
+		return NULL;
+
+	List *names = list_copy(linitial(drop->objects));
+
+	return strcmp(strVal(llast(names)), TD_JOURNAL_POLICY) == 0
+			   ? makeRangeVarFromNameList(list_delete_last(names))
+			   : NULL;
+}
+
 static void
 process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtilityContext caller,
 				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
@@ -316,8 +352,15 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtil
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("cannot create an index on journal \"%s\"",
 							   ((const IndexStmt *) statement)->relation->relname)));
+	if (repeats_policy(statement))
+		return;
 	(next_utility ? next_utility : standard_ProcessUtility)(
 		plan, text, read_only, caller, parameters, environment, destination, completion);
+	if (loses_policy(statement) != NULL)
+	{
+		CommandCounterIncrement();
+		td_journal_policy_dropped(RangeVarGetRelid(loses_policy(statement), NoLock, true));
+	}
 
 	/* The guard opens a journal, which is empty if only its definition was restored. */
 	if (IsA(statement, CreateTrigStmt) && !IsBinaryUpgrade)

@@ -6,9 +6,12 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_policy.h"
+#include "commands/policy.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -18,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "src/compat/storage.h"
 #include "src/catalog/catalog.h"
 #include "src/catalog/definition.h"
 #include "src/catalog/options.h"
@@ -27,6 +31,7 @@
 #include "src/dialect/ddl/script.h"
 #include "src/commands/journal.h"
 #include "src/commands/journal_access.h"
+#include "src/commands/journal_timeline.h"
 
 PG_FUNCTION_INFO_V1(td_sql_journal_options);
 
@@ -79,6 +84,17 @@ states_definition(const List *elements)
 	return false;
 }
 
+/* Whoever owns a journal can dump it.  In a Teradata database that is the owner of every table. */
+static bool
+owner_reads_all(Oid journal)
+{
+	Relation rel = table_open(journal, AccessShareLock);
+	bool reads = has_privs_of_role(rel->rd_rel->relowner, GetUserId());
+
+	table_close(rel, NoLock);
+	return reads;
+}
+
 List *
 td_journal_inherit(List *options, const RangeVar *table, const char *access_method,
 				   const List *elements)
@@ -107,9 +123,16 @@ td_journal_inherit(List *options, const RangeVar *table, const char *access_meth
 	/* In a dump, a table without a definition is one without a journal. */
 	Oid journal = default_journal(schema);
 
-	return OidIsValid(journal) && td_journal_takes_images(journal)
-			   ? list_concat_copy(options, defaults)
-			   : options;
+	if (!OidIsValid(journal) || !td_journal_is_open(journal))
+		return options;
+	if (td_note_get(note, "kind") != NULL || owner_reads_all(journal))
+		return list_concat_copy(options, defaults);
+	ereport(
+		WARNING,
+		(errmsg("table \"%s\" does not inherit the journal options of its schema", table->relname),
+		 errdetail("The owner of journal \"%s\" could read its images.", get_rel_name(journal)),
+		 errhint("To allow that, set before_journal or after_journal.")));
+	return options;
 }
 
 static Membership
@@ -185,7 +208,7 @@ may_keep_key(Relation rel, Membership stated)
 
 	if (stated.key <= 0 || !td_journal_permits(stated.journal, "RS"))
 		return false;
-	if (!td_journal_takes_images(stated.journal))
+	if (!td_journal_is_open(stated.journal))
 		return true;
 	foreach(cell, td_journal_tables(stated.journal))
 		taken |=
@@ -260,10 +283,55 @@ resolve(Relation rel, Membership old)
 	return chosen;
 }
 
+void
+td_journal_create_policy(Relation rel)
+{
+	CreatePolicyStmt *policy = makeNode(CreatePolicyStmt);
+	RoleSpec *everyone = makeNode(RoleSpec);
+	A_Const *always = makeNode(A_Const);
+
+	everyone->roletype = ROLESPEC_PUBLIC;
+	always->val.boolval = *makeBoolean(true);
+	policy->policy_name = TD_JOURNAL_POLICY;
+	policy->table = makeRangeVar(get_namespace_name(RelationGetNamespace(rel)),
+								 pstrdup(RelationGetRelationName(rel)), -1);
+	policy->cmd_name = "all";
+	policy->roles = list_make1(everyone);
+	policy->qual = (Node *) always;
+	(void) CreatePolicy(policy);
+}
+
+/* While its journal is being restored, so is the table, and the dump has the policy. */
+static void
+match_policy(Relation rel, Oid journal)
+{
+	ObjectAddress policy = {
+		PolicyRelationId, get_relation_policy_oid(RelationGetRelid(rel), TD_JOURNAL_POLICY, true)};
+
+	if (OidIsValid(policy.objectId) && !OidIsValid(journal))
+		performDeletion(&policy, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	else if (!OidIsValid(policy.objectId) && OidIsValid(journal) && td_journal_is_open(journal))
+		td_journal_create_policy(rel);
+	CommandCounterIncrement();
+}
+
 static bool
 keeps_definitions(void)
 {
 	return IsBinaryUpgrade || td_service_node() != 0;
+}
+
+static void
+add_event(Relation rel, Membership membership, const char *kind, const char *detail)
+{
+	if (get_rel_name(membership.journal) == NULL || !td_journal_is_open(membership.journal))
+		return;
+	td_journal_push_snapshot();
+	(void) td_journal_note(membership.journal, (TdJournalRow){.kind = kind,
+															  .table_key = membership.key,
+															  .name = RelationGetRelationName(rel),
+															  .detail = detail});
+	PopActiveSnapshot();
 }
 
 void
@@ -274,21 +342,19 @@ td_journal_define(Oid relid)
 
 	Relation rel = table_open(relid, NoLock);
 
-	(void) resolve(rel, (Membership){0});
-	table_close(rel, NoLock);
-}
+	int64 stated_key = td_table_get(rel)->journal_key;
 
-static void
-add_barrier(Relation rel, Membership membership, const char *cause)
-{
-	if (get_rel_name(membership.journal) == NULL || !td_journal_takes_images(membership.journal))
-		return;
-	td_journal_push_snapshot();
-	(void) td_journal_note(membership.journal, (TdJournalRow){.kind = TD_EVENT_BARRIER,
-															  .table_key = membership.key,
-															  .name = RelationGetRelationName(rel),
-															  .detail = cause});
-	PopActiveSnapshot();
+	/* LIKE adds its definition by ALTER TABLE, which has been settled. */
+	Membership membership =
+		td_table_get(rel)->writes_images ? (Membership){0} : resolve(rel, (Membership){0});
+
+	if (OidIsValid(membership.journal))
+		match_policy(rel, membership.journal);
+
+	/* It takes the place of a table that was dropped with its rows. */
+	if (OidIsValid(membership.journal) && membership.key == stated_key)
+		add_event(rel, membership, TD_EVENT_POSITION, TD_UNKNOWN_POSITION);
+	table_close(rel, NoLock);
 }
 
 static bool
@@ -312,15 +378,34 @@ td_journal_settle(Relation rel, const List *old_markers, bool columns_changed)
 	Membership old = membership_in(old_markers);
 	Membership new = td_catalog_is_tdext(rel) ? resolve(rel, old) : (Membership){0};
 
+	if (OidIsValid(old.journal) || OidIsValid(new.journal))
+		match_policy(rel, new.journal);
 	if (was_journal(old_markers))
 		td_journal_check(rel);
 	if (old.key == new.key && columns_changed)
-		add_barrier(rel, new, "a change of its columns");
+		add_event(rel, new, TD_EVENT_BARRIER, "a change of its columns");
 	if (old.key != new.key)
 	{
-		add_barrier(rel, old, "the end of its journaling");
-		add_barrier(rel, new, TD_BARRIER_BEGIN);
+		add_event(rel, old, TD_EVENT_BARRIER, "the end of its journaling");
+		add_event(rel, new, TD_EVENT_BARRIER, TD_BARRIER_BEGIN);
 	}
+}
+
+void
+td_journal_policy_dropped(Oid relid)
+{
+	if (!td_catalog_is_tdext_oid(relid) || !td_owns_relation(relid, GetUserId()))
+		return;
+
+	Relation rel = table_open(relid, AccessExclusiveLock);
+	const List *markers = td_definition_read(rel);
+
+	if (OidIsValid(membership_in(markers).journal))
+	{
+		store_membership(rel, (Membership){0});
+		td_journal_settle(rel, markers, false);
+	}
+	table_close(rel, NoLock);
 }
 
 Datum

@@ -210,8 +210,6 @@ check_crossing(const TdRollRequest *request, Relation rel, int64 key, const TdSp
 								journal_name(request)));
 		}
 	}
-	if (missing->count > 0 && missing->items[0].low < 0)
-		refuse(request, rel, " across its restore from another journal's archive", NULL);
 	if (missing->count > 0)
 		refuse(request, rel, " across a gap in its journal",
 			   psprintf("It needs the events from " INT64_FORMAT ", which the %s area of journal "
@@ -248,6 +246,9 @@ td_roll_plan(const TdRollRequest *request, Relation rel)
 		plan.needless = true;
 		return plan;
 	}
+	if ((plan.redone->count > 0 && plan.redone->items[0].low < 0) ||
+		(plan.undone->count > 0 && plan.undone->items[0].low < 0))
+		refuse(request, rel, " across its restore from elsewhere", NULL);
 	check_crossing(request, rel, key, plan.redone);
 	check_crossing(request, rel, key, plan.undone);
 	return plan;

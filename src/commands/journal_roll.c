@@ -25,6 +25,7 @@
 #include "src/journal/flush.h"
 #include "src/write/apply.h"
 #include "src/write/pack.h"
+#include "src/commands/journal.h"
 #include "src/commands/journal_access.h"
 #include "src/commands/journal_plan.h"
 
@@ -70,7 +71,7 @@ journal_of(Relation rel)
 static void
 check_rollable(Relation rel, bool forward, Oid journal)
 {
-	if (!OidIsValid(journal_of(rel)) ||
+	if (!OidIsValid(journal_of(rel)) || !td_table_get(rel)->writes_images ||
 		(forward ? td_table_get(rel)->after_journal : td_table_get(rel)->before_journal) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("table \"%s\" has no %s journal", RelationGetRelationName(rel),
@@ -471,17 +472,16 @@ td_sql_journal_position(PG_FUNCTION_ARGS)
 Datum
 td_sql_begin_restore(PG_FUNCTION_ARGS)
 {
-	static const char *const nowhere = "00000000-0000-0000-0000-000000000000";
-
 	PreventCommandIfReadOnly("RESTORE");
 
 	Relation rel = open_to_restore(PG_ARGISNULL(0) ? InvalidOid : PG_GETARG_OID(0), ExclusiveLock);
-	TdPosition position = PG_ARGISNULL(1)
-							  ? (TdPosition){nowhere, 0, td_spans_empty()}
-							  : td_position_parse(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	TdPosition position = td_position_parse(
+		PG_ARGISNULL(1) ? TD_UNKNOWN_POSITION : text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
 	if (OidIsValid(journal_of(rel)))
 	{
+		if (!td_table_get(rel)->writes_images)
+			td_journal_create_policy(rel);
 		td_capture_suspend(rel, true);
 		note_position(rel, td_position_text(position));
 	}

@@ -45,6 +45,9 @@ typedef struct TdPosition
 	TdSpans *events;
 } TdPosition;
 
+/* Of a state that no journal leads to. */
+#define TD_UNKNOWN_POSITION "1 00000000-0000-0000-0000-000000000000 0"
+
 /* Reads under the active snapshot, into the current context. */
 extern TdTimeline *td_timeline_read(Relation journal);
 

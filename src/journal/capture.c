@@ -25,7 +25,6 @@
 #include "src/journal/erase.h"
 #include "src/journal/flush.h"
 #include "src/journal/gather.h"
-#include "src/journal/journal.h"
 #include "src/journal/watch.h"
 
 /* A container is kept whole if at least one in this many of its rows is concerned. */
@@ -104,16 +103,14 @@ int
 td_capture_consumers(Relation rel)
 {
 	const TdTable *table = td_table_get(rel);
-	Oid journal = table->journal;
 	int consumers = td_placement_has_fallback(rel) ? TD_CAPTURE_FALLBACK : 0;
 
 	if (OidIsValid(rel->rd_rel->relrewrite) || table->is_journal)
 		return consumers;
 	if (td_logical_wanted(rel) && td_placement_is_shell(rel))
 		consumers |= TD_CAPTURE_PUBLICATION;
-	if (OidIsValid(journal) &&
-		!(transaction.any_suspended && find_capture(RelationGetRelid(rel))->suspended_at > 0) &&
-		td_journal_takes_images(journal))
+	if (table->writes_images &&
+		!(transaction.any_suspended && find_capture(RelationGetRelid(rel))->suspended_at > 0))
 		consumers |= TD_CAPTURE_JOURNAL;
 	return consumers;
 }
@@ -151,8 +148,7 @@ capture_of(Relation rel)
 bool
 td_capture_wanted(Relation rel)
 {
-	return (td_watch_any || OidIsValid(td_table_get(rel)->journal)) &&
-		   capture_of(rel)->consumers != 0;
+	return (td_watch_any || td_table_get(rel)->writes_images) && capture_of(rel)->consumers != 0;
 }
 
 static _Noreturn void
@@ -483,7 +479,10 @@ static void
 end_transaction(XactEvent event, void *unused)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		td_watch_before_commit();
 		td_flush_changes();
+	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
 		memset(&transaction, 0, sizeof(transaction));

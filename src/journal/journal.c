@@ -64,7 +64,7 @@ td_journal_open(Oid relid, LOCKMODE lock)
 }
 
 bool
-td_journal_takes_images(Oid relid)
+td_journal_is_open(Oid relid)
 {
 	Relation rel = table_open(relid, AccessShareLock);
 	bool has_guard = rel->trigdesc != NULL;

@@ -58,7 +58,7 @@ extern Relation td_journal_open(Oid relid, LOCKMODE lock);
 extern void td_journal_check(Relation rel);
 
 /* False while a dump is restoring the journal and its tables.  Locks it against DDL. */
-extern bool td_journal_takes_images(Oid relid);
+extern bool td_journal_is_open(Oid relid);
 
 /*
  * Numbers an event, and holds the journal's gate until the transaction ends.  Writers share the

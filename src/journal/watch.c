@@ -98,7 +98,8 @@ note_shell(Relation shell, int64 storage)
 {
 	const TdTable *table = td_table_get(shell);
 
-	if ((!OidIsValid(table->journal) && !XLogLogicalInfoActive() && transaction.watches == NIL && !td_placement_has_fallback(shell)) ||
+	if ((!table->writes_images && !XLogLogicalInfoActive() && transaction.watches == NIL &&
+		 !td_placement_has_fallback(shell)) ||
 		(table == transaction.table && storage == transaction.storage &&
 		 td_watch_generation == transaction.generation) ||
 		!CheckRelationLockedByMe(shell, RowExclusiveLock, true))
@@ -143,8 +144,6 @@ before_write(int node, CommandId command)
 	if (transaction.told[node].version != transaction.version ||
 		transaction.told[node].step != transaction.step)
 		tell_node(node);
-	if (!transaction.flushes)
-		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
@@ -177,6 +176,16 @@ bool
 td_watch_has_nodes(void)
 {
 	return !bms_is_empty(transaction.unflushed);
+}
+
+void
+td_watch_before_commit(void)
+{
+	if (transaction.watches == NIL)
+		return;
+	td_remote_flush();
+	if (!transaction.flushes)
+		transaction.unflushed = NULL;
 }
 
 Bitmapset *

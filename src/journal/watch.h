@@ -39,6 +39,12 @@ extern List *td_watch_list(void);
 extern Bitmapset *td_watch_take_nodes(void);
 extern bool td_watch_has_nodes(void);
 
+/*
+ * Spares the nodes the last flush if only FALLBACK has wanted changes.  An earlier one must pass
+ * over those, or a journal that the table gets later would take them.
+ */
+extern void td_watch_before_commit(void);
+
 /* Has all rows of a shell captured as truncated, if its journal wants them. */
 extern void td_watch_truncate(Relation shell);
 

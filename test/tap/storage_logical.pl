@@ -6,13 +6,15 @@ use PostgreSQL::Test::Utils;
 use Tdext::Server qw(start_server);
 use Test::More;
 
-my $publisher = start_server('publisher', allows_streaming => 'logical', conf => ["logical_decoding_work_mem = '64kB'"]);
-my $subscriber = start_server('subscriber', conf => ['tdext.debug_pack_at_commit = on']);
+my $publisher = start_server('publisher', allows_streaming => 'logical', conf => [ "logical_decoding_work_mem = '64kB'", 'max_prepared_transactions = 2' ]);
+my $subscriber = start_server('subscriber', conf => [ 'tdext.debug_pack_at_commit = on', 'max_prepared_transactions = 2' ]);
 my $tables = q{
 	CREATE TABLE keyed (id int PRIMARY KEY, n int, note text) USING tdext;
 	CREATE TABLE whole (id int, n int) USING tdext;
 	ALTER TABLE whole REPLICA IDENTITY FULL;
 	CREATE TABLE once (id int UNIQUE) USING tdext WITH (primary_index = 'id', multiset = false);
+	CREATE TABLE ranged (id int PRIMARY KEY, k int) USING tdext
+		WITH (primary_index = 'id', partition_by = 'RANGE_N(k BETWEEN 0 AND 3 EACH 1)');
 	CREATE TABLE bystander (id int PRIMARY KEY, note text)};
 $_->safe_psql('postgres', $tables) for $publisher, $subscriber;
 $publisher->safe_psql(
@@ -22,14 +24,14 @@ $publisher->safe_psql(
 	INSERT INTO keyed SELECT i, 0, 'first' FROM generate_series(1, 1500) i;
 	CREATE PUBLICATION p FOR ALL TABLES});
 my $origin = $publisher->connstr . ' dbname=postgres';
-$subscriber->safe_psql('postgres', "CREATE SUBSCRIPTION s CONNECTION '$origin' PUBLICATION p");
+$subscriber->safe_psql('postgres', "CREATE SUBSCRIPTION s CONNECTION '$origin' PUBLICATION p WITH (streaming, two_phase)");
 $subscriber->wait_for_subscription_sync($publisher, 's');
 
 sub replicates
 {
 	my ($what, $sql) = @_;
 	my $contents = join ' UNION ALL ',
-	  map { "SELECT '$_', count(*), sum(hashtext(t::text)) FROM $_ t" } qw(keyed whole once bystander);
+	  map { "SELECT '$_', count(*), sum(hashtext(t::text)) FROM $_ t" } qw(keyed whole once ranged bystander);
 	$contents .= ' ORDER BY 1';
 	$publisher->safe_psql('postgres', $sql);
 	$publisher->wait_for_catchup('s');
@@ -65,6 +67,17 @@ replicates(
 	COMMIT});
 replicates('loads that drop duplicate rows',
 	'INSERT INTO once SELECT i % 700 FROM generate_series(1, 1400) i; INSERT INTO once SELECT generate_series(1, 1000)');
+replicates(
+	'changes of whole sets, a dropped range and a rewrite', q{
+	INSERT INTO ranged SELECT i, i % 4 FROM generate_series(1, 4000) i;
+	MERGE INTO ranged USING generate_series(2000, 5000) i ON id = i
+		WHEN MATCHED AND k = 1 THEN DELETE WHEN MATCHED THEN UPDATE SET k = 3 WHEN NOT MATCHED THEN INSERT VALUES (i, 0);
+	SELECT tdext.alter_ranges('ranged', 'DROP RANGE BETWEEN 0 AND 0 EACH 1', true);
+	ALTER TABLE ranged SET (primary_index = 'k')});
+replicates(
+	'prepared transactions', q{
+	BEGIN; DELETE FROM ranged WHERE k = 3; PREPARE TRANSACTION 'undone'; ROLLBACK PREPARED 'undone';
+	BEGIN; UPDATE ranged SET k = 1 WHERE k = 2; PREPARE TRANSACTION 'done'; COMMIT PREPARED 'done'});
 $subscriber->safe_psql('postgres', 'CREATE TABLE made (id int)');
 $publisher->safe_psql(
 	'postgres', q{
