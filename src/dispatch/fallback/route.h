@@ -4,6 +4,7 @@
 #ifndef TD_DISPATCH_FALLBACK_ROUTE_H
 #define TD_DISPATCH_FALLBACK_ROUTE_H
 
+#include "datatype/timestamp.h"
 #include "storage/lockdefs.h"
 
 #include "src/catalog/copies.h"
@@ -16,11 +17,11 @@ typedef struct TdRoute
 	Oid relid;
 	int server;
 	int other;
-	bool writes; /* the choice stands as long as the table's lock */
+	bool writes;			 /* the choice stands as long as the table's lock */
 	SubTransactionId writer; /* in which it began to */
-	bool copied; /* the other copy has been written too */
-	TransactionId ended_in; /* the subtransaction that dropped the other copy, if any */
-	TimestampTz statement; /* the last that used it */
+	bool copied;			 /* the other copy has been written too */
+	TransactionId ended_in;	 /* the subtransaction that dropped the other copy, if any */
+	TimestampTz statement;	 /* the last that used it */
 } TdRoute;
 
 extern void td_route_init(void);
