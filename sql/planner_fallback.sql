@@ -51,9 +51,18 @@ SELECT t.check($$SELECT id FROM sales WHERE price = 2.5$$);
 SELECT t.check($$SELECT count(*) FROM sales WHERE price > 2.5$$);
 SELECT t.check($$SELECT max(price) FROM sales$$);
 
--- Statements that change rows.
+-- Statements that change rows.  A trigger makes core change them one by one, also on a cluster.
+CREATE FUNCTION t.watch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+BEGIN;
+CREATE TRIGGER watch AFTER DELETE ON t.sales FOR EACH ROW EXECUTE FUNCTION t.watch();
+CREATE TRIGGER watch AFTER UPDATE ON t.items FOR EACH ROW EXECUTE FUNCTION t.watch();
 SELECT line FROM twin.outline($$DELETE FROM sales s USING items i WHERE s.item = i.item AND kind = 1$$) line
-WHERE line ~ 'Target|target|Join$';
+WHERE line ~ 'Target|target|Inner Join';
+SELECT count(*) FROM twin.plan($$UPDATE items i SET kind = (SELECT count(*) FROM sales s WHERE s.item = i.item)$$) line
+WHERE line ~ 'CTE subquery values';
+SELECT line FROM twin.plan($$MERGE INTO sales s USING items i ON s.item = i.item AND kind = 1 WHEN MATCHED THEN DELETE$$) line
+WHERE line ~ 'Target';
+ROLLBACK;
 SELECT t.check_change($$UPDATE sales SET qty = qty + 1 WHERE day > '2024-03-20' AND t.unsafe(item) > 5$$);
 SELECT t.check_change($$DELETE FROM sales s WHERE price > (SELECT avg(price) + 15 FROM sales i WHERE i.item = s.item)$$);
 SELECT twin.query($$UPDATE sales s SET qty = 0 FROM items i, shops p WHERE kind = qty AND region = 'a' AND p.shop > s.shop
@@ -63,8 +72,6 @@ SELECT t.check_change($$UPDATE items i SET kind = total FROM (SELECT item, sum(q
                         WHERE s.item = i.item$$);
 SELECT t.check_change($$UPDATE items i SET (name, kind) = (SELECT max(day)::text, count(*) FROM sales s WHERE s.item = i.item)
                         WHERE item < 5$$);
-SELECT count(*) FROM twin.plan($$UPDATE items i SET kind = (SELECT count(*) FROM sales s WHERE s.item = i.item)$$) line
-WHERE line ~ 'CTE subquery values';
 SELECT t.check_change($$UPDATE sales s SET price = price + coalesce((SELECT max(kind) FROM items i WHERE i.item = s.item), 7),
                           shop = (SELECT count(*) FROM shops p WHERE p.shop < s.qty OR s.item IS NULL) WHERE id % 3 = 0$$);
 SELECT t.check_change($$UPDATE items i SET kind = (SELECT id FROM sales s WHERE s.item = i.item) WHERE item % 20 > 11$$);
@@ -73,8 +80,6 @@ SELECT t.check_change($$DELETE FROM shops p USING sales s, items i WHERE s.item 
 SELECT t.check_change($$DELETE FROM items i WHERE NOT EXISTS (SELECT FROM sales s WHERE s.item = i.item AND qty > 1)$$);
 SELECT t.check_change($$MERGE INTO items i USING (SELECT item, count(*) FROM sales GROUP BY item) s ON s.item = i.item
                         WHEN MATCHED THEN UPDATE SET kind = count WHEN NOT MATCHED THEN INSERT VALUES (s.item)$$);
-SELECT line FROM twin.plan($$MERGE INTO sales s USING items i ON s.item = i.item AND kind = 1 WHEN MATCHED THEN DELETE$$) line
-WHERE line ~ 'Target';
 SELECT t.check_change($$MERGE INTO sales s USING items i ON s.item = i.item AND qty = kind
                         WHEN MATCHED AND price > 20 THEN DELETE WHEN MATCHED THEN UPDATE SET price = price + shop
                         WHEN NOT MATCHED THEN INSERT VALUES (-i.item, i.item, 1, '2024-01-01')$$);
@@ -86,10 +91,10 @@ SELECT twin.query('TABLE sales'), twin.query('TABLE items'), twin.query('TABLE s
 
 SELECT line FROM twin.plan($$SELECT * FROM sales WHERE ctid = '(0,1)' AND qty > 0$$) line WHERE line ~ 'Scan';
 
-
 -- A few keys are probed for, and many are found by steps.
 CREATE TABLE t.stock USING tdext WITH (primary_index = 'id') AS SELECT g AS id, g % 9 AS qty FROM generate_series(1, 100000) g;
 ANALYZE t.stock;
+CREATE TRIGGER watch AFTER DELETE ON t.stock FOR EACH ROW EXECUTE FUNCTION t.watch();
 SELECT substring(line FROM 'Tdext\w+')
 FROM unnest('{2,5000}'::int[]) keys,
      twin.plan(format('MERGE INTO stock USING generate_series(1, %s) key ON id = key WHEN MATCHED THEN DELETE', keys)) line
