@@ -7,7 +7,8 @@ use PostgreSQL::Test::Utils;
 use Tdext::Cluster qw(start_cluster start_node conninfo);
 use Test::More;
 
-my ($pe, @nodes) = start_cluster('queries', 2, conf => [ 'jit = off', 'autovacuum = off' ]);
+# Each worker finds hot keys for itself, so their number would change the rows that move.
+my ($pe, @nodes) = start_cluster('queries', 2, conf => [ 'jit = off', 'autovacuum = off', 'tdext.amp_workers = 1' ]);
 
 sub sql
 {
