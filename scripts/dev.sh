@@ -10,7 +10,7 @@
 #   isolation [NAME...]    test/isolation/specs/NAME.spec
 #   tap [NAME...]          test/tap/NAME.pl
 #   property               the programs in test/property
-#   test                   all four
+#   test                   all four; regress and isolation on one instance and then on three nodes
 #   long [NAME...]         test/long/NAME.sh
 set -euo pipefail
 # shellcheck source=scripts/workspace.sh
@@ -129,6 +129,11 @@ test)
 	start_test_instance
 	run_regress "$@"
 	run_isolation "$@"
+	if [ -z "${TDEXT_NODES:-}" ]; then
+		TDEXT_NODES=3 start_test_instance
+		TDEXT_NODES=3 run_regress "$@"
+		TDEXT_NODES=3 run_isolation "$@"
+	fi
 	stop_instance
 	run_tap "$@"
 	;;

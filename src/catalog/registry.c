@@ -64,7 +64,7 @@ td_registry_put(Relation rel, ItemPointer old, Datum *values, bool *nulls)
 
 	/* Toasting needs one. */
 	if (needs_snapshot)
-		PushActiveSnapshot(GetTransactionSnapshot());
+		PushActiveSnapshot(GetCatalogSnapshot(RelationGetRelid(rel)));
 	if (old != NULL)
 		CatalogTupleUpdate(rel, old, tuple);
 	else
