@@ -57,6 +57,7 @@ struct TdPool
 	int processes;
 	pg_atomic_uint64 peak; /* of the whole query */
 	bool has_files;
+	int file_limit; /* its creator's temp_file_limit */
 	FileSet files;
 	int account_count;
 	Account accounts[FLEXIBLE_ARRAY_MEMBER];
@@ -215,6 +216,7 @@ td_pool_create(const void *query, int accounts, int processes)
 	memset(pool, 0, size);
 	pool->self = self;
 	pool->files = files;
+	pool->file_limit = temp_file_limit;
 	pool->processes = processes;
 	pool->account_count = accounts;
 	pg_atomic_init_u32(&pool->references, 1);
@@ -567,11 +569,12 @@ td_memory_unspill(TdMemory *memory, TdSpillAddress address, void *data, size_t s
 void
 td_pool_write_common(TdMemory *memory, int64 offset, const void *data, size_t size)
 {
+	int limit = memory->pool->file_limit;
+
 	/* Core counts only what the process that made a file writes before it closes it. */
-	if (temp_file_limit >= 0 && offset + (int64) size > temp_file_limit * INT64CONST(1024))
-		ereport(ERROR,
-				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				 errmsg("temporary file size exceeds temp_file_limit (%dkB)", temp_file_limit)));
+	if (limit >= 0 && offset + (int64) size > limit * INT64CONST(1024))
+		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+						errmsg("temporary file size exceeds temp_file_limit (%dkB)", limit)));
 
 	File file = open_named_file(memory, COMMON_FILE, offset == 0 ? O_CREAT : O_RDWR);
 

@@ -44,6 +44,7 @@ static const char *const standard_names[] = {
 	"hash_mem_multiplier",
 	"lock_timeout",
 	"maintenance_work_mem",
+	"temp_file_limit",
 	"work_mem",
 	"tdext.amp_workers",
 	"tdext.debug_pack_at_commit",

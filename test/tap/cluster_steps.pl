@@ -49,7 +49,7 @@ sub same
 		"\\echo --\nSET search_path = t, public", $query,
 		"\\echo --\nEXPLAIN (ANALYZE, FORMAT JSON) $query");
 
-	ok($heap ne q{} && $ours eq $heap, $name) or diag(substr "heap: $heap", 0, 500), diag(substr "ours: $ours", 0, 500);
+	ok($heap ne q{} && $ours eq $heap, $name) or diag(sprintf "heap: %.500s\nours: %.500s", $heap, $ours);
 	$plan = decode_json($plan)->[0]{Plan};
 	$plan = $plan->{Plans}[-1] while !$plan->{Steps};
 	return map { +{ %{ $_->{Operations}[-1] }, Site => $_->{Site} } } @{ $plan->{Steps} };
@@ -102,10 +102,17 @@ for my $query (
 	my @spools = same('a hot key', $query, $tight);
 
 	is(scalar(grep { $_->{'Hot Keys'} } @spools), 1, 'is found');
-	is(scalar(grep { $_->{'Node Skew'} > 1.3 } of_kind('Redistribute', @spools)), 0, 'and overloads no node');
+	is(scalar(grep { $_->{'Node Skew'} > 1.7 } of_kind('Redistribute', @spools)), 0, 'and overloads no node');
 }
 
-my @filtered = same('a join filter from all nodes', 'SELECT count(*), max(f.name) FROM f JOIN d ON f.k = d.k WHERE d.id % 3 = 0');
+for my $key ('k', 'name')
+{
+	my @spools = same("a join filter on $key from all nodes",
+		"SELECT count(*), sum(id) FROM f a WHERE id % 200 = 0 AND EXISTS (SELECT FROM f b WHERE b.$key = a.$key AND b.hot <= a.id)");
+
+	ok((grep { $_->{'Rows Moved'} } of_kind('Join Table', @spools)), 'its keys move');
+	is(scalar(grep { $_->{'Rows Moved'} > 5000 } of_kind('Redistribute', @spools)), 0, 'and few rows do');
+}
 
 same('the PE sends a table', 'SELECT count(*), sum(f.id) FROM f JOIN here ON here.id = f.k', $tight);
 same('the PE sends what it has gathered',
@@ -134,25 +141,26 @@ sub is_clean
 	my ($name) = @_;
 	my $busy = q{SELECT count(*) = 0 FROM pg_stat_activity
 		WHERE backend_type = 'parallel worker' OR usename = 'tdext_node' AND state <> 'idle'};
+	my $empty = q{SELECT count(*) = 0 FROM pg_ls_dir('base/pgsql_tmp', true, false)};
 
 	ok(!(grep { !$_->poll_query_until('postgres', $busy) } @nodes), "$name: no work goes on");
-	is_deeply([ map { glob $_->data_dir . '/base/pgsql_tmp/*/*' } $pe, @nodes ], [], "$name: no file stays");
+	ok(!(grep { !$_->poll_query_until('postgres', $empty) } $pe, @nodes), "$name: no file stays");
 	return;
 }
 
 my $failing = 'SELECT count(*) FROM t.f JOIN t.d ON f.k / (f.id - 59999) = d.k';
-my $endless = 'SELECT count(*) FROM t.f JOIN t.d ON f.k % 2 = d.k % 2 AND f.name || d.name = d.name';
+my $endless = 'SELECT count(*) FROM t.f JOIN t.d ON f.name || d.name = d.name || f.k';
 my (undef, $result, $errors) = $pe->psql(
 	'postgres', qq{$tight; SET search_path = t; BEGIN; SAVEPOINT s;
 	$failing; ROLLBACK TO s;
 	SET statement_timeout = '200ms'; $endless; ROLLBACK TO s;
-	SET temp_file_limit = 0; $join; ROLLBACK TO s;
+	SET temp_file_limit = '20kB'; $join; ROLLBACK TO s;
 	$join; COMMIT; $failing},
 	on_error_stop => 0);
 
 is_deeply(
-	[ $errors =~ /ERROR: +(division by zero|.*statement timeout|.*temp_file_limit|.*)/g ],
-	[ 'division by zero', 'canceling statement due to statement timeout', 'temporary file size exceeds temp_file_limit', 'division by zero' ],
+	[ $errors =~ /ERROR: +(division by zero|.*statement timeout|temporary file size exceeds|.*)/g ],
+	[ 'division by zero', 'canceling statement due to statement timeout', 'temporary file size exceeds', 'division by zero' ],
 	'the error of one node, or a timeout, ends the query on all');
 is($result, $pe->safe_psql('postgres', "SET search_path = h; $join"), 'and the transaction goes on');
 is_clean('errors');

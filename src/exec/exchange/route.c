@@ -148,15 +148,22 @@ is_listed(const uint32 *hashes, int count, uint32 hash)
 	return false;
 }
 
+static void
+declare_hot(TdHotList *list, uint32 hash)
+{
+	SpinLockAcquire(&list->lock);
+	if (list->count < TD_HOT_HASHES && !is_listed(list->hashes, list->count, hash))
+		list->hashes[list->count++] = hash;
+	SpinLockRelease(&list->lock);
+}
+
 /* Rows may be kept only for hashes on the shared list, which is what the peers are told. */
 static void
-declare_hot(TdRouter *router, uint32 hash)
+learn_hot(TdRouter *router)
 {
 	TdHotList *list = router->shared;
 
 	SpinLockAcquire(&list->lock);
-	if (list->count < TD_HOT_HASHES && !is_listed(list->hashes, list->count, hash))
-		list->hashes[list->count++] = hash;
 	router->hot_count = list->count;
 	memcpy(router->hot, list->hashes, sizeof(router->hot));
 	SpinLockRelease(&list->lock);
@@ -181,9 +188,11 @@ sample_hashes(TdRouter *router, const uint32 *hashes, int count)
 			candidate->votes * HOT_FRACTION * router->nodes >= router->sampled &&
 			router->hot_count < TD_HOT_HASHES &&
 			!is_listed(router->hot, router->hot_count, candidate->hash))
-			declare_hot(router, candidate->hash);
+			declare_hot(router->shared, candidate->hash);
 	}
 	router->until_sample = row - count;
+	if (router->shared->count != router->hot_count)
+		learn_hot(router);
 }
 
 static void
