@@ -14,6 +14,10 @@ SELECT 0::oid AS class, 0::oid AS object, 0::bigint AS fingerprint, 0::bigint AS
 WHERE tdext.registry();
 CREATE UNIQUE INDEX ON tdext.mirror_registry (class, object);
 
+-- On the PE: the nodes that have missed a change of mirrors.  One may be listed twice.
+CREATE MATERIALIZED VIEW tdext.lag_registry USING heap AS SELECT 0 AS node WHERE tdext.registry();
+CREATE INDEX ON tdext.lag_registry (node);
+
 -- On a node: its shards, their indexes and its mirrors, by what the PE calls them.
 CREATE MATERIALIZED VIEW tdext.twin_registry USING heap AS
 SELECT 0::oid AS class, 0::oid AS scope, 0::bigint AS origin, 0::oid AS object

@@ -7,6 +7,7 @@
 #include "access/xlog.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_type.h"
+#include "nodes/value.h"
 #include "utils/fmgroids.h"
 
 #include "src/catalog/mirrored.h"
@@ -73,6 +74,48 @@ td_mirrored_set(Oid class, Oid object, uint64 fingerprint)
 	else if (old != NULL)
 		CatalogTupleDelete(registry, &old->t_self);
 	systable_endscan(scan);
+	td_registry_changed(registry);
+	table_close(registry, NoLock);
+}
+
+static void *
+build_node(const Datum *values, const bool *nulls)
+{
+	return makeInteger(DatumGetInt32(values[0]));
+}
+
+static TdRegistryCache lagging = {"lag_registry", build_node};
+
+bool
+td_mirrored_lags(int node)
+{
+	ListCell *cell;
+
+	foreach(cell, td_registry_cached(&lagging))
+		if (intVal(lfirst(cell)) == node)
+			return true;
+	return false;
+}
+
+void
+td_mirrored_set_lag(int node, bool lags)
+{
+	if (td_mirrored_lags(node) == lags)
+		return;
+
+	Relation registry = td_registry_open(lagging.name, RowExclusiveLock);
+	Datum value = Int32GetDatum(node);
+	ScanKeyData key;
+
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT4EQ, value);
+
+	SysScanDesc scan = td_registry_scan(registry, NULL, 1, &key);
+
+	for (HeapTuple row; !lags && (row = systable_getnext(scan)) != NULL;)
+		CatalogTupleDelete(registry, &row->t_self);
+	systable_endscan(scan);
+	if (lags)
+		td_registry_put(registry, NULL, &value, NULL);
 	td_registry_changed(registry);
 	table_close(registry, NoLock);
 }

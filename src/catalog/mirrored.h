@@ -24,4 +24,8 @@ extern const TdMirrored *td_mirrored_find(Oid class, Oid object);
 /* Records a mirror, or with a fingerprint of 0 forgets it, and makes that visible. */
 extern void td_mirrored_set(Oid class, Oid object, uint64 fingerprint);
 
+/* Whether a node has missed a change of mirrors while it was down.  If so it must serve nothing. */
+extern bool td_mirrored_lags(int node);
+extern void td_mirrored_set_lag(int node, bool lags);
+
 #endif

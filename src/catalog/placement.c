@@ -21,6 +21,7 @@
 
 #include "src/catalog/catalog.h"
 #include "src/catalog/map.h"
+#include "src/catalog/mirrored.h"
 #include "src/catalog/placement.h"
 #include "src/catalog/registry.h"
 #include "src/catalog/table.h"
@@ -126,9 +127,12 @@ td_placement_write(Oid relid, const TdPlacementRecord *record)
 
 	if (record != NULL)
 	{
-		Datum values[] = {ObjectIdGetDatum(relid), Int64GetDatum(record->storage),
-						  Int32GetDatum(record->layout), NameGetDatum(&record->map),
-						  UInt64GetDatum(record->fingerprint), BoolGetDatum(record->fallback)};
+		Datum values[] = {ObjectIdGetDatum(relid),
+						  Int64GetDatum(record->storage),
+						  Int32GetDatum(record->layout),
+						  NameGetDatum(&record->map),
+						  UInt64GetDatum(record->fingerprint),
+						  BoolGetDatum(record->fallback)};
 
 		td_registry_put(registry, ItemPointerIsValid(&tid) ? &tid : NULL, values, NULL);
 	}
@@ -176,7 +180,8 @@ cached_for(Relation rel)
 	TdPlacementRecord record;
 
 	if (find_newest(cached.registry, RelationGetRelid(rel), &record, &cached.tid))
-		cached.newest = (TdPlacement){record.storage, td_layout_get(record.layout), RelationGetRelid(rel), record.fallback};
+		cached.newest = (TdPlacement){record.storage, td_layout_get(record.layout),
+									  RelationGetRelid(rel), record.fallback};
 	rel->rd_amcache = MemoryContextAlloc(CacheMemoryContext, sizeof(Cached));
 	return memcpy(rel->rd_amcache, &cached, sizeof(Cached));
 }
@@ -260,7 +265,17 @@ td_placement_has_fallback(Relation rel)
 int
 td_placement_server(const TdPlacement *placement, int slice, Snapshot snapshot)
 {
-	return placement->fallback ? td_placement_server_hook(placement, slice, snapshot) : slice;
+	int node = placement->fallback ? td_placement_server_hook(placement, slice, snapshot) : slice;
+
+	if (unlikely(td_mirrored_lags(node)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_CONNECTION_FAILURE),
+			 errmsg(
+				 "node \"%s\" has not caught up with types or functions that changed while it was down",
+				 td_member_get(node)->name),
+			 errhint("It does so by itself once it is running.")));
+	return node;
 }
 
 const char *

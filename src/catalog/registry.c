@@ -120,7 +120,8 @@ static List *
 build_elements(const TdRegistryCache *cache, MemoryContext context)
 {
 	Relation rel = table_open(cache->relid, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(rel, first_index(rel), true, NULL, 0, NULL);
+	Oid index = first_index(rel);
+	SysScanDesc scan = systable_beginscan(rel, index, OidIsValid(index), NULL, 0, NULL);
 	Datum *values = palloc(RelationGetNumberOfAttributes(rel) * sizeof(Datum));
 	bool *nulls = palloc(RelationGetNumberOfAttributes(rel));
 	List *elements = NIL;

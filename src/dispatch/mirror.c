@@ -34,7 +34,7 @@ typedef struct Shipment
 {
 	StringInfoData request;
 	ObjectAddresses *visited;
-	List *changed; /* of TdMirrored */
+	List *changed;	/* of TdMirrored */
 	bool refreshes; /* the nodes' mirrors may differ even if the original has not changed */
 } Shipment;
 
@@ -193,7 +193,10 @@ is_passed_over(int node)
 {
 	if (td_member_get(node)->state == TD_MEMBER_DOWN)
 		lock_node(node, ShareLock);
-	return td_member_get(node)->state == TD_MEMBER_DOWN;
+	if (td_member_get(node)->state != TD_MEMBER_DOWN)
+		return false;
+	td_mirrored_set_lag(node, true);
+	return true;
 }
 
 static List *
@@ -320,14 +323,39 @@ td_mirror_prepare_nodes(const TdLayout *layout)
 	TdMirrorNeeds all = {0};
 	List *nodes = NIL;
 
-	for (int i = 0; td_mirrored_list() != NIL && i < layout->nslices; i++)
-		if (!td_placement_any_on(layout->slices[i]) && !is_passed_over(layout->slices[i]))
-			nodes = lappend_int(nodes, layout->slices[i]);
+	for (int i = 0; i < layout->nslices; i++)
+	{
+		int node = layout->slices[i];
+
+		if ((td_mirrored_list() == NIL && !td_mirrored_lags(node)) || td_placement_any_on(node) ||
+			is_passed_over(node))
+			continue;
+		if (td_mirrored_lags(node))
+			td_mirror_refresh(node);
+		else
+			nodes = lappend_int(nodes, node);
+	}
 	if (nodes == NIL)
 		return;
 	renew_outdated();
 	need_all(&all, InvalidOid);
 	ship(all.objects, nodes);
+}
+
+/* A mirror whose drop the node has missed would be in the way of a new object of that name. */
+static void
+drop_others(int node)
+{
+	StringInfo request = makeStringInfo();
+	ListCell *cell;
+
+	td_service_request(request, "mirror.keep");
+	foreach(cell, td_mirrored_list())
+	{
+		pq_sendint32(request, ((const TdMirrored *) lfirst(cell))->class);
+		pq_sendint32(request, ((const TdMirrored *) lfirst(cell))->object);
+	}
+	call_nodes(list_make1_int(node), request);
 }
 
 void
@@ -336,9 +364,11 @@ td_mirror_refresh(int node)
 	TdMirrorNeeds all = {0};
 
 	lock_node(node, ExclusiveLock);
+	renew_outdated();
+	drop_others(node);
+	td_mirrored_set_lag(node, false);
 	if (td_mirrored_list() == NIL)
 		return;
-	renew_outdated();
 	need_all(&all, InvalidOid);
 	ship_as(all.objects, list_make1_int(node), true);
 }

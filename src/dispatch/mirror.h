@@ -52,6 +52,7 @@ extern void td_mirror_describe(StringInfo message, Oid class, Oid object, TdMirr
 /* In mirror_define.c, on a node: the handlers of the services mirror.*. */
 extern void td_mirror_serve_define(StringInfo request, StringInfo reply);
 extern void td_mirror_serve_drop(StringInfo request, StringInfo reply);
+extern void td_mirror_serve_keep(StringInfo request, StringInfo reply);
 extern void td_mirror_serve_forget(StringInfo request, StringInfo reply);
 
 #endif

@@ -45,6 +45,9 @@ typedef struct Mirror
 	char *name;
 } Mirror;
 
+static const Oid classes[] = {ProcedureRelationId, TypeRelationId, CollationRelationId,
+							  ExtensionRelationId, NamespaceRelationId};
+
 static const char *
 full_name(const Mirror *mirror)
 {
@@ -291,11 +294,10 @@ get_key(StringInfo request)
 	TdTwinKey key = {.class = pq_getmsgint(request, 4)};
 
 	key.origin = pq_getmsgint(request, 4);
-	if (key.class != NamespaceRelationId && key.class != ExtensionRelationId &&
-		key.class != CollationRelationId && key.class != ProcedureRelationId &&
-		key.class != TypeRelationId)
-		td_portable_reject("It has an object of an unknown kind.");
-	return key;
+	for (int i = 0; i < lengthof(classes); i++)
+		if (key.class == classes[i])
+			return key;
+	td_portable_reject("It has an object of an unknown kind.");
 }
 
 void
@@ -323,20 +325,53 @@ td_mirror_serve_define(StringInfo request, StringInfo reply)
 	AtEOXact_GUC(true, settings);
 }
 
-/* An earlier one may have taken a mirror along, as it took the original. */
+/* An earlier one may have taken the mirror along, as it took the original. */
+static void
+drop_mirror(TdTwinKey key)
+{
+	ObjectAddress address = {key.class, td_twin_find(key)};
+
+	if (exists(&address) && !td_mirror_comes_with_extension(key.class, address.objectId))
+		performDeletion(&address, DROP_CASCADE,
+						PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
+	td_twin_set(key, InvalidOid);
+}
+
 void
 td_mirror_serve_drop(StringInfo request, StringInfo reply)
 {
 	while (request->cursor < request->len)
+		drop_mirror(get_key(request));
+}
+
+/*
+ * Schemas stay: one may still hold a mirror that has left it on the PE, and a new one of that name
+ * takes it over.
+ */
+void
+td_mirror_serve_keep(StringInfo request, StringInfo reply)
+{
+	ObjectAddresses *kept = new_object_addresses();
+	ListCell *cell;
+
+	while (request->cursor < request->len)
 	{
 		TdTwinKey key = get_key(request);
-		ObjectAddress address = {key.class, td_twin_find(key)};
 
-		if (exists(&address) && !td_mirror_comes_with_extension(key.class, address.objectId))
-			performDeletion(&address, DROP_CASCADE,
-							PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
-		td_twin_set(key, InvalidOid);
+		add_exact_object_address(&(ObjectAddress){key.class, (Oid) key.origin}, kept);
 	}
+	for (int i = 0; i < lengthof(classes); i++)
+		foreach(cell, td_twin_list(classes[i], InvalidOid))
+		{
+			TdTwinKey key = ((const TdTwin *) lfirst(cell))->key;
+
+			if (object_address_present(&(ObjectAddress){key.class, (Oid) key.origin}, kept))
+				continue;
+			if (key.class == NamespaceRelationId)
+				td_twin_set(key, InvalidOid);
+			else
+				drop_mirror(key);
+		}
 }
 
 void

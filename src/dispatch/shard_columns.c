@@ -87,7 +87,7 @@ get_letter(StringInfo message, const char *allowed, bool may_be_none)
 {
 	char letter = (char) pq_getmsgbyte(message);
 
-	if (memchr(allowed, letter, strlen(allowed) + may_be_none) == NULL)
+	if (letter == '\0' ? !may_be_none : strchr(allowed, letter) == NULL)
 		td_portable_reject("A column has an unknown way of storage.");
 	return letter;
 }

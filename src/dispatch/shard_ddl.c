@@ -49,6 +49,7 @@ td_shardddl_init(void)
 	td_shardrows_init();
 	td_service_register("mirror.define", td_mirror_serve_define);
 	td_service_register("mirror.drop", td_mirror_serve_drop);
+	td_service_register("mirror.keep", td_mirror_serve_keep);
 	td_service_register("mirror.forget", td_mirror_serve_forget);
 }
 
@@ -172,7 +173,8 @@ describe(Relation shell, Oid building)
 	pq_sendint32(bytes, description.needs.calls_user_code ? shell->rd_rel->relowner : InvalidOid);
 	appendBinaryStringInfo(bytes, markers->data, markers->len);
 	AtEOXact_GUC(true, settings);
-	description.fingerprint = hash_bytes_extended((const uint8 *) bytes->data, bytes->len, table->fallback) | 1;
+	description.fingerprint =
+		hash_bytes_extended((const uint8 *) bytes->data, bytes->len, table->fallback) | 1;
 	return description;
 }
 

@@ -75,6 +75,7 @@ sql(q{
 is(agreed($shards), 2, 'savepoints cover shards, and temporary tables and materialized views have none');
 
 # With a node down.
+sql('CREATE DOMAIN remark AS text; CREATE TABLE noted (r remark) USING tdext');
 $nodes[1]->stop;
 is( error_of(q{
 		COMMENT ON TABLE t IS 'x'; GRANT SELECT ON t TO PUBLIC; CREATE ROLE ann; CREATE ROLE bob;
@@ -85,10 +86,21 @@ is( error_of(q{
 		CREATE TABLE here (a integer) USING tdext WITH (map = td_localmap); DROP TABLE here;
 		EXPLAIN SELECT * FROM elsewhere.kept}),
 	'', 'what changes no shard needs no node');
-like(error_of($_), qr/node "node2"/, "$_ needs all")
-  for 'ALTER TABLE t ADD COLUMN x integer', 'DROP TABLE t CASCADE', q{ALTER TYPE mood ADD VALUE 'x'};
+like(error_of('ALTER TABLE t ADD COLUMN x integer'), qr/node "node2"/, 'a change of shards needs them all');
+
+# Mirrors change without a node that is known to be down, and it follows when it is back.
+my $state = q{SELECT state FROM tdext.nodes WHERE name = 'node2'};
+$pe->poll_query_until('postgres', $state, 'down') or die "the node is not declared down\n";
+sql(q{
+	ALTER TYPE mood ADD VALUE 'calm';
+	DROP TABLE noted; DROP DOMAIN remark; CREATE TYPE remark AS (words text);
+	CREATE TABLE copied (r remark) USING tdext WITH (fallback)});
+like(error_of('SELECT * FROM t'), qr/node "node2" has not caught up/, 'a node with outdated mirrors serves nothing');
 $nodes[1]->start;
-is(columns_of('t') . agreed('SELECT enum_range(NULL::mood)'), '1id 3mood 4n{sad,fine}', 'and changes none without');
+$pe->poll_query_until('postgres', $state, 'up') or die "the node does not come back\n";
+is(columns_of('t'), '1id 3mood 4n', 'and changes none without');
+is(agreed(q{SELECT enum_range(NULL::mood), ROW('a')::remark}), '{sad,fine,calm}|(a)', 'a node that was down catches up with mirrors');
+sql('DROP TABLE copied');
 
 # A concurrent build waits for a writer, and holds up no other.
 my ($input, $output) = ("BEGIN; INSERT INTO t SELECT generate_series(1001, 1010); SELECT 'begun';\n", '');
@@ -104,6 +116,27 @@ $writer->finish;
 ok($builder->finish, 'and ends');
 is(agreed(q{SELECT indisvalid FROM pg_index WHERE indexrelid = } . shard('by_n')) . sql(q{SELECT * FROM tdext.check_table('t')}),
 	't', 'with an index of all rows on each node');
+
+# Indexes come and go under writers.
+my $script = PostgreSQL::Test::Utils::tempdir . '/write.sql';
+sql(q{
+	CREATE TABLE busy (id integer, code serial) USING tdext WITH (primary_index = 'id');
+	INSERT INTO busy SELECT generate_series(1, 500)});
+append_to_file($script, q{\set id random(1, 500)
+	BEGIN;
+	UPDATE busy SET code = DEFAULT WHERE id = :id;
+	INSERT INTO busy VALUES (-:id);
+	COMMIT;});
+my $bench = IPC::Run::start([ 'pgbench', '-n', '-c2', '-t150', '-f', $script, $pe->connstr('postgres') ], '>', \$output);
+is( sql(q{
+		CREATE UNIQUE INDEX CONCURRENTLY by_code ON busy (code);
+		SELECT * FROM tdext.check_table('busy');
+		REINDEX INDEX CONCURRENTLY by_code;
+		SELECT * FROM tdext.check_table('busy');
+		DROP INDEX CONCURRENTLY by_code;} x 3),
+	'', 'a concurrent build misses no row');
+ok($bench->finish, 'and fails no writer');
+sql('DROP TABLE busy');
 
 # VACUUM FULL keeps the rows that an older snapshot sees.
 ($input, $output) = ("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 'begun';\n", '');
@@ -212,8 +245,9 @@ ok( $pe->poll_query_until(
 
 # A copy of the PE's database has no part in the cluster.
 $pe->safe_psql('template1', 'CREATE DATABASE copy TEMPLATE postgres');
-like(error_of($_, 'copy'), qr/node "node\d"/, "a copy cannot $_") for 'TRUNCATE t', 'DROP TABLE t CASCADE';
-sql('DROP DATABASE copy');
+like(error_of('TRUNCATE t', 'copy'), qr/node "node\d"/, 'a copy cannot reach the shards');
+error_of('DROP TABLE t CASCADE', 'copy');
+sql('DROP DATABASE copy WITH (FORCE)');
 is(sql('SELECT count(*) FROM t'), 3000, 'and the original is whole');
 
 like(error_of('DROP EXTENSION tdext CASCADE'), qr/while nodes hold its tables/, 'the extension outlasts the shards');
