@@ -16,7 +16,7 @@ CHANGES = {
 }
 PICK_ACCOUNT = "\\set id random(1, 100000)\n"
 TRANSACTIONS = {
-    "10,000 one-row INSERTs": "INSERT INTO accounts VALUES (-:id, 0, 'new')",
+    "10,000 one-row INSERTs": "INSERT INTO accounts VALUES (100000 + :id, 0, 'new')",
     "10,000 one-row UPDATEs": "UPDATE accounts SET amount = amount + 1 WHERE id = :id",
 }
 TOTALS = "SELECT count(*), sum(l_quantity), sum(hashtext(l_comment)) FROM lineitem"
