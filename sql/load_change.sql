@@ -91,6 +91,25 @@ UPDATE h.a SET v = v + 3 WHERE v > 3;
 UPDATE h.a SET v = v + 40 WHERE v > 40;
 SELECT twin.query('TABLE a');
 
+-- The rows of one key, which on a cluster their node changes by itself.
+SET plan_cache_mode = force_generic_plan;
+CREATE TABLE h.one (k bigint, gone int, v int NOT NULL CHECK (v < 10), at timestamp, s varchar(3));
+CREATE TABLE t.one (LIKE h.one INCLUDING ALL) USING tdext WITH (primary_index = k);
+SELECT twin.exec('INSERT INTO one SELECT i / 2, 0, i % 2 FROM generate_series(0, 99) i'), twin.exec('ALTER TABLE one DROP gone');
+PREPARE add_to_h (int, int) AS UPDATE h.one SET v = v + $2, at = current_date WHERE k = $1;
+PREPARE add_to_t (int, int) AS UPDATE t.one SET v = v + $2, at = current_date WHERE k = $1;
+BEGIN;
+SELECT args, h.summary = t.summary AS same, h.message
+FROM unnest('{"1, 1","1, 7","1, 1","2, NULL","NULL, 1","999, 20"}'::text[]) args,
+     twin.outcome('h', format('EXECUTE add_to_h(%s)', args), 'exec') h,
+     twin.outcome('t', format('EXECUTE add_to_t(%s)', args), 'exec') t;
+COMMIT;
+RESET plan_cache_mode;
+SELECT stmt, twin.exec(stmt), twin.query('TABLE one')
+FROM unnest(ARRAY['UPDATE one SET s = v * 1000 WHERE k = 3', 'UPDATE one SET s = k WHERE k = 3 AND v = 1',
+                  'UPDATE one SET k = 60 WHERE k = 4', 'DELETE FROM one WHERE k = 5 AND 1 / v = 1',
+                  'DELETE FROM one WHERE k = 6', 'DELETE FROM one WHERE k = 6']) stmt;
+
 -- What needs each row is left to core.  A statement trigger does not, and sees the finished set.
 SELECT pg_temp.change('UPDATE a SET v = v + 1 RETURNING k');
 SELECT pg_temp.change('UPDATE a SET v = v + (random() * 0)::int');

@@ -56,7 +56,7 @@ EXECUTE by_key('{3, 4}');
 EXECUTE by_key(NULL);
 
 -- Writing and locking through a probe.
-SELECT twin.outline('UPDATE a SET g = 0 WHERE k = 3');
+SELECT twin.outline('UPDATE a SET g = 0 WHERE k = 3 RETURNING g');
 SELECT twin.query('UPDATE a SET g = g + 1 WHERE k = 3 RETURNING *'),
        twin.query('UPDATE a SET k = 5 WHERE k IN (4, 5) RETURNING *'),
        twin.query('DELETE FROM a WHERE k = 0 AND g % 3 = 0 RETURNING *'),

@@ -8,6 +8,7 @@
 
 #include "src/am/scan.h"
 #include "src/compat/storage.h"
+#include "src/store/claim.h"
 #include "src/store/cursor.h"
 
 /* Heap's own callbacks, for the delta. */
@@ -100,12 +101,6 @@ extern TM_Result td_modify_update(Relation rel, ItemPointer tid, TupleTableSlot 
 /* If an operation on *tid failed only because the row was moved, sets *tid to its new place. */
 extern bool td_modify_follow_move(Relation rel, ItemPointer tid, TM_Result result,
 								  const TM_FailureData *failure);
-
-/*
- * lock.c.  With this among core's flags, a search for the last version that ends at one which has
- * left the table raises no error.  It gives TM_Deleted, that version's TID, and its special ctid.
- */
-#define TD_LOCK_STOPS_AT_LEAVING (1 << 7)
 
 extern void td_lock_report_leaving(void) __attribute__((noreturn));
 extern TM_Result td_lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,

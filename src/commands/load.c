@@ -10,7 +10,7 @@
 #include "src/catalog/catalog.h"
 #include "src/store/container.h"
 #include "src/write/load.h"
-#include "src/dispatch/change.h"
+#include "src/dispatch/change_keyed.h"
 #include "src/dispatch/load.h"
 #include "src/commands/load.h"
 #include "src/commands/load_copy.h"
@@ -63,4 +63,5 @@ td_load_init(void)
 	td_query_load_init();
 	td_spread_init();
 	td_change_init();
+	td_keyed_init();
 }

@@ -12,7 +12,7 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/lock.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 
 #include "src/compat/storage.h"
@@ -58,9 +58,42 @@ take_turn(TdChangeRun *change)
 }
 
 static int
+count_lock_conflicts(Relation rel, LOCKMODE mode)
+{
+	LOCKTAG tag;
+	int count;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(rel));
+	(void) GetLockConflicts(&tag, mode, &count);
+	return count;
+}
+
+/*
+ * Nobody could follow the rows that a set sends to other slices.  So other writers must wait for
+ * the table, and take their snapshots once we have committed.  Returns false if some are at work
+ * already.  An ANALYZE is worth waiting for.
+ */
+static bool
+keep_writers_out(Relation shell)
+{
+	if (count_lock_conflicts(shell, ExclusiveLock) >
+		count_lock_conflicts(shell, ShareUpdateExclusiveLock))
+		return false;
+	LockRelationOid(RelationGetRelid(shell), ExclusiveLock);
+	return true;
+}
+
+static int
 compare_tids(const void *a, const void *b)
 {
 	return ItemPointerCompare((ItemPointer) a, (ItemPointer) b);
+}
+
+static void
+sort_contended(TdChangeOutcome *outcome)
+{
+	if (outcome->ncontended > 1)
+		qsort(outcome->contended, outcome->ncontended, sizeof(ItemPointerData), compare_tids);
 }
 
 static void
@@ -68,22 +101,18 @@ end_turn(TdChangeRun *change)
 {
 	LOCKTAG turn = lock_tag(change, LOCK_TURN);
 	LOCKTAG waiting = lock_tag(change, LOCK_WAITING);
-	TdChangeOutcome *outcome = &change->outcome;
 
-	if (outcome->ncontended > 0)
-	{
+	if (change->outcome.ncontended > 0)
 		(void) LockAcquire(&waiting, ShareLock, false, false);
-		qsort(outcome->contended, outcome->ncontended, sizeof(ItemPointerData), compare_tids);
-	}
 	if (change->has_turn)
 		LockRelease(&turn, ExclusiveLock, false);
 }
 
 bool
-td_change_is_contended(const TdChangeRun *change, const ItemPointerData *tid)
+td_change_is_contended(const TdChangeOutcome *outcome, const ItemPointerData *tid)
 {
-	return bsearch(tid, change->outcome.contended, change->outcome.ncontended,
-				   sizeof(ItemPointerData), compare_tids) != NULL;
+	return bsearch(tid, outcome->contended, outcome->ncontended, sizeof(ItemPointerData),
+				   compare_tids) != NULL;
 }
 
 TdChangeShape *
@@ -164,6 +193,7 @@ td_change_local(ResultRelInfo *result, EState *estate, const TdChangeShape *shap
 	if (change->outcome.ncontended > 0)
 		change->postponed = list_make1(check);
 	end_turn(change);
+	sort_contended(&change->outcome);
 	return change;
 }
 
@@ -179,10 +209,10 @@ report_remote_violation(const TdChangeRun *change, const char *hex)
 	report_violation(change, ExecStoreVirtualTuple(row));
 }
 
-/* For the statistics of the shell, from which its size is estimated. */
-static void
-count_rows(Relation shell, const TdChangeOutcome *outcome)
+void
+td_change_settle_outcome(Relation shell, TdChangeOutcome *outcome)
 {
+	sort_contended(outcome);
 	pgstat_count_heap_insert(shell, (PgStat_Counter) outcome->rows[TD_ACTION_INSERT]);
 	for (uint64 i = 0; i < outcome->rows[TD_ACTION_UPDATE]; i++)
 		td_count_update(shell);
@@ -198,7 +228,9 @@ td_change_held(ResultRelInfo *result, EState *estate, const TdChangeShape *shape
 {
 	TdChangeRun *change = make_change(result, estate, shape);
 	MemoryContext context = CurrentMemoryContext;
-	bool stands_back = !take_turn(change);
+	bool may_apply = shape->keeps_key || shape->command == CMD_INSERT ||
+					 keep_writers_out(result->ri_RelationDesc);
+	bool stands_back = !take_turn(change) || !may_apply;
 
 	PG_TRY();
 	{
@@ -217,7 +249,7 @@ td_change_held(ResultRelInfo *result, EState *estate, const TdChangeShape *shape
 	}
 	PG_END_TRY();
 	end_turn(change);
-	count_rows(result->ri_RelationDesc, &change->outcome);
+	td_change_settle_outcome(result->ri_RelationDesc, &change->outcome);
 	return change;
 }
 

@@ -82,7 +82,7 @@ extern TdChangeRun *td_change_held(ResultRelInfo *result, EState *estate,
 								   const TdChangeShape *shape, const struct TdDispatch *dispatch,
 								   const List *holders);
 
-extern bool td_change_is_contended(const TdChangeRun *change, const ItemPointerData *tid);
+extern bool td_change_is_contended(const TdChangeOutcome *outcome, const ItemPointerData *tid);
 
 /* Checks for duplicates.  Call it once the contended rows have been changed as well. */
 extern void td_change_finish(TdChangeRun *change);

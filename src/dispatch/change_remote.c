@@ -219,5 +219,6 @@ td_change_remote_check(TdChangeRun *change)
 	}
 	while (calls != NIL)
 		next_reply(shell, &calls);
-	td_indexcheck_new_rows(shell);
+	if (!change->shape->keeps_indexes || !change->shape->keeps_key)
+		td_indexcheck_new_rows(shell);
 }

@@ -13,6 +13,9 @@ extern void td_change_remote_apply(TdChangeRun *change, const struct TdDispatch 
 /* Runs the postponed checks, and those of constraints that span slices. */
 extern void td_change_remote_check(TdChangeRun *change);
 
+/* change.c.  Sorts the contended rows, and counts the others in the shell's statistics. */
+extern void td_change_settle_outcome(Relation shell, TdChangeOutcome *outcome);
+
 /* Lists of integers and of container ids in messages. */
 extern void td_change_put_list(StringInfo message, const List *numbers);
 extern List *td_change_get_list(StringInfo message, NodeTag type);

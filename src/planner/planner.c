@@ -383,7 +383,7 @@ plan_with_steps(TdStatement *statement, const char *text, int options)
 }
 
 static PlannedStmt *
-plan_statement(Query *query, const char *text, int options, ParamListInfo params)
+plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	if (!td_settings_vectorize || !OidIsValid(td_catalog_am()) ||
 		!td_tables_in_query(query, false) || is_key_lookup(query))
@@ -403,6 +403,17 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 		current_statement = enclosing;
 	}
 	PG_END_TRY();
+	return plan;
+}
+
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int options, ParamListInfo params)
+{
+	bool may_be_keyed = td_target_may_be_keyed(query);
+	PlannedStmt *plan = plan_query(query, text, options, params);
+
+	if (may_be_keyed)
+		td_target_ship_keyed(plan);
 	return plan;
 }
 

@@ -25,15 +25,18 @@ typedef struct SetState
 	ResultRelInfo *result;
 	PlanState *rows;
 	TdChangeShape *shape;
+	const List *keyed; /* instead of those two */
 	TdChangeRun *change;
-	AttrNumber tid_column; /* of the child */
+	const TdChangeOutcome *outcome; /* once it has run */
+	AttrNumber tid_column;			/* of the child */
 	bool finished;
 } SetState;
 
 static int
 item_of(const SetState *state, TdSetItem item)
 {
-	return list_nth_int(((const CustomScan *) state->scan.ss.ps.plan)->custom_private, item);
+	return list_nth_int(linitial(((const CustomScan *) state->scan.ss.ps.plan)->custom_private),
+						item);
 }
 
 static TdChangeShape *
@@ -103,6 +106,14 @@ begin_set(CustomScanState *node, EState *estate, int flags)
 		return;
 	}
 	state->result = estate->es_result_relations[item_of(state, TD_SET_TABLE) - 1];
+	state->keyed = lsecond(((const CustomScan *) node->ss.ps.plan)->custom_private);
+
+	/* That checks the rights to the functions which the node will call. */
+	if (state->keyed != NIL)
+	{
+		start_child(state);
+		return;
+	}
 	state->rows = list_nth(estate->es_subplanstates, item_of(state, TD_SET_SUBPLAN) - 1);
 	state->shape = make_shape(state);
 	if (!td_placement_is_shell(state->result->ri_RelationDesc))
@@ -126,16 +137,25 @@ static void
 apply_set(SetState *state)
 {
 	EState *estate = state->scan.ss.ps.state;
+	Relation rel = state->result->ri_RelationDesc;
+	TdChangeOutcome *outcome;
 
-	state->change = td_placement_is_shell(state->result->ri_RelationDesc)
-						? change_shell(state->rows, state->result, estate, state->shape)
-						: td_change_local(state->result, estate, state->shape, state->rows);
-
-	const TdChangeOutcome *outcome = &state->change->outcome;
-
+	if (state->keyed != NIL)
+	{
+		outcome = palloc0(sizeof(TdChangeOutcome));
+		td_target_run_keyed(state->keyed, &state->scan.ss.ps, rel, outcome);
+	}
+	else
+	{
+		state->change = td_placement_is_shell(rel)
+							? change_shell(state->rows, state->result, estate, state->shape)
+							: td_change_local(state->result, estate, state->shape, state->rows);
+		outcome = &state->change->outcome;
+	}
+	state->outcome = outcome;
 	for (int kind = 0; estate->es_plannedstmt->canSetTag && kind < TD_ACTION_COUNT; kind++)
 		estate->es_processed += outcome->rows[kind];
-	if (outcome->ncontended == 0)
+	if (outcome->ncontended == 0 || state->keyed != NIL)
 		return;
 	start_child(state);
 	td_target_scan_only(outerPlanState(state), outcome->contended, outcome->ncontended);
@@ -154,7 +174,7 @@ next_contended_row(SetState *state)
 
 		Datum tid = ExecGetJunkAttribute(row, state->tid_column, &isnull);
 
-		if (!isnull && td_change_is_contended(state->change, (ItemPointer) DatumGetPointer(tid)))
+		if (!isnull && td_change_is_contended(state->outcome, (ItemPointer) DatumGetPointer(tid)))
 			return row;
 	}
 }
@@ -168,16 +188,14 @@ next_row(CustomScanState *node)
 		return ExecProcNode(outerPlanState(node));
 	if (state->finished)
 		return NULL;
-	if (state->change == NULL)
+	if (state->outcome == NULL)
 		apply_set(state);
 
-	TupleTableSlot *row = outerPlanState(node) != NULL ? next_contended_row(state) : NULL;
+	TupleTableSlot *row = state->outcome->ncontended > 0 ? next_contended_row(state) : NULL;
 
-	if (row == NULL)
-	{
-		state->finished = true;
+	state->finished = row == NULL;
+	if (state->finished && state->change != NULL)
 		td_change_finish(state->change);
-	}
 	return row;
 }
 
@@ -207,15 +225,16 @@ explain_set(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	const SetState *state = (SetState *) node;
 	bool on_nodes = td_placement_is_shell(state->result->ri_RelationDesc);
+	const TdChangeOutcome *outcome = state->outcome;
 
-	ExplainPropertyText("Applied", on_nodes ? "as a set, on the nodes" : "as a set", es);
-	if (on_nodes && state->shape->forwards)
+	if (state->keyed != NIL)
+		ExplainPropertyText("Applied", "by the node that has the key", es);
+	else
+		ExplainPropertyText("Applied", on_nodes ? "as a set, on the nodes" : "as a set", es);
+	if (on_nodes && state->keyed == NIL && state->shape->forwards)
 		ExplainPropertyText("Forwarded", "from node to node, by the new primary index", es);
-	if (!es->analyze || state->change == NULL)
+	if (!es->analyze || outcome == NULL)
 		return;
-
-	const TdChangeOutcome *outcome = &state->change->outcome;
-
 	explain_count("Rows Inserted", outcome->rows[TD_ACTION_INSERT], es);
 	explain_count("Rows Updated", outcome->rows[TD_ACTION_UPDATE], es);
 	explain_count("Rows Deleted", outcome->rows[TD_ACTION_DELETE], es);
@@ -247,7 +266,7 @@ static const CustomScanMethods scan_methods = {
 };
 
 void
-td_target_insert_node(PlannedStmt *plan, List *items)
+td_target_insert_node(PlannedStmt *plan, List *items, List *keyed)
 {
 	Plan *child = outerPlan(plan->planTree);
 	CustomScan *scan = makeNode(CustomScan);
@@ -260,7 +279,7 @@ td_target_insert_node(PlannedStmt *plan, List *items)
 	outerPlan(scan) = child;
 	innerPlan(scan) = NULL;
 	scan->methods = &scan_methods;
-	scan->custom_private = items;
+	scan->custom_private = list_make2(items, keyed);
 
 	/* ModifyTable wants to see the NULL of a dropped column. */
 	foreach(cell, child->targetlist)

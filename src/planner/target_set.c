@@ -123,8 +123,8 @@ is_candidate(const Query *query, Relation rel)
 	return td_target_is_unwatched(query, rel);
 }
 
-static List *
-describe_set(const Query *query, Relation rel)
+List *
+td_target_describe(const Query *query, Relation rel)
 {
 	const TdTable *table = td_table_get(rel);
 	Effects effects = effects_of(query, rel);
@@ -144,7 +144,10 @@ describe_set(const Query *query, Relation rel)
 							  keeps_indexes, effects.commands[CMD_INSERT]));
 }
 
-/* Core changes a few rows of a local table no slower, and with fewer columns read. */
+/*
+ * Core changes a few rows of a local table no slower, and with fewer columns read.  Nor is it worth
+ * locking a shell to give a few rows a new primary index.
+ */
 static TdFragment *
 plan_changes(TdStatement *statement, TdScope *scope, Relation rel, Query *changes)
 {
@@ -154,7 +157,9 @@ plan_changes(TdStatement *statement, TdScope *scope, Relation rel, Query *change
 	{
 		TdFragment *fragment = llast(statement->fragments);
 
-		if (td_placement_is_shell(rel) || fragment->plan->base.rows >= td_load_min_rows)
+		if (fragment->plan->base.rows >= td_load_min_rows ||
+			(td_placement_is_shell(rel) &&
+			 list_nth_int(td_target_describe(scope->query, rel), TD_SET_KEEPS_KEY)))
 			return fragment;
 		statement->fragments = list_delete_last(statement->fragments);
 	}
@@ -177,7 +182,7 @@ td_target_plan_set(TdStatement *statement, TdScope *scope)
 	if (fragment != NULL)
 	{
 		fragment->target = palloc(sizeof(TdTarget));
-		*fragment->target = (TdTarget){.set = describe_set(query, rel)};
+		*fragment->target = (TdTarget){.set = td_target_describe(query, rel)};
 		query->cteList = lappend(query->cteList, td_fragment_subplan(changes, pstrdup(CTE_NAME)));
 	}
 	table_close(rel, NoLock);
@@ -209,6 +214,6 @@ td_target_finish_set(const TdStatement *statement, PlannedStmt *plan)
 	List *items = fragment->target->set;
 
 	lfirst_int(list_nth_cell(items, TD_SET_SUBPLAN)) = find_subplan(plan->planTree);
-	td_target_insert_node(plan, items);
+	td_target_insert_node(plan, items, NIL);
 	plan->jitFlags = PGJIT_NONE;
 }

@@ -29,7 +29,7 @@ extern Query *td_target_select_changes(const Query *statement, Relation rel);
  */
 extern Expr *td_target_violation(Relation rel);
 
-/* target_node.c.  What the planner tells the node, in its custom_private. */
+/* target_node.c.  What the planner tells the node. */
 typedef enum TdSetItem
 {
 	TD_SET_COMMAND,
@@ -41,8 +41,21 @@ typedef enum TdSetItem
 	TD_SET_INSERTS
 } TdSetItem;
 
-extern void td_target_insert_node(PlannedStmt *plan, List *items);
+/* target_set.c.  Those items for a statement, with 0 for the subplan. */
+extern List *td_target_describe(const Query *query, Relation rel);
+
+/* For a keyed change, the first two items do. */
+extern void td_target_insert_node(PlannedStmt *plan, List *items, List *keyed);
 extern void td_target_node_init(void);
+
+/*
+ * target_keyed.c.  The first looks at a statement before it is planned.  If it agrees, the second
+ * puts the node into the plan, provided that one node can run the statement alone.
+ */
+extern bool td_target_may_be_keyed(const Query *query);
+extern void td_target_ship_keyed(PlannedStmt *plan);
+extern void td_target_run_keyed(const List *keyed, PlanState *node, Relation shell,
+								TdChangeOutcome *outcome);
 
 /*
  * For CREATE TABLE AS, once the table exists.  If it is a shell and the plan is nothing but steps,

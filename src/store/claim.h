@@ -7,6 +7,12 @@
 #include "src/store/marks.h"
 #include "src/store/stamp.h"
 
+/*
+ * A flag for table_tuple_lock(): a search for the last version that ends at one which has left the
+ * table raises no error.  It gives TM_Deleted, that version's TID, and its special ctid.
+ */
+#define TD_LOCK_STOPS_AT_LEAVING (1 << 7)
+
 typedef struct TdClaim
 {
 	/* Set by the caller. */

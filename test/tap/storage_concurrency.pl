@@ -55,6 +55,8 @@ my %scripts = (
 	'serializable@5' => sprintf($transfer, 'SERIALIZABLE') . 'COMMIT;',
 	'undone@3' => sprintf($transfer, 'READ COMMITTED') . 'ROLLBACK;',
 	'bulk@1' => q{UPDATE account SET balance = balance + 1 - 2 * (id % 2) WHERE id <= 400;},
+	'set@2' => q{BEGIN; SET LOCAL tdext.load_min_rows = 20;
+		UPDATE account SET balance = balance + 1 - 2 * (id % 2) WHERE id BETWEEN 501 AND 700; COMMIT;},
 	'scan@3' => "$balanced;",
 	'index@3' => "BEGIN; SET LOCAL tdext.vectorize = off; SET LOCAL tdext.enable_row_scan = off;
 		SET LOCAL enable_seqscan = off; $balanced WHERE id > 0; COMMIT;",
