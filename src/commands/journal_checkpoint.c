@@ -92,7 +92,7 @@ mark_wal(Relation journal, int64 event, const char *name)
 		td_commit_pause();
 	write_restore_points(unique, name);
 	foreach(cell, nodes)
-		if (((const TdMember *) lfirst(cell))->state == TD_MEMBER_UP)
+		if (((const TdMember *) lfirst(cell))->state != TD_MEMBER_DOWN)
 			calls = lappend(calls, td_remote_call(((const TdMember *) lfirst(cell))->id, &request,
 												  (TdRemoteAccess){0}));
 	(void) td_call_wait_all(calls);

@@ -12,12 +12,15 @@ my ($pe, @nodes) =
 $pe->append_conf('postgresql.conf', 'wal_level = logical');
 check_history($pe, @nodes);
 
-# The rows of the journal's shard on each node.
+# The rows in each node's own slice of the journal.
 sub journal_rows
 {
 	return map {
-		$_->safe_psql('postgres', q{SELECT 'SELECT count(*) FROM ' || oid::regclass FROM pg_class WHERE relname = 'log' \gexec})
-	} @nodes;
+		$nodes[ $_ - 1 ]->safe_psql(
+			'postgres', qq{
+			SELECT 'SELECT count(*) FROM ' || oid::regclass FROM pg_class
+			WHERE relname = 'log' AND relnamespace::regnamespace::text ~ '_$_\$' \\gexec})
+	} 1 .. @nodes;
 }
 
 my $owner = $pe->safe_psql('postgres',

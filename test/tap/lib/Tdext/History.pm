@@ -78,6 +78,7 @@ sub wait_until_resolved
 	my (@servers) = @_;
 
 	$_->poll_query_until('postgres', 'SELECT count(*) = 0 FROM pg_prepared_xacts') or diag('in doubt') for @servers;
+	$servers[0]->poll_query_until('postgres', q{SELECT bool_and(state = 'up') FROM tdext.nodes}) or diag('a node is down');
 	return;
 }
 
