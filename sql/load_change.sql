@@ -169,6 +169,12 @@ SELECT pg_temp.change('UPDATE p SET w = w + 1000', 'p');
 CREATE TABLE t.c USING tdext WITH (primary_index = one) AS SELECT 1 AS one, w FROM t.b;
 SELECT count(*) FROM t.c WHERE one = 1;
 
+-- It may come from a prepared statement, and EXPLAIN respects WITH NO DATA.
+PREPARE halves AS SELECT w / 2 AS k FROM t.b;
+CREATE TABLE t.halves USING tdext WITH (primary_index = k, multiset = false) AS EXECUTE halves;
+SELECT count(*) > 0 AS explained FROM twin.plan('CREATE TABLE t.empty USING tdext AS TABLE b WITH NO DATA', 'ANALYZE');
+SELECT (SELECT count(*) FROM t.halves) AS halves, (SELECT count(*) FROM t.empty) AS empty;
+
 -- Rights are those of the statement, and an error shows only the columns that the user may know.
 CREATE ROLE regress_changer;
 GRANT USAGE ON SCHEMA h, t TO regress_changer;

@@ -7,6 +7,7 @@
 #include "tcop/utility.h"
 #include "utils/guc.h"
 
+#include "src/compat/session.h"
 #include "src/catalog/catalog.h"
 #include "src/store/container.h"
 #include "src/write/load.h"
@@ -18,6 +19,7 @@
 
 static ProcessUtility_hook_type next_utility;
 static ExecutorStart_hook_type next_start;
+static ExecutorRun_hook_type next_run;
 
 static void
 process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
@@ -44,8 +46,16 @@ executor_start(QueryDesc *query, int flags)
 		return;
 	if (query->operation == CMD_INSERT)
 		td_query_divert_insert(query);
-	else if (query->dest != NULL && query->dest->mydest == DestIntoRel && td_catalog_present())
+}
+
+/* Only now is it known where EXECUTE sends its rows, and that there is no WITH NO DATA. */
+static void
+executor_run(QueryDesc *query, ScanDirection direction, uint64 count TD_EXECUTE_ONCE_PARAMETER)
+{
+	if (query->dest->mydest == DestIntoRel && ScanDirectionIsForward(direction) &&
+		td_catalog_present())
 		td_query_divert_creation(query);
+	next_run(query, direction, count TD_EXECUTE_ONCE_ARGUMENT);
 }
 
 void
@@ -60,6 +70,8 @@ td_load_init(void)
 	ProcessUtility_hook = process_utility;
 	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = executor_start;
+	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+	ExecutorRun_hook = executor_run;
 	td_query_load_init();
 	td_spread_init();
 	td_change_init();

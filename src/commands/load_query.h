@@ -1,5 +1,5 @@
 /*
- * Loading the result of a query.  Both calls follow ExecutorStart(), and change nothing unless the
+ * Loading the result of a query.  Both calls precede ExecutorRun(), and change nothing unless the
  * target can be loaded.
  */
 #ifndef TD_COMMANDS_LOAD_QUERY_H

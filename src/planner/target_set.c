@@ -21,6 +21,7 @@
 #include "src/planner/target_set.h"
 
 #define CTE_NAME "changes"
+#define FEW_VALUES 10
 
 /* The statement itself, or each action of a MERGE. */
 typedef struct Effects
@@ -144,6 +145,25 @@ td_target_describe(const Query *query, Relation rel)
 							  keeps_indexes, effects.commands[CMD_INSERT]));
 }
 
+/* A MERGE of some listed values, which probes find sooner than a scan of every slice. */
+static bool
+merges_few_values(const Query *query, const TdPlan *plan)
+{
+	int scans = 0;
+	double values = 0;
+	ListCell *cell;
+
+	foreach(cell, plan->steps)
+	{
+		const TdNode *source = ((const TdStep *) lfirst(cell))->source;
+
+		scans += td_step_is(source, TdTableScan);
+		if (td_step_is(source, TdFeed) || td_step_is(source, TdValues))
+			values += source->rows;
+	}
+	return query->commandType == CMD_MERGE && scans == 1 && values <= FEW_VALUES;
+}
+
 /*
  * Core changes a few rows of a local table no slower, and with fewer columns read.  Nor is it worth
  * locking a shell to give a few rows a new primary index.
@@ -158,7 +178,7 @@ plan_changes(TdStatement *statement, TdScope *scope, Relation rel, Query *change
 		TdFragment *fragment = llast(statement->fragments);
 
 		if (fragment->plan->base.rows >= td_load_min_rows ||
-			(td_placement_is_shell(rel) &&
+			(td_placement_is_shell(rel) && !merges_few_values(scope->query, fragment->plan) &&
 			 list_nth_int(td_target_describe(scope->query, rel), TD_SET_KEEPS_KEY)))
 			return fragment;
 		statement->fragments = list_delete_last(statement->fragments);

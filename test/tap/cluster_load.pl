@@ -12,8 +12,19 @@ my ($pe, @nodes) = start_cluster('load', 2,
 	conf => [ 'tdext.upkeep = off', 'autovacuum = off', 'tdext.amp_workers = 3', 'log_statement = none' ]);
 my $rows = 30000;
 
-sub run { return $pe->safe_psql('postgres', $_[0]); }
-sub error_of { return ($pe->psql('postgres', $_[0]))[2]; }
+sub run
+{
+	my ($sql) = @_;
+
+	return $pe->safe_psql('postgres', $sql);
+}
+
+sub error_of
+{
+	my ($sql) = @_;
+
+	return ($pe->psql('postgres', $sql))[2];
+}
 
 sub data_file
 {
