@@ -156,7 +156,7 @@ vacuum_shards(Relation rel, const VacuumParams *params)
 	pq_sendbyte(body, (params->options & VACOPT_DISABLE_PAGE_SKIPPING) != 0);
 	pq_sendbyte(body, params->index_cleanup != VACOPTVALUE_DISABLED);
 	pq_sendbyte(body, params->truncate != VACOPTVALUE_DISABLED);
-	foreach(cell, td_shardddl_call(&placement, "shard.vacuum", body, (TdRemoteAccess){0}))
+	foreach(cell, td_shardddl_maintain(&placement, "shard.vacuum", body, (TdRemoteAccess){0}))
 		rows += pq_getmsgfloat8(lfirst(cell));
 	return rows;
 }

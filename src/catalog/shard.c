@@ -43,9 +43,12 @@ td_shard_open(TdShardId id, LOCKMODE lock)
 	Relation rel = OidIsValid(relid) ? try_table_open(relid, lock) : NULL;
 
 	if (rel == NULL || !td_catalog_is_tdext(rel))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("the node has no shard for slice %d of storage " INT64_FORMAT,
-							   id.slice, id.storage)));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_TABLE),
+				 errmsg("the node has no shard for slice %d of storage " INT64_FORMAT, id.slice,
+						id.storage),
+				 errhint("If it has lost its disk, restore or truncate the tables that had no "
+						 "FALLBACK.")));
 	return rel;
 }
 

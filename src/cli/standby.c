@@ -72,6 +72,7 @@ td_standby_create(const TdInstance *pe, const TdInstance *standby)
 	td_instance_run((const char *[]){"pg_basebackup", "-D", standby->data, "-h", pe->home, "-p",
 									 td_pool_printf("%d", pe->port), "-d", "application_name=" SLOT,
 									 "-RCS", SLOT, "-cfast", NULL});
+	unlink(proof_path(standby)); /* the PE keeps its own if its promotion was interrupted */
 	td_instance_append(td_pool_printf("%s/postgresql.auto.conf", standby->data),
 					   td_pool_printf("port = %d\n", standby->port));
 	if (!td_instance_start(standby))

@@ -345,12 +345,14 @@ migrate_shards(Relation shell, List *markers, bool deletes, Tuplestorestate *sav
 	AtEOXact_GUC(true, settings);
 	(void) td_table_build(shell, markers);
 	td_serial_write(shell);
+	td_fallback_lose_stale(&placement);
 	td_fallback_flush(&placement);
 	if (placement.fallback)
 	{
 		TdPlacement other = td_fallback_other(placement);
 
-		(void) td_shardrows_begin(&other, "shard.migrate", body, td_shardddl_writing(), desc, &removed);
+		(void) td_shardrows_begin(&other, "shard.migrate", body, td_shardddl_writing(), desc,
+								  &removed);
 	}
 
 	TdShardRows *rows = td_shardrows_begin(&placement, "shard.migrate", body, td_shardddl_writing(),

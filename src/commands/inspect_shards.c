@@ -102,10 +102,11 @@ check_copies(Relation shell, const TdPlacement *placement, ReturnSetInfo *result
 	ListCell *cell;
 
 	foreach(cell, td_fallback_compare(placement, GetActiveSnapshot()))
-		add_problem(result, values, nulls, lfirst_int(cell),
-					psprintf("its rows of table \"%s\" differ from their fallback copy on node \"%s\"",
-							 RelationGetRelationName(shell),
-							 td_member_get(placement->layout->buddies[lfirst_int(cell)])->name));
+		add_problem(
+			result, values, nulls, lfirst_int(cell),
+			psprintf("its rows of table \"%s\" differ from their fallback copy on node \"%s\"",
+					 RelationGetRelationName(shell),
+					 td_member_get(placement->layout->buddies[lfirst_int(cell)])->name));
 }
 
 static void
@@ -143,12 +144,10 @@ static void
 inspect_shards(Relation shell, TdInspection kind, ReturnSetInfo *result)
 {
 	TdPlacement placement = td_placement_get(shell, GetActiveSnapshot());
-	TdPlacement other = td_fallback_other(placement);
 
-	other.writing = false;
 	inspect_copy(shell, placement, kind, result);
 	if (kind == TD_INSPECT_CHECK && placement.fallback)
-		inspect_copy(shell, other, kind, result);
+		inspect_copy(shell, td_fallback_spare(placement), kind, result);
 	if (kind != TD_INSPECT_CHECK || tuplestore_tuple_count(result->setResult) > 0)
 		return;
 	check_slices(shell, &placement, result);
@@ -254,7 +253,7 @@ pack_shards(Relation shell)
 	TdRemoteAccess access = td_shardddl_writing();
 
 	access.snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	(void) td_shardddl_call(&placement, "shard.pack", NULL, access);
+	(void) td_shardddl_maintain(&placement, "shard.pack", NULL, access);
 	UnregisterSnapshot(access.snapshot);
 }
 

@@ -114,6 +114,28 @@ change_shards(Relation shell, const TdPlacementRecord *record, const char *servi
 						   td_shardddl_writing());
 }
 
+/* The same for what a copy that is stale could not make up for by matching the description. */
+static List *
+rework_shards(Relation shell, const TdPlacementRecord *record, const char *service,
+			  const StringInfoData *body)
+{
+	TdPlacement placement = placement_of(RelationGetRelid(shell), record);
+
+	td_fallback_lose_stale(&placement);
+	return change_shards(shell, record, service, body);
+}
+
+List *
+td_shardddl_maintain(const TdPlacement *placement, const char *service, const StringInfoData *body,
+					 TdRemoteAccess access)
+{
+	TdPlacement spare = td_fallback_spare(*placement);
+
+	if (placement->fallback)
+		(void) td_shardddl_call(&spare, service, body, access);
+	return td_shardddl_call(placement, service, body, access);
+}
+
 /* A journal always has it, so that a table can be rolled forward after its node's disk is lost. */
 static bool
 wants_fallback(Relation shell, const TdPlacementRecord *record)
@@ -232,18 +254,30 @@ send_description(Relation shell, Oid building)
 	return broken;
 }
 
-void
-td_shardddl_make(Relation shell, int slice, int node)
+static void
+define_one(Relation shell, int slice, int node, bool is_new)
 {
 	Description description = describe(shell, InvalidOid);
 	StringInfo request = makeStringInfo();
 
 	td_service_request(request, "shard.define");
 	td_shard_put(request, record_of(shell).storage, slice);
-	pq_sendbyte(request, true);
+	pq_sendbyte(request, is_new);
 	pq_sendint32(request, InvalidOid);
 	appendBinaryStringInfo(request, description.bytes.data, description.bytes.len);
 	(void) td_call_wait(td_remote_call(node, request, td_shardddl_writing()));
+}
+
+void
+td_shardddl_make(Relation shell, int slice, int node)
+{
+	define_one(shell, slice, node, true);
+}
+
+void
+td_shardddl_match_one(Relation shell, int slice, int node)
+{
+	define_one(shell, slice, node, false);
 }
 
 void
@@ -305,7 +339,7 @@ td_shardddl_truncate(Relation shell)
 		return;
 	td_fallback_discard(&placement);
 
-	List *replies = change_shards(shell, &record, "shard.truncate", NULL);
+	List *replies = rework_shards(shell, &record, "shard.truncate", NULL);
 
 	/* This is how a table without fallback gets over the loss of a disk. */
 	for (int i = 0; i < placement.layout->nslices; i++)
@@ -353,8 +387,15 @@ td_shardddl_build_index(Relation shell, Relation index, IndexInfo *info)
 	{
 		TdPlacementRecord record = record_of(shell);
 
-		(void) change_shards(shell, &record, "shard.build_index", index_body(index));
+		(void) rework_shards(shell, &record, "shard.build_index", index_body(index));
 		return;
+	}
+	if (ReindexIsProcessingIndex(RelationGetRelid(index)))
+	{
+		TdPlacementRecord record = record_of(shell);
+		TdPlacement placement = placement_of(RelationGetRelid(shell), &record);
+
+		td_fallback_lose_stale(&placement);
 	}
 	info->ii_BrokenHotChain |= send_description(shell, RelationGetRelid(index));
 	if (info->ii_Unique || info->ii_ExclusionOps != NULL)
@@ -371,6 +412,7 @@ td_shardddl_validate_index(Relation shell, Relation index, Snapshot snapshot)
 	if (td_table_is_delta_index(index))
 		return;
 	access.snapshot = snapshot;
+	td_fallback_lose_stale(&placement);
 	(void) call_all_copies(placement, "shard.validate_index", index_body(index), access);
 	if (index->rd_index->indisunique)
 		td_indexcheck_all_rows(shell, index);
@@ -381,7 +423,7 @@ td_shardddl_cluster(Relation shell, Relation index)
 {
 	TdPlacementRecord record = record_of(shell);
 
-	(void) change_shards(shell, &record, "shard.cluster", index_body(index));
+	(void) rework_shards(shell, &record, "shard.cluster", index_body(index));
 	clustered.relid = RelationGetRelid(shell);
 	clustered.xid = GetCurrentTransactionId();
 }

@@ -23,6 +23,10 @@ extern void td_shardddl_init(void);
 extern List *td_shardddl_call(const TdPlacement *placement, const char *service,
 							  const StringInfoData *body, TdRemoteAccess access);
 
+/* The same for upkeep, which the other copies of a FALLBACK table get too. */
+extern List *td_shardddl_maintain(const TdPlacement *placement, const char *service,
+								  const StringInfoData *body, TdRemoteAccess access);
+
 /* The access of a call that changes shards. */
 extern TdRemoteAccess td_shardddl_writing(void);
 
@@ -34,6 +38,9 @@ extern void td_shardddl_match(Relation shell);
 
 /* Makes an empty shard for a slice, on a node that has none but has the mirrors. */
 extern void td_shardddl_make(Relation shell, int slice, int node);
+
+/* Makes one shard that has missed some DDL match the shell. */
+extern void td_shardddl_match_one(Relation shell, int slice, int node);
 
 /* For the middle of a command: makes the shards if there are none, or else only adds columns. */
 extern void td_shardddl_catch_up(Relation shell);

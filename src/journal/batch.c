@@ -55,6 +55,8 @@ struct TdChangesReader
 	TdValues decoded;
 	TdContainerImage image;
 	bool in_container;
+	TdContainerTaker taker;
+	void *taker_argument;
 };
 
 void
@@ -93,16 +95,25 @@ td_changes_put_row(StringInfo out, const TdShape *shape, TdImageForm form,
 }
 
 void
-td_changes_put_container(StringInfo out, const TdRowChange *change, const TdContainerImage *image,
-						 const uint64 *rows)
+td_changes_put_container(StringInfo out, const TdRowChange *change, const TdPackedRows *packed)
 {
+	const TdContainerSummary *summary = &packed->summary;
+
 	pq_sendint8(out, ENTRY_CONTAINER + change->kind + (change->is_half ? ENTRY_HALF : 0));
-	pq_sendint16(out, image->summary.version);
-	pq_sendint32(out, image->summary.rows);
-	pq_sendint32(out, image->summary.size);
-	for (uint32 row = 0; row < image->summary.rows; row += 64)
-		pq_sendint64(out, rows[row / 64]);
-	appendBinaryStringInfo(out, (const char *) image->data, (int) image->summary.size);
+	pq_sendint16(out, summary->version);
+	pq_sendint32(out, summary->rows);
+	pq_sendint32(out, summary->size);
+	pq_sendint32(out, summary->raw_size);
+	pq_sendint64(out, summary->min_partition);
+	pq_sendint64(out, summary->max_partition);
+	pq_sendint32(out, summary->min_hash);
+	pq_sendint32(out, summary->max_hash);
+	pq_sendint32(out, summary->bloom_offset);
+	pq_sendint32(out, summary->bloom_size);
+	pq_sendint32(out, packed->run);
+	for (uint32 row = 0; row < summary->rows; row += 64)
+		pq_sendint64(out, packed->rows[row / 64]);
+	appendBinaryStringInfo(out, (const char *) packed->data, (int) summary->size);
 }
 
 void
@@ -174,6 +185,22 @@ match_by_place(TdChangesReader *reader)
 }
 
 static void
+match_by_number(TdChangesReader *reader)
+{
+	const TdShape *shape = reader->shape;
+
+	for (int i = 0; i < reader->count; i++)
+	{
+		if (i < shape->count && shape->columns[i].dropped)
+			continue;
+		if (i >= shape->count || reader->sources[i].name[0] == '\0' ||
+			reader->sources[i].plain_type != shape->columns[i].plain_type)
+			report_damage("It has other columns than its table.");
+		reader->sources[i].target = i;
+	}
+}
+
+static void
 match_by_name(TdChangesReader *reader)
 {
 	const TdShape *shape = reader->shape;
@@ -234,13 +261,27 @@ td_changes_open(const bytea *batch, const TdShape *shape, TdChangesOrigin origin
 	memcpy(reader->input.data, VARDATA_ANY(batch), size);
 	memset(reader->input.data + size, 0, TD_SOURCE_SLACK);
 	read_header(reader);
-	(origin == TD_CHANGES_OUTDATED ? match_by_name : match_by_place)(reader);
+	if (origin == TD_CHANGES_COPY)
+		match_by_number(reader);
+	else
+		(origin == TD_CHANGES_OUTDATED ? match_by_name : match_by_place)(reader);
 	for (Source *source = reader->sources; source < reader->sources + reader->count; source++)
-		if (origin == TD_CHANGES_REMOTE && source->target >= 0 && !OidIsValid(source->plain_type))
+		if ((origin == TD_CHANGES_REMOTE || origin == TD_CHANGES_COPY) && source->target >= 0 &&
+			!OidIsValid(source->plain_type))
 			source->portable =
 				td_portable_type(TupleDescAttr(shape->desc, source->target)->atttypid);
 	MemoryContextSwitchTo(caller);
 	return reader;
+}
+
+void
+td_changes_offer_containers(TdChangesReader *reader, TdContainerTaker taker, void *argument)
+{
+	for (int i = 0; i < reader->count; i++)
+		if (reader->sources[i].portable.nested)
+			return;
+	reader->taker = taker;
+	reader->taker_argument = argument;
 }
 
 static void
@@ -322,12 +363,23 @@ take_field(StringInfo input)
 	return field;
 }
 
+/* A column that the shard has gained since has the value that all older rows got. */
+static inline void
+begin_row(const TdChangesReader *reader, TdValues row)
+{
+	const TdShape *shape = reader->shape;
+
+	memset(row.nulls, true, shape->count);
+	for (int i = reader->count; reader->origin == TD_CHANGES_COPY && i < shape->count; i++)
+		row.values[i] = getmissingattr(shape->desc, i + 1, &row.nulls[i]);
+}
+
 static void
 read_row(TdChangesReader *reader, TdValues row)
 {
 	const TdShape *shape = reader->shape;
 
-	memset(row.nulls, true, shape->count);
+	begin_row(reader, row);
 	for (const Source *source = reader->sources; source < reader->sources + reader->count; source++)
 	{
 		TdField field = take_field(&reader->input);
@@ -394,12 +446,26 @@ open_container(TdChangesReader *reader)
 	summary->version = (uint16) take_number(input, 2);
 	summary->rows = (uint32) take_number(input, 4);
 	summary->size = (uint32) take_number(input, 4);
+	summary->raw_size = (uint32) take_number(input, 4);
+	summary->min_partition = (int64) take_number(input, 8);
+	summary->max_partition = (int64) take_number(input, 8);
+	summary->min_hash = (uint32) take_number(input, 4);
+	summary->max_hash = (uint32) take_number(input, 4);
+	summary->bloom_offset = (uint32) take_number(input, 4);
+	summary->bloom_size = (uint32) take_number(input, 4);
+
+	uint32 run = (uint32) take_number(input, 4);
+
 	if (reader->form != TD_FORM_RAW || summary->rows > TD_CONTAINER_MAX_ROWS ||
 		reader->change.kind == TD_IMAGE_UPDATE)
 		report_damage("The entry of a container is invalid.");
 	for (uint32 row = 0; row < summary->rows; row += 64)
 		rows[row / 64] = take_number(input, sizeof(uint64));
 	reader->image.data = take_bytes(input, summary->size);
+	if (reader->taker != NULL && reader->change.kind == TD_IMAGE_INSERT &&
+		reader->taker(&(TdPackedRows){*summary, run, reader->image.data, rows},
+					  reader->taker_argument))
+		return;
 	if (reader->cursor == NULL)
 		create_cursor(reader);
 	td_cursor_open_image(reader->cursor, &reader->image);
@@ -418,7 +484,7 @@ read_packed_row(TdChangesReader *reader)
 	if (!reader->in_container)
 		return false;
 	td_cursor_values(reader->cursor, reader->decoded.values, reader->decoded.nulls);
-	memset(row.nulls, true, reader->shape->count);
+	begin_row(reader, row);
 	for (int i = 0; i < reader->count; i++)
 	{
 		const Source *source = &reader->sources[i];

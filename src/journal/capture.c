@@ -170,7 +170,8 @@ log_whole_container(const PackedChange *packed, Relation rel, TdEntry *entry)
 	if (data == NULL)
 		report_vanished(rel);
 	td_log_add_container(packed->log, packed->shape, &packed->change,
-						 &(TdContainerImage){entry->summary, data}, packed->rows, packed->level);
+						 &(TdPackedRows){entry->summary, entry->run, data, packed->rows},
+						 packed->level);
 	pfree(data);
 }
 

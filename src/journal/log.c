@@ -159,10 +159,10 @@ td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change
 
 void
 td_log_add_container(TdChangeLog *log, const TdShape *shape, const TdRowChange *change,
-					 const TdContainerImage *image, const uint64 *rows, int level)
+					 const TdPackedRows *packed, int level)
 {
 	begin_entry(log, shape, change->step, level);
-	td_changes_put_container(&log->open, change, image, rows);
+	td_changes_put_container(&log->open, change, packed);
 	seal(log);
 }
 

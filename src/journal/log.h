@@ -30,8 +30,7 @@ extern TdChangeLog *td_log_create(void);
 extern void td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowChange *change,
 						   int level);
 extern void td_log_add_container(TdChangeLog *log, const TdShape *shape, const TdRowChange *change,
-								 const struct TdContainerImage *image, const uint64 *rows,
-								 int level);
+								 const TdPackedRows *packed, int level);
 
 extern bool td_log_has_more(const TdChangeLog *log, TdLogReader reader);
 

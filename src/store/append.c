@@ -10,6 +10,7 @@
 #include "src/store/append.h"
 #include "src/store/delta.h"
 #include "src/store/logical.h"
+#include "src/store/marks.h"
 #include "src/store/page.h"
 
 typedef struct EntryItem
@@ -100,6 +101,26 @@ td_append_container(Relation rel, const TdContainerImage *image, TdAppendOptions
 	td_annex_unlock(&annex, TD_COUNTERS_LOCK);
 	td_annex_close(&annex);
 	return id;
+}
+
+void
+td_append_withhold(Relation rel, uint32 id, uint32 rows, const uint64 *withheld, CommandId cid)
+{
+	TdAnnex annex;
+
+	td_annex_require(&annex, rel, RowExclusiveLock);
+	for (uint32 block = 0; block < td_tid_blocks_for(rows); block++)
+	{
+		TdMark mark = {.block = id + block,
+					   .kind = TD_MARK_FOLD,
+					   .mode = LockTupleExclusive,
+					   .writer.cid = cid};
+
+		memcpy(mark.rows, withheld + (Size) block * TD_BLOCK_WORDS, sizeof(mark.rows));
+		if (td_bits_count(mark.rows, TD_BLOCK_WORDS) > 0)
+			td_marks_insert(&annex, &mark, NULL);
+	}
+	td_annex_close(&annex);
 }
 
 void

@@ -43,4 +43,8 @@ extern void td_append_log_rows(Relation rel, TdCursor *cursor);
 extern uint32 td_append_container(Relation rel, const TdContainerImage *image,
 								  TdAppendOptions options, uint32 *run);
 
+/* Deletes rows of a container that was just added, before any snapshot or index has seen them. */
+extern void td_append_withhold(Relation rel, uint32 id, uint32 rows, const uint64 *withheld,
+							   CommandId cid);
+
 #endif

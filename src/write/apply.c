@@ -10,6 +10,7 @@
 #include "catalog/pg_type_d.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -24,6 +25,7 @@
 #include "src/journal/erase.h"
 #include "src/write/apply.h"
 #include "src/write/load.h"
+#include "src/write/load_index.h"
 
 /* From this many rows on, insertions go through the loader. */
 #define LEAST_LOADED_ROWS 1000
@@ -53,6 +55,11 @@ struct TdApplier
 	StringInfoData deletions; /* a raw batch */
 	int empty_size;			  /* of that batch without any */
 	Tuplestorestate *insertions;
+
+	/* The containers that were added whole, and the last one's run here and where it came from. */
+	List *containers;
+	uint32 run;
+	uint32 source_run;
 };
 
 /* Rows on their way into the table. */
@@ -82,7 +89,7 @@ td_apply_begin(Relation rel)
 	applier->context = context;
 	applier->row_context = AllocSetContextCreate(context, "tdext image", ALLOCSET_DEFAULT_SIZES);
 	applier->rel = rel;
-	applier->shape = td_shape_make(CreateTupleDescCopy(RelationGetDescr(rel)));
+	applier->shape = td_shape_make(CreateTupleDescCopyConstr(RelationGetDescr(rel)));
 	applier->input = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	applier->output = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	applier->sort = tuplesort_begin_heap(desc, 2, (AttrNumber[]){1, 2},
@@ -125,6 +132,42 @@ add_image(TdApplier *applier, TdValues row, int64 count)
 	MemoryContextReset(applier->row_context);
 }
 
+/* Its rows are there at once, so that later deletions find them.  Indexing waits for those. */
+static bool
+add_container(const TdPackedRows *packed, void *argument)
+{
+	TdApplier *applier = argument;
+	uint32 rows = packed->summary.rows;
+	uint32 absent = rows - td_bits_count(packed->rows, TD_CONTAINER_WORDS);
+
+	if (absent > rows / 2)
+		return false;
+
+	TdContainerImage image = {packed->summary, packed->data,
+							  .starts_run = packed->run != applier->source_run};
+	TdAppendOptions options = {.cid = GetCurrentCommandId(true)};
+	uint32 id = td_append_load(applier->rel, &image, options, &applier->run);
+
+	if (absent > 0)
+	{
+		uint64 withheld[TD_CONTAINER_WORDS] = {0};
+
+		td_bits_set_range(withheld, 0, rows);
+		for (int i = 0; i < TD_CONTAINER_WORDS; i++)
+			withheld[i] &= ~packed->rows[i];
+		td_append_withhold(applier->rel, id, rows, withheld, options.cid);
+		for (; absent > 0; absent--)
+			pgstat_count_heap_delete(applier->rel);
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(applier->context);
+
+	applier->containers = lappend_oid(applier->containers, id);
+	applier->source_run = packed->run;
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
 void
 td_apply_add(TdApplier *applier, const bytea *batch, TdChangesOrigin origin, bool undo)
 {
@@ -132,6 +175,8 @@ td_apply_add(TdApplier *applier, const bytea *batch, TdChangesOrigin origin, boo
 	TdChangesReader *reader = td_changes_open(batch, applier->shape, origin);
 	const TdRowChange *change;
 
+	if (origin == TD_CHANGES_COPY)
+		td_changes_offer_containers(reader, add_container, applier);
 	while ((change = td_changes_next(reader)) != NULL)
 	{
 		if (change->kind != TD_IMAGE_INSERT)
@@ -339,6 +384,10 @@ static void
 insert_rows(TdApplier *applier)
 {
 	Insertion insertion = begin_insertion(applier);
+
+	if (applier->containers != NIL)
+		td_load_index_remainders(insertion.result, insertion.estate, applier->containers, true);
+
 	int level = td_shape_fix_settings(applier->shape);
 
 	while (tuplestore_gettupleslot(applier->insertions, true, false, applier->output))
@@ -373,7 +422,7 @@ td_apply_finish(TdApplier *applier, bool only_count)
 	CommandCounterIncrement();
 	net_images(applier);
 	td_shape_restore_settings(level);
-	if (!only_count && applier->applied.inserted > 0)
+	if (!only_count && (applier->applied.inserted > 0 || applier->containers != NIL))
 		insert_rows(applier);
 
 	TdApplied applied = applier->applied;

@@ -27,7 +27,10 @@ typedef struct TdApplied
  */
 extern TdApplier *td_apply_begin(Relation rel);
 
-/* Adds the changes of a batch, or with `undo` their opposites. */
+/*
+ * Adds the changes of a batch, or with `undo` their opposites.  The containers that TD_CHANGES_COPY
+ * inserts are stored at once and as they are: not checked, captured or counted.
+ */
 extern void td_apply_add(TdApplier *applier, const bytea *batch, TdChangesOrigin origin, bool undo);
 
 /*

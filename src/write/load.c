@@ -259,25 +259,6 @@ td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
 	}
 }
 
-/* Indexes and subscribers learn only of the rows that were not dropped. */
-static void
-index_remainders(ResultRelInfo *result, EState *estate, const List *containers)
-{
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "tdext load", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	TdLoadIndexer *indexer = td_load_index_begin(result, estate);
-
-	if (indexer != NULL)
-	{
-		for (int i = 0; i < list_length(containers); i++)
-			td_load_index_remainder(indexer, list_nth_oid(containers, i));
-		td_load_index_finish(indexer, NULL);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-}
-
 List *
 td_load_write(TdLoad *load)
 {
@@ -312,7 +293,7 @@ td_load_end(TdLoad *load, bool checks)
 	else
 		td_unique_postpone_load(result->ri_RelationDesc, containers);
 	if (withheld)
-		index_remainders(result, estate, containers);
+		td_load_index_remainders(result, estate, containers, false);
 	for (int i = 0; i < list_length(containers) && td_capture_wanted(result->ri_RelationDesc); i++)
 		td_capture_container(
 			result->ri_RelationDesc, TD_IMAGE_INSERT,

@@ -7,10 +7,14 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "access/stratnum.h"
+#include "catalog/pg_am_d.h"
 #include "catalog/pg_operator_d.h"
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
@@ -46,11 +50,26 @@ add_columns(const IndexInfo *info, Bitmapset **columns)
 	pull_varattnos((Node *) info->ii_Predicate, 1, columns);
 }
 
+/* The first B-tree that begins with a column, or NULL. */
+static Relation
+leading_index(const ResultRelInfo *result)
+{
+	for (int i = 0; i < result->ri_NumIndices; i++)
+		if (result->ri_IndexRelationDescs[i]->rd_rel->relam == BTREE_AM_OID &&
+			result->ri_IndexRelationInfo[i]->ii_IndexAttrNumbers[0] != 0)
+			return result->ri_IndexRelationDescs[i];
+	return NULL;
+}
+
 static void
-begin_sort(TdLoadIndexer *indexer, TupleDesc table)
+begin_sort(TdLoadIndexer *indexer, TupleDesc table, Relation index)
 {
 	TupleDesc desc = CreateTemplateTupleDesc(table->natts + 2);
 	AttrNumber position = (AttrNumber) (table->natts + 1);
+	AttrNumber key = index ? index->rd_index->indkey.values[0] : position;
+	Oid less = index ? get_opfamily_member(index->rd_opfamily[0], index->rd_opcintype[0],
+										   index->rd_opcintype[0], BTLessStrategyNumber)
+					 : Int8LessOperator;
 
 	for (AttrNumber attnum = 1; attnum < position; attnum++)
 		TupleDescCopyEntry(desc, attnum, table, attnum);
@@ -58,12 +77,12 @@ begin_sort(TdLoadIndexer *indexer, TupleDesc table)
 	TupleDescInitEntry(desc, (AttrNumber) (position + 1), "tid", TIDOID, -1, 0);
 	indexer->unsorted = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	indexer->sort = tuplesort_begin_heap(
-		desc, 1, &position, &(Oid){Int8LessOperator}, &(Oid){InvalidOid}, &(bool){false},
-		Min(maintenance_work_mem, MAX_SORT_MEMORY), NULL, TUPLESORT_NONE);
+		desc, 1, &key, &less, &(Oid){index ? index->rd_indcollation[0] : InvalidOid},
+		&(bool){false}, Min(maintenance_work_mem, MAX_SORT_MEMORY), NULL, TUPLESORT_NONE);
 }
 
-TdLoadIndexer *
-td_load_index_begin(ResultRelInfo *result, EState *estate)
+static TdLoadIndexer *
+begin_indexer(ResultRelInfo *result, EState *estate, bool by_key)
 {
 	TupleDesc desc = RelationGetDescr(result->ri_RelationDesc);
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
@@ -95,11 +114,17 @@ td_load_index_begin(ResultRelInfo *result, EState *estate)
 			bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, columns))
 			attnums = bms_add_member(attnums, attnum);
 	td_cursor_project(indexer->cursor, attnums);
-	begin_sort(indexer, desc);
+	begin_sort(indexer, desc, by_key ? leading_index(result) : NULL);
 	MemoryContextSwitchTo(estate->es_query_cxt);
 	indexer->slot = ExecInitExtraTupleSlot(estate, desc, &TTSOpsVirtual);
 	MemoryContextSwitchTo(caller);
 	return indexer;
+}
+
+TdLoadIndexer *
+td_load_index_begin(ResultRelInfo *result, EState *estate)
+{
+	return begin_indexer(result, estate, false);
 }
 
 /* Without positions, the rows keep the order of their containers. */
@@ -143,8 +168,8 @@ td_load_index_container(TdLoadIndexer *indexer, const TdContainerImage *image, u
 	}
 }
 
-void
-td_load_index_remainder(TdLoadIndexer *indexer, uint32 id)
+static void
+add_remainder(TdLoadIndexer *indexer, uint32 id)
 {
 	Relation rel = indexer->result->ri_RelationDesc;
 	TdEntry *entry = td_directory_find(rel, id);
@@ -192,4 +217,22 @@ td_load_index_finish(TdLoadIndexer *indexer, uint64 *current_tag)
 	if (current_tag != NULL)
 		*current_tag = 0;
 	tuplesort_end(indexer->sort);
+}
+
+void
+td_load_index_remainders(ResultRelInfo *result, EState *estate, const List *containers, bool by_key)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TdLoadIndexer *indexer = begin_indexer(result, estate, by_key);
+
+	if (indexer != NULL)
+	{
+		for (int i = 0; i < list_length(containers); i++)
+			add_remainder(indexer, list_nth_oid(containers, i));
+		td_load_index_finish(indexer, NULL);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }

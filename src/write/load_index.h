@@ -17,13 +17,17 @@ extern TdLoadIndexer *td_load_index_begin(ResultRelInfo *result, EState *estate)
 extern void td_load_index_container(TdLoadIndexer *indexer, const TdContainerImage *image,
 									uint32 id);
 
-/* The same for the rows that are left in a container after its duplicates were dropped. */
-extern void td_load_index_remainder(TdLoadIndexer *indexer, uint32 id);
-
 /*
  * Inserts the entries in the order of their tags, checking unique and exclusion constraints.  If
  * current_tag is given, it follows the row in hand for the sake of errors, and is 0 afterwards.
  */
 extern void td_load_index_finish(TdLoadIndexer *indexer, uint64 *current_tag);
+
+/*
+ * All of that, for the rows that are left in containers whose ids are listed as OIDs.  The entries
+ * go in the order of the rows, or by_key in that of the first B-tree.
+ */
+extern void td_load_index_remainders(ResultRelInfo *result, EState *estate, const List *containers,
+									 bool by_key);
 
 #endif

@@ -139,27 +139,6 @@ claim_rows(TdMover *mover, const TdContainerImage *image, uint32 id, uint64 *sta
 	pfree(order);
 }
 
-static void
-delete_copies(TdMover *mover, uint32 id, uint32 rows, const uint64 *stayed)
-{
-	TdAnnex annex;
-
-	td_annex_require(&annex, mover->rel, RowExclusiveLock);
-	for (uint32 block = 0; block < td_tid_blocks_for(rows); block++)
-	{
-		/* A fold, since no snapshot sees these rows here. */
-		TdMark mark = {.block = id + block,
-					   .kind = TD_MARK_FOLD,
-					   .mode = LockTupleExclusive,
-					   .writer.cid = mover->cid};
-
-		memcpy(mark.rows, stayed + (Size) block * TD_BLOCK_WORDS, sizeof(mark.rows));
-		if (td_bits_count(mark.rows, TD_BLOCK_WORDS) > 0)
-			td_marks_insert(&annex, &mark, NULL);
-	}
-	td_annex_close(&annex);
-}
-
 /* Each row has been checked for uniqueness in its old place, which guards it until we commit. */
 static void
 fill_index(Relation rel, Relation index, const TdContainerImage *image, uint32 id,
@@ -205,7 +184,7 @@ store_image(const TdContainerImage *image, void *arg)
 	uint32 id = td_append_container(mover->rel, &placed, options, &mover->run);
 
 	claim_rows(mover, image, id, stayed);
-	delete_copies(mover, id, image->summary.rows, stayed);
+	td_append_withhold(mover->rel, id, image->summary.rows, stayed, mover->cid);
 	foreach(cell, RelationGetIndexList(mover->rel))
 	{
 		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);

@@ -80,11 +80,13 @@ $pe->safe_psql(
 	CREATE TABLE t.bag (LIKE h.bag) USING tdext;
 	CREATE TABLE bare (k int) USING tdext WITH (primary_index = 'k');
 	CREATE TABLE doomed (k int) USING tdext WITH (primary_index = 'k');
+	CREATE TYPE kind AS ENUM ('first');
+	CREATE TABLE kinds (k int, c kind) USING tdext WITH (primary_index = 'k', fallback);
 	CREATE UNIQUE INDEX ON t.keyed ((k + 1));
 	INSERT INTO bare SELECT generate_series(1, 100)});
 change_much();
 is( outcome(q{ALTER TABLE t.bag SET (fallback); SELECT table_name, protection FROM tdext.tables ORDER BY 1}),
-	"bag|fallback\nbare|none\ndoomed|none\nkeyed|fallback",
+	"bag|fallback\nbare|none\ndoomed|none\nkeyed|fallback\nkinds|fallback",
 	'ALTER TABLE returns with the copy made');
 change_much();
 agree('copies follow writes');
@@ -92,9 +94,31 @@ both(q{BEGIN; INSERT INTO bag VALUES (1, 'before'); ALTER TABLE bag ADD extra in
 	INSERT INTO bag VALUES (2, 'after', 6); ALTER TABLE bag ALTER extra TYPE bigint; COMMIT; ALTER TABLE bag DROP extra});
 agree('and DDL between them');
 
+# Something about each shard of t.keyed that the nodes have, which is the same for both copies.
+sub of_shards
+{
+	my ($expression) = @_;
+	my %copies;
+
+	for my $node (@nodes)
+	{
+		$copies{$_}++ for split /\n/, $node->safe_psql('postgres',
+			"SELECT relnamespace::regnamespace, $expression FROM pg_class c WHERE relname = 'keyed'");
+	}
+	return join ',', values %copies;
+}
+
+is(of_shards('(SELECT count(*) FROM tdext.blocks(c.oid) WHERE column_name IS NOT NULL)'), '2,2,2', 'a load keeps its containers');
+$pe->safe_psql('postgres', q{SELECT tdext.pack('t.keyed'); VACUUM FREEZE t.keyed});
+is(of_shards('(SELECT count(DISTINCT run) FROM tdext.blocks(c.oid)), pg_stat_get_vacuum_count(c.oid) > 0'),
+	'2,2,2', 'packing and VACUUM reach both copies');
+
 my $key_on = q{SELECT min(k) FROM generate_series(1, 100) k, tdext.amps
 	WHERE amp = tdext.hashamp(tdext.hashbucket(tdext.hashrow(k))) AND node = };
 my ($on_first, $on_third) = map { $pe->safe_psql('postgres', "$key_on 'node$_'") } 1, 3;
+
+my $shards = q{SELECT oid FROM pg_class WHERE relname = 'keyed' ORDER BY 1};
+my $first_shards = $nodes[0]->safe_psql('postgres', $shards);
 
 # A transaction that has written on the node fails, and the next statement is served at once.
 my $writer = $pe->background_psql('postgres', on_error_stop => 0);
@@ -113,10 +137,22 @@ $pe->safe_psql(
 	ALTER TYPE mood ADD VALUE 'cross';
 	DROP TABLE doomed;
 	CREATE TABLE born USING tdext WITH (primary_index = 'k', fallback) AS SELECT generate_series(1, 100) k});
-both(q{UPDATE keyed SET m = 'cross' WHERE k % 2 = 0});
+both(
+	q{UPDATE keyed SET m = 'cross' WHERE k % 2 = 0;
+	ALTER TABLE keyed ADD gone int DEFAULT 3, ADD late text DEFAULT 'old';
+	UPDATE keyed SET late = 'new', gone = 4 WHERE k % 5 = 0;
+	CREATE INDEX ON keyed (v);
+	ALTER TABLE keyed DROP gone;
+	ALTER TABLE keyed RENAME late TO later});
+$pe->safe_psql(
+	'postgres', q{
+	DROP TYPE kind CASCADE;
+	CREATE TYPE kind AS (a int);
+	ALTER TABLE kinds ADD c kind;
+	INSERT INTO kinds SELECT i, ROW(i)::kind FROM generate_series(1, 5000) i});
 agree('writes and DDL go on');
 is( outcome(q{SELECT DISTINCT relid::text, node, needs FROM tdext.stale_copies ORDER BY 1}),
-	"born|node1|rebuild\nt.bag|node1|rebuild\nt.keyed|node1|catch up",
+	"born|node1|rebuild\nkinds|node1|catch up\nt.bag|node1|rebuild\nt.keyed|node1|catch up",
 	'what it has missed is known');
 
 $nodes[1]->stop('immediate');
@@ -127,8 +163,21 @@ like(outcome('SELECT count(*) FROM t.keyed'), qr/08006: neither node/, 'a stale 
 $nodes[1]->start;
 await_states('up,up,up');
 agree('both have caught up');
+is($nodes[0]->safe_psql('postgres', $shards), $first_shards, 'new columns and indexes need no rebuild');
+both(q{ALTER TABLE keyed DROP later});
 is($nodes[0]->safe_psql('postgres', q{SELECT count(*) FROM pg_class WHERE relname = 'doomed'}), 0, 'what was dropped is gone');
 is($_->safe_psql('postgres', 'SELECT count(*) FROM tdext.recovery_registry'), 0, 'the journal is empty') for @nodes;
+
+# After a power failure, whichever copy comes back first is enough.
+$_->stop('immediate') for $pe, @nodes;
+$pe->start;
+await_states('down,down,down');
+$_->start for @nodes[ 0, 2 ];
+await_states('up,down,up');
+both(q{UPDATE keyed SET v = v + 1 WHERE k % 100 = 0});
+agree('nodes that failed together have missed nothing');
+$nodes[1]->start;
+await_states('up,up,up');
 
 # A frozen node is fenced.  An old snapshot is still served when it is back.
 my $reader = $pe->background_psql('postgres');
@@ -164,5 +213,17 @@ $nodes[1]->safe_psql('postgres', "DELETE FROM $copy WHERE k = $on_first");
 like(outcome(q{SELECT problem FROM tdext.check_table('born')}), qr/differ from their fallback copy/, 'a difference is found');
 is( outcome(q{ALTER TABLE born SET (fallback = false); ALTER TABLE born SET (fallback); SELECT * FROM tdext.check_table('born')}),
 	q{}, 'and repaired');
+
+# The only current copy is lost with its disk.  The stale one must not pass for it.
+$nodes[0]->stop('immediate');
+$pe->safe_psql('postgres', 'DELETE FROM born');
+$nodes[1]->stop('immediate');
+$pe->safe_psql('postgres', q{SELECT tdext.rebuild_node('node2', } . conninfo(start_node('empty')) . ')');
+$nodes[0]->start;
+$pe->poll_query_until('postgres',
+	q{SELECT count(*) > 0 FROM tdext.stale_copies WHERE relid = 'born'::regclass AND node = 'node1' AND needs = 'rebuild'});
+like(outcome("SELECT k FROM born WHERE k = $on_first"), qr/ERROR/, 'a copy whose journal is lost serves nothing');
+is(outcome('TRUNCATE born; INSERT INTO born SELECT generate_series(1, 100); SELECT count(*) FROM born'), 100, 'TRUNCATE repairs that');
+ok($pe->poll_query_until('postgres', q{SELECT protection FROM tdext.tables WHERE table_name = 'born'}, 'fallback'), 'and its copies');
 
 done_testing();

@@ -41,14 +41,21 @@ sub cluster
 	return join q{ }, utility([ 'cluster', $command, $home, @options ]);
 }
 
+sub await
+{
+	my ($condition) = @_;
+
+	for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		return if $condition->();
+		usleep(100_000);
+	}
+	croak 'timed out; ' . cluster('status');
+}
+
 sub await_all_up
 {
-	for (1 .. 5 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		return if cluster('status') =~ /^0/;
-		usleep(200_000);
-	}
-	croak cluster('status');
+	return await(sub { cluster('status') =~ /^0/ });
 }
 
 like(cluster('create', '--help'), qr/^0 .*add-node/s, 'there is help');
@@ -111,12 +118,37 @@ is(psql_on(0, q{SELECT protection, (SELECT count(*) FROM tdext.check_table(relid
 like(cluster('promote'), qr/^8 .*holds no standby/, 'nothing to promote');
 like(cluster('add-standby'), qr/^0 .*Commits now wait/, 'add-standby');
 like(cluster('status'), qr/^0 .*standby +\d+ +running +up/s, 'it is synchronous');
-psql_on(0, 'INSERT INTO t SELECT generate_series(1001, 2000)');
+
+# Each call commits on several nodes until the promotion cuts it off, and reports what it has committed.
+psql_on(
+	0, q{CREATE TABLE log (writer int, n int, part int) USING tdext WITH (primary_index = 'n, part', fallback);
+	CREATE PROCEDURE write(writer int) LANGUAGE plpgsql AS $$
+	BEGIN
+	  FOR n IN 1 .. 1e9::int LOOP
+	    INSERT INTO log SELECT writer, n, generate_series(1, 4);
+	    COMMIT;
+	    RAISE NOTICE 'committed %', n;
+	  END LOOP;
+	END $$});
+my @writers = map {
+	IPC::Run::start([ qw(psql -Xqw -d tdext -h), $home, '-p', $port, '-c', "CALL write($_)" ], '>&', "$home/writer$_")
+} 1, 2;
+await(sub { all { slurp_file("$home/writer$_") =~ /committed 20$/m } 1, 2 });
 like(cluster('promote'), qr/^0 .*retired1/s, 'promote');
-is(psql_on(0, 'INSERT INTO t VALUES (0); SELECT count(*) FROM t'), 2001, 'the new PE has every commit');
+$_->finish for @writers;
+for my $writer (1, 2)
+{
+	my ($acknowledged) = slurp_file("$home/writer$writer") =~ /.*committed (\d+)$/sm;
+
+	is(psql_on(0, "SELECT max(n) - $acknowledged IN (0, 1), count(*) = 4 * max(n) FROM log WHERE writer = $writer"),
+		't|t', 'the new PE has every acknowledged commit, and no part of one');
+}
+await_all_up();
+is(psql_on(0, q{SELECT * FROM tdext.check_table('log')}), q{}, 'on both copies');
+is(psql_on(0, 'INSERT INTO t VALUES (0); SELECT count(*) FROM t'), 1001, 'it takes writes');
 system(qw(pg_ctl start -s -D), "$home/retired1", '-l', "$home/retired1.log", '-o', '-p ' . ($port - 1)) == 0
   or croak 'pg_ctl failed';
 like(psql_on(-1, 'DELETE FROM t'), qr/node "node\d" refused the connection.*has been promoted/s, 'the old PE is refused');
-is(psql_on(0, 'SELECT count(*) FROM t'), 2001, 'and changes nothing');
+is(psql_on(0, 'SELECT count(*) FROM t'), 1001, 'and changes nothing');
 
 done_testing();

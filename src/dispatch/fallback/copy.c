@@ -69,6 +69,26 @@ td_fallback_other(TdPlacement placement)
 	return placement;
 }
 
+TdPlacement
+td_fallback_spare(TdPlacement placement)
+{
+	placement.writing = false;
+	return td_fallback_other(placement);
+}
+
+void
+td_fallback_lose_stale(const TdPlacement *placement)
+{
+	for (int i = 0; placement->fallback && i < placement->layout->nslices; i++)
+	{
+		TdRoute *route = td_route_for(placement, placement->layout->slices[i], NULL);
+
+		if (td_route_copy(route) == 0 &&
+			td_copies_state(route->shard, route->other, NULL) != TD_COPY_LOST)
+			td_copies_set(route->shard, route->other, TD_COPY_LOST);
+	}
+}
+
 static TdShardId
 shard_at(const TdPlacement *placement, int place)
 {
@@ -151,9 +171,10 @@ td_fallback_turn_off(const TdPlacement *placement)
 		TdShardId shard = shard_at(placement, i);
 
 		if (td_placement_server(placement, shard.slice, NULL) != shard.slice)
-			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-							errmsg("table \"%s\" needs its fallback copy until node \"%s\" is up",
-								   get_rel_name(placement->relid), td_member_get(shard.slice)->name)));
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("table \"%s\" needs its fallback copy until node \"%s\" is up",
+							get_rel_name(placement->relid), td_member_get(shard.slice)->name)));
 		calls = lappend(calls, td_recovery_empty_journal(shard, shard.slice));
 		calls = drop_copy(calls, shard, placement->layout->buddies[shard.slice]);
 	}
@@ -181,12 +202,11 @@ ask_digest(TdShardId shard, int node, Snapshot snapshot)
 List *
 td_fallback_compare(const TdPlacement *placement, Snapshot snapshot)
 {
-	TdPlacement other = td_fallback_other(*placement);
+	TdPlacement other = td_fallback_spare(*placement);
 	List *slices = NIL;
 	List *calls = NIL;
 	List *differing = NIL;
 
-	other.writing = false;
 	for (int i = 0; placement->fallback && i < placement->layout->nslices; i++)
 	{
 		TdShardId shard = shard_at(placement, i);
@@ -196,13 +216,16 @@ td_fallback_compare(const TdPlacement *placement, Snapshot snapshot)
 			continue;
 		slices = lappend_int(slices, shard.slice);
 		calls = lappend(calls, ask_digest(shard, copy, snapshot));
-		calls = lappend(calls, ask_digest(shard, td_placement_server(placement, shard.slice, snapshot), snapshot));
+		calls =
+			lappend(calls, ask_digest(shard, td_placement_server(placement, shard.slice, snapshot),
+									  snapshot));
 	}
 
 	List *replies = td_call_wait_all(calls);
 
 	for (int i = 0; i < list_length(slices); i++)
-		if (pq_getmsgint64(list_nth(replies, 2 * i)) != pq_getmsgint64(list_nth(replies, 2 * i + 1)))
+		if (pq_getmsgint64(list_nth(replies, 2 * i)) !=
+			pq_getmsgint64(list_nth(replies, 2 * i + 1)))
 			differing = lappend_int(differing, list_nth_int(slices, i));
 	return differing;
 }

@@ -11,13 +11,21 @@ extern void td_fallback_init(void);
 
 /*
  * The same table, but td_placement_server() gives the copy that is not the server, or 0 if that is
- * stale.  If the caller has locked the table for writing, a copy that it so misses is lost.
+ * stale.  The first is for DDL; the second for what changes no row, and no copy needs to stay
+ * current.
  */
 extern TdPlacement td_fallback_other(TdPlacement placement);
+extern TdPlacement td_fallback_spare(TdPlacement placement);
 
 /*
- * For DDL, which the caller then sends to both copies.  The first takes the transaction's changes so
- * far to the other copy, and the second forgets them.  The third precedes the making of shards.
+ * A stale copy is later made to match its shell's description.  This precedes DDL that does more
+ * than that says, and has the stale copies made anew.
+ */
+extern void td_fallback_lose_stale(const TdPlacement *placement);
+
+/*
+ * For DDL, which the caller then sends to both copies.  The first takes the transaction's changes
+ * so far to the other copy, and the second forgets them.  The third precedes the making of shards.
  */
 extern void td_fallback_flush(const TdPlacement *placement);
 extern void td_fallback_discard(const TdPlacement *placement);

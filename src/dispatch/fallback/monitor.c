@@ -41,13 +41,24 @@ td_monitor_set_state(int node, TdMemberState from, TdMemberState to)
 	ereport(LOG, (errmsg("node \"%s\" is %s", member.name, state_names[to])));
 }
 
-/* Makes each of the node's copies at least that stale, unless it is the last current one. */
-static void
-fence(int node, TdCopyState state)
+static bool
+is_down(int node)
 {
+	return td_member_get(node)->state == TD_MEMBER_DOWN;
+}
+
+/*
+ * The TdCopies that are to become stale, never the last current one: with 0 those of nodes that are
+ * down, and otherwise all of that node.  If both nodes of a slice are down, neither copy misses
+ * anything, and whichever comes back first may serve.
+ */
+static List *
+copies_to_fence(int lost_node)
+{
+	TdCopyState state = lost_node != 0 ? TD_COPY_LOST : TD_COPY_BEHIND;
+	List *copies = NIL;
 	ListCell *cell;
 
-	td_monitor_set_state(node, td_member_get(node)->state, TD_MEMBER_DOWN);
 	foreach(cell, td_placement_tables_on(0))
 	{
 		TdPlacementRecord record;
@@ -57,15 +68,32 @@ fence(int node, TdCopyState state)
 
 		const TdLayout *layout = td_layout_get(record.layout);
 
-		for (int i = 0; i < layout->nslices; i++)
+		for (int i = 0; i < 2 * layout->nslices; i++)
 		{
-			TdShardId shard = {record.storage, layout->slices[i]};
-			int buddy = layout->buddies[shard.slice];
+			TdShardId shard = {record.storage, layout->slices[i / 2]};
+			int nodes[] = {shard.slice, layout->buddies[shard.slice]};
+			TdCopy copy = {shard, nodes[i % 2], state};
+			int other = nodes[1 - i % 2];
 
-			if ((node == shard.slice || node == buddy) && td_copies_state(shard, node, NULL) < state &&
-				td_copies_state(shard, node == buddy ? shard.slice : buddy, NULL) == TD_COPY_CURRENT)
-				td_copies_set(shard, node, state);
+			if ((lost_node != 0 ? copy.node == lost_node : is_down(copy.node) && !is_down(other)) &&
+				td_copies_state(shard, copy.node, NULL) < state &&
+				td_copies_state(shard, other, NULL) == TD_COPY_CURRENT)
+				copies = lappend(copies, memcpy(palloc(sizeof(copy)), &copy, sizeof(copy)));
 		}
+	}
+	return copies;
+}
+
+static void
+fence(int lost_node)
+{
+	ListCell *cell;
+
+	foreach(cell, copies_to_fence(lost_node))
+	{
+		const TdCopy *copy = lfirst(cell);
+
+		td_copies_set(copy->shard, copy->node, copy->state);
 	}
 }
 
@@ -73,25 +101,50 @@ void
 td_fallback_write_off(int node)
 {
 	td_fallback_lock_fence();
-	fence(node, TD_COPY_LOST);
+	td_monitor_set_state(node, td_member_get(node)->state, TD_MEMBER_DOWN);
+	fence(node);
+}
+
+/* A table may also come into being on a node just as that is fenced. */
+static bool
+has_news(const TimestampTz *silent_since)
+{
+	bool any_down = false;
+	ListCell *cell;
+
+	foreach(cell, td_member_list())
+	{
+		int node = ((const TdMember *) lfirst(cell))->id;
+
+		if ((silent_since[node] != 0) != is_down(node))
+			return true;
+		any_down |= is_down(node);
+	}
+	return any_down && copies_to_fence(0) != NIL;
 }
 
 static void
-follow_survey(const TdMember *member, bool silent)
+follow_surveys(const TimestampTz *silent_since)
 {
+	ListCell *cell;
+
 	SetConfigOption("lock_timeout", FENCE_WAIT, PGC_USERSET, PGC_S_SESSION);
 	td_fallback_lock_fence();
-	if (td_member_find(member->id) == NULL)
-		return;
-	if (silent)
-		fence(member->id, TD_COPY_BEHIND);
-	else
-		td_monitor_set_state(member->id, TD_MEMBER_DOWN, TD_MEMBER_CATCHING_UP);
+	foreach(cell, td_member_list())
+	{
+		const TdMember *member = lfirst(cell);
+		bool silent = silent_since[member->id] != 0;
+
+		if (silent != (member->state == TD_MEMBER_DOWN))
+			td_monitor_set_state(member->id, member->state,
+								 silent ? TD_MEMBER_DOWN : TD_MEMBER_CATCHING_UP);
+	}
+	fence(0);
 }
 
 /* What fails is tried again in the next round. */
 static void
-try_to_follow(const TdMember *member, bool silent)
+try_to_follow(const TimestampTz *silent_since)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -99,7 +152,8 @@ try_to_follow(const TdMember *member, bool silent)
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{
-		follow_survey(member, silent);
+		if (has_news(silent_since))
+			follow_surveys(silent_since);
 		ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
@@ -116,16 +170,7 @@ try_to_follow(const TdMember *member, bool silent)
 static void
 after_round(const TimestampTz *silent_since)
 {
-	ListCell *cell;
-
-	foreach(cell, td_member_list())
-	{
-		const TdMember *member = lfirst(cell);
-		bool silent = silent_since[member->id] != 0;
-
-		if (silent != (member->state == TD_MEMBER_DOWN))
-			try_to_follow(member, silent);
-	}
+	try_to_follow(silent_since);
 	td_recovery_start_if_needed();
 }
 

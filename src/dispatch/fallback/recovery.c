@@ -1,7 +1,8 @@
 /*
  * The recovery worker.  It takes each table through three kinds of transaction: one that rebuilds
  * its lost copies, some that apply its recovery journals while writers add to them, and one that
- * keeps writers out, applies the rest and declares the copies current.  Any may fail and be repeated.
+ * keeps writers out, applies the rest and declares the copies current.  Any may fail and be
+ * repeated.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "utils/resowner.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "src/base/worker.h"
 #include "src/catalog/catalog.h"
@@ -29,8 +31,8 @@
 #include "src/dispatch/fallback/transfer.h"
 
 /* Writers queue behind the worker while it waits for its lock. */
-#define SWITCH_WAIT "500ms"
-#define TABLE_WAIT "5s"
+#define SWITCH_WAIT_MS 500
+#define TABLE_WAIT_MS 5000
 #define SWITCH_TRIES 3
 #define MAX_DRAINS 20
 #define POLL_MS 10
@@ -41,6 +43,11 @@ typedef bool (*Task)(Oid argument);
 PGDLLEXPORT void td_recovery_main(Datum database);
 
 static List *awaited; /* tables, in TopTransactionContext */
+
+/* What one pass of the worker has to do; in TopMemoryContext. */
+static List *returned_nodes; /* that are catching up, and have all mirrors by now */
+static List *stale_tables;
+static List *unwanted_copies;
 
 TdCall *
 td_recovery_empty_journal(TdShardId shard, int node)
@@ -83,16 +90,43 @@ answers(int node)
 	return member != NULL && member->state != TD_MEMBER_DOWN;
 }
 
+static bool
+can_take_rows(int node)
+{
+	return answers(node) &&
+		   (td_member_get(node)->state == TD_MEMBER_UP || list_member_oid(returned_nodes, node));
+}
+
+static void
+set_patience(long milliseconds)
+{
+	SetConfigOption("lock_timeout", psprintf("%ld", milliseconds), PGC_USERSET, PGC_S_SESSION);
+}
+
 /* NULL if the table is gone. */
 static Relation
-open_shell(Oid relid, LOCKMODE mode, const char *patience)
+open_shell(Oid relid, LOCKMODE mode, long patience)
 {
-	SetConfigOption("lock_timeout", patience, PGC_USERSET, PGC_S_SESSION);
+	set_patience(patience);
 
 	Relation shell = try_table_open(relid, mode);
 
-	SetConfigOption("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION);
+	set_patience(0);
 	return shell;
+}
+
+/* Waits for those who hold a conflicting lock now, and keeps nobody out.  Returns for how long. */
+static long
+outlast_lockers(Oid relid, LOCKMODE mode)
+{
+	TimestampTz began = GetCurrentTimestamp();
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	set_patience(TABLE_WAIT_MS);
+	WaitForLockers(tag, mode, false);
+	set_patience(0);
+	return TimestampDifferenceMilliseconds(began, GetCurrentTimestamp());
 }
 
 /* A transfer for each of the table's copies in that state, if both nodes answer. */
@@ -113,9 +147,10 @@ transfers_for(Oid relid, TdCopyState state, TdSourceKind source)
 		int nodes[] = {shard.slice, layout->buddies[shard.slice]};
 		TdTransfer transfer = {shard, source, nodes[1 - i % 2], nodes[i % 2]};
 
-		if (answers(transfer.from) && answers(transfer.to) &&
+		if (answers(transfer.from) && can_take_rows(transfer.to) &&
 			td_copies_state(shard, transfer.to, NULL) == state)
-			transfers = lappend(transfers, memcpy(palloc(sizeof(transfer)), &transfer, sizeof(transfer)));
+			transfers =
+				lappend(transfers, memcpy(palloc(sizeof(transfer)), &transfer, sizeof(transfer)));
 	}
 	return transfers;
 }
@@ -132,27 +167,23 @@ run_transfers(const List *transfers)
 
 /* A reader that chose a copy before its node failed must not find the new one in its place. */
 static void
-outlast_readers(Relation shell, const List *transfers)
+outlast_readers(Oid relid, const List *transfers)
 {
-	LOCKTAG tag;
 	ListCell *cell;
 
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(shell));
-	SetConfigOption("lock_timeout", TABLE_WAIT, PGC_USERSET, PGC_S_SESSION);
 	foreach(cell, transfers)
 		if (td_member_get(((TdTransfer *) lfirst(cell))->to)->state != TD_MEMBER_UP)
 		{
-			WaitForLockers(tag, AccessExclusiveLock, false);
-			break;
+			(void) outlast_lockers(relid, AccessExclusiveLock);
+			return;
 		}
-	SetConfigOption("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION);
 }
 
 /* What the snapshot sees of the journal is in the rows that it sees. */
 static bool
 rebuild(Oid relid)
 {
-	Relation shell = open_shell(relid, ShareUpdateExclusiveLock, TABLE_WAIT);
+	Relation shell = open_shell(relid, ShareUpdateExclusiveLock, TABLE_WAIT_MS);
 
 	if (shell == NULL)
 		return false;
@@ -161,7 +192,7 @@ rebuild(Oid relid)
 	List *all = list_copy(transfers);
 	ListCell *cell;
 
-	outlast_readers(shell, transfers);
+	outlast_readers(relid, transfers);
 	foreach(cell, transfers)
 	{
 		const TdTransfer *transfer = lfirst(cell);
@@ -174,26 +205,47 @@ rebuild(Oid relid)
 	}
 	(void) run_transfers(all);
 	foreach(cell, transfers)
-		td_copies_set(((TdTransfer *) lfirst(cell))->shard, ((TdTransfer *) lfirst(cell))->to, TD_COPY_BEHIND);
+		td_copies_set(((TdTransfer *) lfirst(cell))->shard, ((TdTransfer *) lfirst(cell))->to,
+					  TD_COPY_BEHIND);
 	table_close(shell, NoLock);
 	return false;
+}
+
+/* DDL is not journaled: the copies first match the shell.  Closes that. */
+static bool
+apply_journals(Relation shell, const List *transfers)
+{
+	ListCell *cell;
+
+	foreach(cell, transfers)
+	{
+		const TdTransfer *transfer = lfirst(cell);
+
+		td_shardddl_match_one(shell, transfer->shard.slice, transfer->to);
+	}
+	table_close(shell, NoLock);
+	return run_transfers(transfers);
 }
 
 static bool
 drain(Oid relid)
 {
-	Relation shell = open_shell(relid, ShareUpdateExclusiveLock, TABLE_WAIT);
+	Relation shell = open_shell(relid, ShareUpdateExclusiveLock, TABLE_WAIT_MS);
 
-	if (shell == NULL)
-		return false;
-	table_close(shell, NoLock);
-	return run_transfers(transfers_for(relid, TD_COPY_BEHIND, TD_SOURCE_JOURNAL));
+	return shell != NULL &&
+		   apply_journals(shell, transfers_for(relid, TD_COPY_BEHIND, TD_SOURCE_JOURNAL));
 }
 
+/* How long the last writers took tells how long the next will, and a very long one stalls nobody.
+ */
 static bool
 declare_current(Oid relid)
 {
-	Relation shell = open_shell(relid, ExclusiveLock, SWITCH_WAIT);
+	if (transfers_for(relid, TD_COPY_BEHIND, TD_SOURCE_JOURNAL) == NIL)
+		return false;
+
+	Relation shell = open_shell(relid, ExclusiveLock,
+								SWITCH_WAIT_MS + 2 * outlast_lockers(relid, ExclusiveLock));
 
 	if (shell == NULL)
 		return false;
@@ -201,8 +253,7 @@ declare_current(Oid relid)
 	List *transfers = transfers_for(relid, TD_COPY_BEHIND, TD_SOURCE_JOURNAL);
 	ListCell *cell;
 
-	table_close(shell, NoLock);
-	(void) run_transfers(transfers);
+	(void) apply_journals(shell, transfers);
 	td_route_lock_fence(ShareLock);
 	foreach(cell, transfers)
 	{
@@ -218,13 +269,14 @@ declare_current(Oid relid)
 static bool
 write_off(Oid relid)
 {
-	Relation shell = open_shell(relid, ShareUpdateExclusiveLock, TABLE_WAIT);
+	Relation shell = open_shell(relid, ShareUpdateExclusiveLock, TABLE_WAIT_MS);
 	ListCell *cell;
 
 	if (shell == NULL)
 		return false;
 	foreach(cell, transfers_for(relid, TD_COPY_BEHIND, TD_SOURCE_JOURNAL))
-		td_copies_set(((TdTransfer *) lfirst(cell))->shard, ((TdTransfer *) lfirst(cell))->to, TD_COPY_LOST);
+		td_copies_set(((TdTransfer *) lfirst(cell))->shard, ((TdTransfer *) lfirst(cell))->to,
+					  TD_COPY_LOST);
 	table_close(shell, NoLock);
 	return false;
 }
@@ -268,7 +320,8 @@ is_passing(int code)
 	int category = ERRCODE_TO_CATEGORY(code);
 
 	return category == ERRCODE_CONNECTION_EXCEPTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
-		   category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_OPERATOR_INTERVENTION ||
+		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_OPERATOR_INTERVENTION ||
 		   category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE ||
 		   category == ERRCODE_TO_CATEGORY(MAKE_SQLSTATE('7', '2', '0', '0', '0'));
 }
@@ -297,10 +350,6 @@ recover_table(Oid relid)
 	return code == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
-/* What one pass of the worker has to do; in TopMemoryContext. */
-static List *stale_tables;
-static List *returned_nodes;
-
 static bool
 has_work_for(const TdCopy *copy)
 {
@@ -322,25 +371,35 @@ is_wanted(Oid relid, const TdCopy *copy)
 		   (copy->node == copy->shard.slice || copy->node == layout->buddies[copy->shard.slice]);
 }
 
-static void
-note_or_drop(const TdCopy *copy)
+/* Each in a transaction of its own, since there may be more than one could lock. */
+static bool
+drop_unwanted(Oid place)
 {
+	const TdCopy *copy = list_nth(unwanted_copies, (int) place);
 	Oid relid = td_placement_table_of(copy->shard.storage);
 
-	if (is_wanted(relid, copy))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		stale_tables = list_append_unique_oid(stale_tables, relid);
-		MemoryContextSwitchTo(caller);
-		return;
-	}
-	if (OidIsValid(relid) &&
-		(!ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock) || is_wanted(relid, copy)))
-		return;
+	if ((OidIsValid(relid) && !ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock)) ||
+		is_wanted(relid, copy) || td_copies_state(copy->shard, copy->node, NULL) == TD_COPY_CURRENT)
+		return false;
 	td_copies_forget(copy->shard, copy->node);
 	if (td_member_find(copy->node) != NULL)
 		(void) td_call_wait_all(td_recovery_drop_shard(copy->shard, copy->node));
+	return false;
+}
+
+static void
+plan_copy(const TdCopy *copy)
+{
+	Oid relid = td_placement_table_of(copy->shard.storage);
+	bool wanted = is_wanted(relid, copy);
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (wanted)
+		stale_tables = lappend_oid(stale_tables, relid);
+	else
+		unwanted_copies =
+			lappend(unwanted_copies, memcpy(palloc(sizeof(*copy)), copy, sizeof(*copy)));
+	MemoryContextSwitchTo(caller);
 }
 
 static bool
@@ -350,7 +409,9 @@ plan_pass(Oid unused)
 
 	foreach(cell, td_copies_stale())
 		if (has_work_for(lfirst(cell)))
-			note_or_drop(lfirst(cell));
+			plan_copy(lfirst(cell));
+	list_sort(stale_tables, list_oid_cmp);
+	list_deduplicate_oid(stale_tables);
 	return false;
 }
 
@@ -387,7 +448,7 @@ declare_up(Oid node)
 	foreach(cell, td_copies_stale())
 		if (((TdCopy *) lfirst(cell))->node == (int) node)
 			return false;
-	SetConfigOption("lock_timeout", SWITCH_WAIT, PGC_USERSET, PGC_S_SESSION);
+	set_patience(SWITCH_WAIT_MS);
 	td_monitor_set_state((int) node, TD_MEMBER_CATCHING_UP, TD_MEMBER_UP);
 	return false;
 }
@@ -401,8 +462,10 @@ run_pass(void)
 	(void) run_task(find_returned_nodes, InvalidOid, &again);
 	foreach(cell, returned_nodes)
 		if (run_task(refresh_mirrors, lfirst_oid(cell), &again) != 0)
-			return;
+			returned_nodes = foreach_delete_current(returned_nodes, cell);
 	(void) run_task(plan_pass, InvalidOid, &again);
+	for (int i = 0; i < list_length(unwanted_copies); i++)
+		(void) run_task(drop_unwanted, i, &again);
 	foreach(cell, stale_tables)
 		(void) recover_table(lfirst_oid(cell));
 	foreach(cell, returned_nodes)

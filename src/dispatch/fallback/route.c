@@ -7,6 +7,7 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "tcop/pquery.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -27,7 +28,16 @@
 #define POLL_MS 20
 #define RETRY_MS 250
 
+/* A portal that has used a route.  Names are used again. */
+typedef struct User
+{
+	char name[NAMEDATALEN];
+	TimestampTz created;
+	TimestampTz statement; /* in which it first did */
+} User;
+
 static HTAB *routes;
+static List *users;
 static List *writing;
 static SubTransactionId aborting;
 
@@ -99,14 +109,13 @@ table_name(Oid relid)
 static void
 report_no_copy(const TdPlacement *placement, int slice)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_CONNECTION_FAILURE),
-			 errmsg("neither node \"%s\" nor node \"%s\" can serve table \"%s\"",
-					td_member_get(slice)->name,
-					td_member_get(placement->layout->buddies[slice])->name,
-					table_name(placement->relid)),
-			 errdetail("Each is down, or has a copy that is not up to date."),
-			 errhint("See the views tdext.nodes and tdext.stale_copies.")));
+	ereport(ERROR, (errcode(ERRCODE_CONNECTION_FAILURE),
+					errmsg("neither node \"%s\" nor node \"%s\" can serve table \"%s\"",
+						   td_member_get(slice)->name,
+						   td_member_get(placement->layout->buddies[slice])->name,
+						   table_name(placement->relid)),
+					errdetail("Each is down, or has a copy that is not up to date."),
+					errhint("See the views tdext.nodes and tdext.stale_copies.")));
 }
 
 static void
@@ -143,6 +152,7 @@ static void
 forget_routes(void *unused)
 {
 	routes = NULL;
+	users = NIL;
 	writing = NIL;
 }
 
@@ -173,17 +183,65 @@ find_route(int64 storage, int slice)
 	return route;
 }
 
-/* Might somebody still hold a TID from the server? */
+/* NULL if it has been closed. */
+static Portal
+portal_of(const User *user)
+{
+	Portal portal = GetPortalByName(user->name);
+
+	return portal != NULL && portal->creation_time == user->created ? portal : NULL;
+}
+
+static void
+note_user(void)
+{
+	ListCell *cell;
+
+	if (ActivePortal == NULL)
+		return;
+	foreach(cell, users)
+	{
+		Portal portal = portal_of(lfirst(cell));
+
+		if (portal == ActivePortal)
+			return;
+		if (portal == NULL)
+		{
+			pfree(lfirst(cell));
+			users = foreach_delete_current(users, cell);
+		}
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	User *user = palloc(sizeof(User));
+
+	strlcpy(user->name, ActivePortal->name, sizeof(user->name));
+	user->created = ActivePortal->creation_time;
+	user->statement = GetCurrentStatementStartTimestamp();
+	users = lappend(users, user);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Might this statement, or a cursor of an earlier one, still hold a TID from the server? */
 static bool
 is_binding(const TdRoute *route)
 {
-	return route->server != 0 &&
-		   (route->writes || route->statement == GetCurrentStatementStartTimestamp() ||
-			!ThereAreNoReadyPortals());
+	TimestampTz statement = GetCurrentStatementStartTimestamp();
+	ListCell *cell;
+
+	if (route->server == 0)
+		return false;
+	if (route->writes || route->statement == statement)
+		return true;
+	foreach(cell, users)
+		if (((const User *) lfirst(cell))->statement != statement &&
+			portal_of(lfirst(cell)) != NULL)
+			return true;
+	return false;
 }
 
-static TdRoute *
-route_for(const TdPlacement *placement, int slice, Snapshot snapshot)
+TdRoute *
+td_route_for(const TdPlacement *placement, int slice, Snapshot snapshot)
 {
 	TdRoute *route = find_route(placement->storage, slice);
 	bool begins_writing = placement->writing && !route->writes;
@@ -201,6 +259,7 @@ route_for(const TdPlacement *placement, int slice, Snapshot snapshot)
 	else if (!route->writes && !is_current(route->shard, route->server, snapshot))
 		report_change(route, route->server);
 	route->statement = GetCurrentStatementStartTimestamp();
+	note_user();
 	if (begins_writing)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -233,7 +292,7 @@ td_route_copy(TdRoute *route)
 static int
 server_of(const TdPlacement *placement, int slice, Snapshot snapshot)
 {
-	TdRoute *route = route_for(placement, slice, snapshot);
+	TdRoute *route = td_route_for(placement, slice, snapshot);
 
 	if (!placement->other)
 		return route->server;
@@ -242,10 +301,7 @@ server_of(const TdPlacement *placement, int slice, Snapshot snapshot)
 				   ? route->other
 				   : 0;
 	if (td_route_copy(route) == 0)
-	{
-		td_copies_set(route->shard, route->other, TD_COPY_LOST);
 		return 0;
-	}
 	td_transfer_mute(route->shard, route->other);
 	return route->other;
 }
@@ -276,9 +332,10 @@ td_route_end(int64 storage, bool ended)
 		if (ended)
 			route->ended_in = GetCurrentTransactionId();
 		else if (TransactionIdIsCurrentTransactionId(route->ended_in))
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("table \"%s\" cannot lose and regain FALLBACK in one transaction",
-								   table_name(route->relid))));
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("table \"%s\" cannot lose and regain FALLBACK in one transaction",
+							table_name(route->relid))));
 	}
 }
 
@@ -326,7 +383,10 @@ holds_write_lock(Oid relid)
 	return false;
 }
 
-/* Once an abort has freed a table's lock, its writes are undone and its server may change. */
+/*
+ * Once an abort has freed a table's lock, its writes are undone and its server may change; but not
+ * to a copy that this transaction has muted.
+ */
 static void
 after_release(ResourceReleasePhase phase, bool commits, bool top_level, void *unused)
 {
@@ -337,9 +397,9 @@ after_release(ResourceReleasePhase phase, bool commits, bool top_level, void *un
 	{
 		TdRoute *route = list_nth(writing, i);
 
-		if (route->writer >= aborting && !holds_write_lock(route->relid))
+		if (route->writer >= aborting && !route->copied && !holds_write_lock(route->relid))
 		{
-			route->writes = route->copied = false;
+			route->writes = false;
 			writing = list_delete_nth_cell(writing, i);
 		}
 	}

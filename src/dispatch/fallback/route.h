@@ -26,6 +26,9 @@ typedef struct TdRoute
 
 extern void td_route_init(void);
 
+/* Chooses, unless the transaction is bound to its choice.  May wait for a failover. */
+extern TdRoute *td_route_for(const TdPlacement *placement, int slice, Snapshot snapshot);
+
 /* The TdRoutes that write. */
 extern List *td_route_writing(void);
 

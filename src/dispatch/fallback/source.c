@@ -5,7 +5,6 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/tableam.h"
 #include "catalog/indexing.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -16,6 +15,9 @@
 
 #include "src/catalog/registry.h"
 #include "src/catalog/twin.h"
+#include "src/store/cursor.h"
+#include "src/store/delta.h"
+#include "src/store/page.h"
 #include "src/journal/capture.h"
 #include "src/dispatch/fallback/source.h"
 
@@ -26,7 +28,10 @@
 typedef struct Visit
 {
 	void (*row)(struct Visit *visit, TdValues row);
+	bool takes_containers;
+	Relation shard;
 	const TdShape *shape;
+	MemoryContext scratch;
 	StringInfoData bytes;
 	int header_size;
 	TdBatchSink sink;
@@ -98,29 +103,6 @@ td_source_keep(TdShardId shard, const bytea *batch)
 }
 
 static void
-visit_rows(Relation shard, Visit *visit)
-{
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "tdext shard row", ALLOCSET_DEFAULT_SIZES);
-	TableScanDesc scan = table_beginscan(shard, GetActiveSnapshot(), 0, NULL);
-	TupleTableSlot *slot = table_slot_create(shard, NULL);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		CHECK_FOR_INTERRUPTS();
-		slot_getallattrs(slot);
-		visit->row(visit, (TdValues){slot->tts_values, slot->tts_isnull});
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	MemoryContextDelete(scratch);
-}
-
-static void
 end_batch(Visit *visit)
 {
 	(void) visit->sink(td_changes_finish(&visit->bytes), visit->argument);
@@ -137,15 +119,102 @@ add_insertion(Visit *visit, TdValues row)
 }
 
 static void
+add_container(Visit *visit, TdEntry *entry, const uint64 *rows)
+{
+	TdAnnex annex;
+
+	td_annex_require(&annex, visit->shard, AccessShareLock);
+
+	uint8 *data = td_page_copy_all(&annex, td_entry_cached(entry));
+
+	if (data == NULL)
+		elog(ERROR, "a container of table \"%s\" has vanished",
+			 RelationGetRelationName(visit->shard));
+	td_annex_close(&annex);
+	td_changes_put_container(&visit->bytes, &(TdRowChange){TD_IMAGE_INSERT},
+							 &(TdPackedRows){entry->summary, entry->run, data, rows});
+	pfree(data);
+	end_batch(visit);
+}
+
+static void
+visit_row(Visit *visit, TdValues row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(visit->scratch);
+
+	CHECK_FOR_INTERRUPTS();
+	visit->row(visit, row);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(visit->scratch);
+}
+
+static int
+compare_runs(const void *a, const void *b)
+{
+	const TdEntry *first = *(TdEntry *const *) a;
+	const TdEntry *second = *(TdEntry *const *) b;
+
+	if (first->run != second->run)
+		return first->run < second->run ? -1 : 1;
+	return (first->id > second->id) - (first->id < second->id);
+}
+
+static void
+visit_containers(Visit *visit)
+{
+	TdEntryList list = td_directory_list(visit->shard, GetActiveSnapshot());
+	TdCursor *cursor = td_cursor_create(RelationGetDescr(visit->shard));
+	TdValues row = td_shape_values(visit->shape);
+
+	if (list.count > 1)
+		qsort(list.entries, list.count, sizeof(TdEntry *), compare_runs);
+	for (int i = 0; i < list.count; i++)
+	{
+		TdEntry *entry = list.entries[i];
+
+		CHECK_FOR_INTERRUPTS();
+		if (td_cursor_open_visible(cursor, visit->shard, entry, GetActiveSnapshot()) == 0)
+			continue;
+		if (visit->takes_containers && entry->summary.columns == visit->shape->count)
+			add_container(visit, entry, cursor->wanted);
+		else
+			while (td_cursor_step(cursor, true))
+			{
+				td_cursor_values(cursor, row.values, row.nulls);
+				visit_row(visit, row);
+			}
+	}
+	td_cursor_free(cursor);
+}
+
+static void
+visit_shard(Visit *visit)
+{
+	TdDeltaScan *scan = td_delta_begin(visit->shard, GetActiveSnapshot());
+
+	visit->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "tdext shard row", ALLOCSET_DEFAULT_SIZES);
+	for (TupleTableSlot *slot; (slot = td_delta_next(scan)) != NULL;)
+	{
+		slot_getallattrs(slot);
+		visit_row(visit, (TdValues){slot->tts_values, slot->tts_isnull});
+	}
+	td_delta_end(scan);
+	visit_containers(visit);
+	MemoryContextDelete(visit->scratch);
+}
+
+static void
 read_rows(TdShardId id, TdBatchSink sink, void *argument)
 {
 	Relation shard = td_shard_open(id, AccessShareLock);
-	Visit visit = {add_insertion, td_shape_make(RelationGetDescr(shard)), .sink = sink,
-				   .argument = argument};
+	Visit visit = {add_insertion, true,
+				   shard,		  td_shape_make(RelationGetDescr(shard)),
+				   .sink = sink,  .argument = argument};
 
 	td_changes_begin(&visit.bytes, visit.shape, TD_FORM_RAW);
 	visit.header_size = visit.bytes.len;
-	visit_rows(shard, &visit);
+	visit_shard(&visit);
 	end_batch(&visit);
 	table_close(shard, NoLock);
 }
@@ -173,11 +242,11 @@ uint64
 td_source_digest(TdShardId id)
 {
 	Relation shard = td_shard_open(id, AccessShareLock);
-	Visit visit = {add_to_digest, td_shape_make(RelationGetDescr(shard))};
+	Visit visit = {add_to_digest, false, shard, td_shape_make(RelationGetDescr(shard))};
 	int level = td_shape_fix_settings(visit.shape);
 
 	initStringInfo(&visit.bytes);
-	visit_rows(shard, &visit);
+	visit_shard(&visit);
 	td_shape_restore_settings(level);
 	table_close(shard, NoLock);
 	return visit.digest;

@@ -93,12 +93,16 @@ serve_take(StringInfo request, StringInfo reply)
 	TdSourceKind source = get_source(request);
 	Taking taking = pq_getmsgbyte(request);
 
+	/* A node that has lost the shard has lost its journal too, which is not an empty one. */
+	if (taking == TAKE_RETURN && source == TD_SOURCE_JOURNAL)
+		table_close(td_shard_open(shard, AccessShareLock), NoLock);
 	if (taking == TAKE_RETURN)
 		pq_sendbyte(reply,
 					source == TD_SOURCE_ROWS || td_source_read(shard, source, return_batch, reply));
 	else
-		pq_sendbyte(reply, td_source_read(shard, source,
-										  taking == TAKE_KEEP ? keep_batch : discard_batch, &shard));
+		pq_sendbyte(reply,
+					td_source_read(shard, source, taking == TAKE_KEEP ? keep_batch : discard_batch,
+								   &shard));
 }
 
 static void
@@ -140,7 +144,7 @@ add_batch(TdApplier *applier, const char *bytes, int size)
 {
 	bytea *batch = cstring_to_text_with_len(bytes, size);
 
-	td_apply_add(applier, batch, TD_CHANGES_REMOTE, false);
+	td_apply_add(applier, batch, TD_CHANGES_COPY, false);
 	pfree(batch);
 }
 
