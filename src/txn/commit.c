@@ -10,6 +10,7 @@
 #include "access/xlog.h"
 #include "libpq/pqformat.h"
 #include "tcop/utility.h"
+#include "utils/memutils.h"
 
 #include "src/bynet/service.h"
 #include "src/txn/commit.h"
@@ -176,7 +177,7 @@ abort_nodes(void)
 
 /* After the user's PREPARE TRANSACTION, the ticket stays live until the PE's has been finished. */
 static void
-end_transaction(XactEvent event, void *argument)
+follow_event(XactEvent event)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 		before_commit();
@@ -198,6 +199,18 @@ end_transaction(XactEvent event, void *argument)
 	ticket.xid = 0;
 	td_participant_forget_all();
 	td_deadlock_withdraw();
+}
+
+/* A procedure commits in its own memory context, which outlasts any number of transactions. */
+static void
+end_transaction(XactEvent event, void *argument)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (event != XACT_EVENT_ABORT && event != XACT_EVENT_PARALLEL_ABORT)
+		MemoryContextSwitchTo(TopTransactionContext);
+	follow_event(event);
+	MemoryContextSwitchTo(caller);
 }
 
 static void

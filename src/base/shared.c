@@ -7,9 +7,9 @@
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 
-#include "src/txn/shared.h"
+#include "src/base/shared.h"
 
-#define MAX_AREAS 8
+#define MAX_AREAS 16
 
 static TdSharedArea *areas[MAX_AREAS];
 static int nareas;

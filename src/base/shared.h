@@ -1,8 +1,8 @@
 /*
- * The areas of shared memory that the files of this folder keep.
+ * Areas of shared memory, each with a lock.
  */
-#ifndef TD_TXN_SHARED_H
-#define TD_TXN_SHARED_H
+#ifndef TD_BASE_SHARED_H
+#define TD_BASE_SHARED_H
 
 #include "storage/lwlock.h"
 
