@@ -10,18 +10,23 @@
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
 #include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
+#include "storage/proc.h"
+#include "utils/array.h"
+#include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "src/base/shared.h"
 #include "src/catalog/member.h"
 #include "src/bynet/admission.h"
 
 /* Connections of a node that are left to administrators, recovery and probes. */
 #define SPARE_CONNECTIONS 10
 #define PATIENCE_MS 60000
+
+/* Places beyond the cap, for sessions that the holders of places may be waiting for. */
+#define SPARE_PLACES 2
 
 typedef struct Places
 {
@@ -31,9 +36,30 @@ typedef struct Places
 	int capacities[TD_MAX_NODES + 1]; /* 0 until the node has been heard from */
 } Places;
 
-static Places *places;
-static shmem_request_hook_type previous_request_hook;
-static shmem_startup_hook_type previous_startup_hook;
+static Size
+size_of_places(void)
+{
+	return sizeof(Places);
+}
+
+static void
+create_places(void *address)
+{
+	Places *places = address;
+
+	pg_atomic_init_u32(&places->taken, 0);
+	pg_atomic_init_u32(&places->residents, 0);
+	ConditionVariableInit(&places->freed);
+}
+
+static TdSharedArea area = {
+	.name = "tdext node sessions", .size = size_of_places, .create = create_places};
+
+static Places *
+shared(void)
+{
+	return area.address;
+}
 
 static int max_sessions;
 static uint32 limit; /* as it was when this session entered */
@@ -52,7 +78,7 @@ count_places(void)
 		return max_sessions;
 	foreach(cell, members)
 	{
-		int known = places->capacities[((TdMember *) lfirst(cell))->id];
+		int known = shared()->capacities[((TdMember *) lfirst(cell))->id];
 
 		capacity = Min(capacity, known > 0 ? known : MaxConnections);
 	}
@@ -72,13 +98,34 @@ static void
 leave(int code, Datum argument)
 {
 	if (resident)
-		pg_atomic_fetch_sub_u32(&places->residents, 1);
+		pg_atomic_fetch_sub_u32(&shared()->residents, 1);
 	if (entered)
 	{
-		pg_atomic_fetch_sub_u32(&places->taken, 1);
-		ConditionVariableSignal(&places->freed);
+		pg_atomic_fetch_sub_u32(&shared()->taken, 1);
+		ConditionVariableSignal(&shared()->freed);
 	}
 	entered = resident = false;
+}
+
+static bool
+blocks_others(void)
+{
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
+
+		if (process->waitLock == NULL)
+			continue;
+
+		ArrayType *blockers =
+			DatumGetArrayTypeP(DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(process->pid)));
+		const int32 *pids = (int32 *) ARR_DATA_PTR(blockers);
+
+		for (int n = ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers)) - 1; n >= 0; n--)
+			if (pids[n] == MyProcPid)
+				return true;
+	}
+	return false;
 }
 
 void
@@ -92,15 +139,19 @@ td_admission_enter(void)
 
 	TimestampTz began = GetCurrentTimestamp();
 
-	while (!try_to_take(&places->taken, limit = count_places()))
+	while (!try_to_take(&shared()->taken, limit = count_places()))
 	{
+		if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(), DeadlockTimeout) &&
+			blocks_others() && try_to_take(&shared()->taken, limit + SPARE_PLACES))
+			break;
 		if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(), PATIENCE_MS))
 			ereport(ERROR, (errcode(ERRCODE_TOO_MANY_CONNECTIONS),
 							errmsg("too many sessions are using the nodes"),
 							errdetail("All %u places stayed taken for a minute.", limit),
 							errhint("Raise max_connections on the nodes, or "
 									"tdext.max_node_sessions if it is set.")));
-		ConditionVariableTimedSleep(&places->freed, 1000, PG_WAIT_EXTENSION);
+		ConditionVariableTimedSleep(&shared()->freed, Min(DeadlockTimeout, 1000),
+									PG_WAIT_EXTENSION);
 	}
 	entered = true;
 	ConditionVariableCancelSleep();
@@ -111,7 +162,7 @@ td_admission_stay(void)
 {
 	if (!entered || resident)
 		return true;
-	resident = try_to_take(&places->residents, limit * 3 / 4);
+	resident = try_to_take(&shared()->residents, limit * 3 / 4);
 	if (!resident)
 		leave(0, 0);
 	return resident;
@@ -120,31 +171,7 @@ td_admission_stay(void)
 void
 td_admission_note_capacity(int node, int connections)
 {
-	places->capacities[node] = connections;
-}
-
-static void
-request_places(void)
-{
-	if (previous_request_hook)
-		previous_request_hook();
-	RequestAddinShmemSpace(sizeof(Places));
-}
-
-static void
-create_places(void)
-{
-	bool found;
-
-	if (previous_startup_hook)
-		previous_startup_hook();
-	places = ShmemInitStruct("tdext node sessions", sizeof(Places), &found);
-	if (found)
-		return;
-	memset(places, 0, sizeof(Places));
-	pg_atomic_init_u32(&places->taken, 0);
-	pg_atomic_init_u32(&places->residents, 0);
-	ConditionVariableInit(&places->freed);
+	shared()->capacities[node] = connections;
 }
 
 void
@@ -154,8 +181,5 @@ td_admission_init(void)
 							"The most sessions that are connected to the nodes at one time.",
 							"Others wait. 0 derives it from the nodes' max_connections.",
 							&max_sessions, 0, 0, INT_MAX / 4, PGC_SIGHUP, 0, NULL, NULL, NULL);
-	previous_request_hook = shmem_request_hook;
-	shmem_request_hook = request_places;
-	previous_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = create_places;
+	td_shared_reserve(&area);
 }

@@ -44,11 +44,21 @@ static const char *const link_settings[][2] = {
 };
 
 static int serving_as;
+static uint64 served_cluster;
 
 int
 td_service_node(void)
 {
 	return serving_as;
+}
+
+void
+td_hello_check_link(void)
+{
+	if (serving_as != 0 && (td_member_membership().cluster != served_cluster ||
+							td_member_membership().node != serving_as))
+		ereport(FATAL, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the database is no longer node %d of this cluster", serving_as)));
 }
 
 static const char *
@@ -183,6 +193,7 @@ serve_hello(StringInfo request, StringInfo reply)
 	for (int i = 0; i < lengthof(link_settings); i++)
 		set(link_settings[i][0], link_settings[i][1]);
 	serving_as = purpose == TD_HELLO_SERVE ? asked.node : 0;
+	served_cluster = asked.cluster;
 	pq_sendint32(reply, MaxConnections);
 }
 

@@ -22,6 +22,9 @@ extern void td_hello_init(void);
 extern StringInfo td_hello_request(int node, TdHelloPurpose purpose);
 extern void td_hello_take_reply(int node, const char *reply, int length);
 
+/* On a node: ends the link if the database has changed its membership since the hello. */
+extern void td_hello_check_link(void);
+
 /* Connects to the member only to say hello, and raises its objection if it has one. */
 extern void td_link_greet(const TdMember *member, TdHelloPurpose purpose);
 

@@ -70,13 +70,13 @@ extern void td_call_forget(TdCall *call);
 /*
  * For commit, abort and monitoring, where no error may be raised: waits without taking interrupts,
  * ends the call, and returns NULL if it failed, with the error in *error if that is not NULL.
- * A link that has not answered within tdext.node_timeout is closed.
+ * The link is closed if its node is dead, or has taken ten times tdext.node_timeout.
  */
 extern StringInfo td_call_try(TdCall *call, ErrorData **error);
 
 /*
  * Cancels what runs on the link, waits for it to end and forgets the errors of dropped calls; other
- * calls keep their outcome.  Closes the link if that takes longer than tdext.node_timeout, and
+ * calls keep their outcome.  Closes the link if that takes too long, and
  * returns whether it is still open.  Raises no error.
  */
 extern bool td_link_cancel(TdLink *link);

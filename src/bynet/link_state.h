@@ -54,6 +54,7 @@ typedef struct TdPeer
 	TdLink *links[TD_LINK_KINDS];
 	TimestampTz heard;	/* when any of its links last had input */
 	TimestampTz probed; /* when a probe began that is still unanswered, or 0 */
+	int64 excused;		/* the microseconds since then that do not count */
 } TdPeer;
 
 struct TdLink
@@ -89,10 +90,20 @@ extern void td_wait_init(void);
 
 /* link.c */
 extern TdLink *td_link_of_peer(TdPeer *peer, int kind);
-extern void td_link_flush(TdLink *link);
 extern void td_link_serve(TdLink *link);
 extern void td_link_fail(TdLink *link, const ErrorData *error);
+extern void td_link_fail_connection(TdLink *link); /* with libpq's message */
+
+/* call.c.  The first four follow a link's life: it starts to connect, has, is ready, and closes. */
+extern void td_call_begin_with(TdLink *link, const StringInfoData *hello);
+extern void td_call_send_unsent(TdLink *link);
+extern void td_call_exchange(TdLink *link);
+extern void td_call_fail_all(TdLink *link);
+extern void td_link_flush(TdLink *link);
 extern void td_call_free(TdCall *call);
+
+/* Gives up all calls, or the dropped ones on side links of a subtransaction and its children. */
+extern void td_call_abandon(SubTransactionId owner, bool all);
 
 /*
  * fault.c.  Errors are allocated in td_link_context; td_fault_raise() frees its own, and

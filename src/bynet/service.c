@@ -67,6 +67,18 @@ td_service_request(StringInfo request, const char *name)
 	td_service_put_string(request, name);
 }
 
+static void
+refuse_unknown_service(void)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < nservices; i++)
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "", services[i].name);
+	ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("a request names no known service"),
+					errdetail("This node serves %s.", names.data)));
+}
+
 void
 td_service_run(StringInfo request, StringInfo reply)
 {
@@ -82,8 +94,7 @@ td_service_run(StringInfo request, StringInfo reply)
 			services[i].handler(request, reply);
 			return;
 		}
-	ereport(ERROR,
-			(errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("a request names no known service")));
+	refuse_unknown_service();
 }
 
 /* A user's code that a service runs is in a restricted operation, or under another user id. */
@@ -110,6 +121,7 @@ td_sql_node_call(PG_FUNCTION_ARGS)
 	int security;
 
 	check_caller();
+	td_hello_check_link();
 	GetUserIdAndSecContext(&caller, &security);
 	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, security | SECURITY_LOCAL_USERID_CHANGE);
 	pq_begintypsend(&reply);

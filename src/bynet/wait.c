@@ -8,6 +8,7 @@
 
 #include <signal.h>
 
+#include "access/xact.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
@@ -21,6 +22,9 @@
 
 #define MAX_EVENTS 32
 #define CANCEL_AGAIN_MS 100
+
+/* A wait that takes no interrupts gives a live node this many times tdext.node_timeout. */
+#define SLOW_TIMEOUTS 10
 
 /* One wait of a caller. */
 typedef struct Wait
@@ -114,12 +118,38 @@ give_up(TdLink *link)
 	td_fault_clear(&error);
 }
 
+static long
+tick_ms(void)
+{
+	return Max(Min(td_link_timeout_ms / 10, DeadlockTimeout), 1);
+}
+
+/* Time in which this process did not run, and so could not go on with a probe, is not the node's.
+ */
+static void
+excuse_nodes(TimestampTz now)
+{
+	static TimestampTz last;
+	TimestampTz due = TimestampTzPlusMilliseconds(last, 2 * tick_ms());
+	ListCell *cell;
+
+	last = now;
+	foreach(cell, td_link_open)
+	{
+		const TdLink *link = lfirst(cell);
+
+		if (link->kind == TD_LINK_PROBE && link->peer->probed != 0 && now > due)
+			link->peer->excused += now - due;
+	}
+}
+
 /* Probes, or gives up, each node that has calls under way and has been silent since `began`. */
 static void
 watch_nodes(TimestampTz began, TimestampTz now)
 {
 	int patience = td_link_timeout_ms / 5;
 
+	excuse_nodes(now);
 	for (int i = 0; i < list_length(td_link_open); i++)
 	{
 		TdLink *link = list_nth(td_link_open, i);
@@ -131,17 +161,13 @@ watch_nodes(TimestampTz began, TimestampTz now)
 		if (peer->probed < began)
 		{
 			peer->probed = now;
+			peer->excused = 0;
 			td_call_forget(td_link_sql(td_link_of_peer(peer, TD_LINK_PROBE), "SELECT"));
 		}
-		else if (TimestampDifferenceExceeds(peer->probed, now, td_link_timeout_ms - patience))
+		else if (TimestampDifferenceExceeds(peer->probed + peer->excused, now,
+											td_link_timeout_ms - patience))
 			give_up(link);
 	}
-}
-
-static long
-tick_ms(void)
-{
-	return Max(Min(td_link_timeout_ms / 10, DeadlockTimeout), 1);
 }
 
 /* Sleeps until something happens. */
@@ -153,8 +179,8 @@ wait_once(Wait *wait)
 	if (wait->began == 0)
 		wait->began = GetCurrentTimestamp();
 	CHECK_FOR_INTERRUPTS();
-	if (serve_links(tick_ms()))
-		return;
+	serve_links(tick_ms());
+	CHECK_FOR_INTERRUPTS();
 
 	TimestampTz now = GetCurrentTimestamp();
 
@@ -299,14 +325,21 @@ td_link_poll(long timeout_ms)
 		raise_unheard(list_nth(td_link_all, i));
 }
 
-/* Serves links for a while without taking interrupts; closes the link if its time is over. */
+/*
+ * Serves links for a while without taking interrupts.  Closes the link if its node is dead, or its
+ * time is over.  That is longer for a patient caller, until somebody tries to interrupt it.
+ */
 static void
-wait_bounded(TdLink *link, TimestampTz began, long sleep_ms, bool *latched)
+wait_bounded(TdLink *link, TimestampTz began, long sleep_ms, bool patient, bool *latched)
 {
-	if (serve_links(sleep_ms))
-		*latched = true;
-	else if (link->ncalls > 0 &&
-			 TimestampDifferenceExceeds(began, GetCurrentTimestamp(), td_link_timeout_ms))
+	int timeouts = patient && !ProcDiePending && !QueryCancelPending ? SLOW_TIMEOUTS : 1;
+
+	*latched |= serve_links(sleep_ms);
+
+	TimestampTz now = GetCurrentTimestamp();
+
+	watch_nodes(began, now);
+	if (link->ncalls > 0 && TimestampDifferenceExceeds(began, now, timeouts * td_link_timeout_ms))
 	{
 		ErrorData *error = td_fault_make(link, "does not answer", NULL);
 
@@ -322,7 +355,7 @@ td_call_try(TdCall *call, ErrorData **error)
 	bool latched = false;
 
 	while (call->state != TD_CALL_DONE)
-		wait_bounded(call->link, began, tick_ms(), &latched);
+		wait_bounded(call->link, began, tick_ms(), call->link->kind != TD_LINK_PROBE, &latched);
 	if (latched)
 		SetLatch(MyLatch);
 	if (call->error == NULL)
@@ -355,7 +388,8 @@ td_link_cancel(TdLink *link)
 
 	while (link->ncalls > 0)
 	{
-		wait_bounded(link, began, pause_ms, &latched);
+		/* Only in a subtransaction is more lost by closing the link than by the cancel. */
+		wait_bounded(link, began, pause_ms, IsSubTransaction(), &latched);
 		if (link->ncalls == 0 || link->remote_pid == 0 ||
 			!TimestampDifferenceExceeds(cancelled, GetCurrentTimestamp(), pause_ms))
 			continue;

@@ -117,7 +117,7 @@ td_run_start(const TdPlan *plan, const TdRunInput *input)
 	run->context = context;
 	run->input = *input;
 	run->plan = td_params_bind_external(plan, input->params);
-	td_schedule_create(run, td_workers_limit(plan));
+	td_schedule_create(run, input->serial ? 1 : td_workers_limit(plan));
 
 	result->phase = -1;
 	result->outputs = palloc0(list_length(plan->spools) * sizeof(Output *));

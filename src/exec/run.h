@@ -24,6 +24,7 @@ typedef struct TdRunInput
 	void *fetch_arg;
 
 	TdNetwork *network; /* for a part of a distributed plan: see network.h */
+	bool serial;		/* no workers, whatever the plan allows */
 } TdRunInput;
 
 /* What a table scan counts; all processes add to it. */

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "src/compat/planner.h"
+#include "src/write/load.h"
 #include "src/planner/explain.h"
 #include "src/planner/fragment.h"
 #include "src/planner/node.h"
@@ -170,6 +171,7 @@ static void
 start_run(StepsState *state)
 {
 	PlanState *node = &state->scan.ss.ps;
+	const PlannedStmt *statement = node->state->es_plannedstmt;
 	ListCell *cell;
 
 	if (has_started(state))
@@ -185,6 +187,7 @@ start_run(StepsState *state)
 
 	input->query = node->state;
 	input->snapshot = node->state->es_snapshot;
+	input->serial = td_load_plan_needs_leader(statement, statement->commandType != CMD_SELECT);
 	input->fetch = fetch_feed;
 	input->fetch_arg = state;
 	foreach(cell, state->params)

@@ -15,13 +15,13 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "src/base/shared.h"
 #include "src/bynet/link.h"
 #include "src/bynet/service.h"
 #include "src/txn/branch.h"
 #include "src/txn/history.h"
 #include "src/txn/ledger.h"
 #include "src/txn/locks.h"
-#include "src/txn/shared.h"
 #include "src/txn/stall.h"
 #include "src/txn/twin.h"
 

@@ -11,16 +11,19 @@
 #include "storage/proc.h"
 #include "utils/hsearch.h"
 
+#include "src/base/shared.h"
 #include "src/txn/deadlock.h"
 #include "src/txn/launcher.h"
 #include "src/txn/participant.h"
-#include "src/txn/shared.h"
 #include "src/txn/waits.h"
 
 /* How many waits of a cycle the error describes. */
 #define TOLD_WAITS 8
 
 #define POLL_MS 1000
+
+/* A slower node is left out.  That can only hide a cycle, and its sessions ask again. */
+#define GATHER_MS 500
 
 typedef enum InquiryState
 {
@@ -212,14 +215,14 @@ gather_graph(const List *members)
 {
 	HTAB *seen = make_table(sizeof(TdWait), sizeof(TdWait));
 	HTAB *graph = make_table(sizeof(TdProcess), sizeof(Waiter));
-	const List *waits = td_waits_gather(members);
+	const List *waits = td_waits_gather(members, GATHER_MS);
 	ListCell *cell;
 
 	foreach(cell, waits)
 		hash_search(seen, lfirst(cell), HASH_ENTER, NULL);
 
 	/* A cycle between instances has two waits at least. */
-	waits = list_length(waits) >= 2 ? td_waits_gather(members) : NIL;
+	waits = list_length(waits) >= 2 ? td_waits_gather(members, GATHER_MS) : NIL;
 	foreach(cell, waits)
 	{
 		TdWait *wait = lfirst(cell);

@@ -16,22 +16,27 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "src/base/shared.h"
 #include "src/base/worker.h"
-#include "src/bynet/link.h"
+#include "src/catalog/member.h"
 #include "src/bynet/service.h"
 #include "src/txn/commit_log.h"
 #include "src/txn/history.h"
-#include "src/txn/shared.h"
 
 /* Databases with commits that some snapshot does not see yet.  Others give up their place. */
 #define MAX_HISTORIES 32
 
-/* A PE that is silent for this long no longer holds back VACUUM. */
+/* A PE that is silent for this long no longer holds back VACUUM; the second if it has no link. */
 #define SILENCE_MS (10 * 60 * 1000)
+#define ABSENCE_MS (30 * 1000)
+
+#define KEEPER_NAP_MS 10000
+#define KEEPER_START_MS 30000
 
 typedef struct History
 {
 	Oid database;		/* InvalidOid while it is closed */
+	uint64 cluster;		/* a database that gets the extension anew may join another */
 	uint64 floor;		/* above each of the PE's transactions that has left the log */
 	uint64 lost_end;	/* the commits before this position have only their pe_xid */
 	uint64 lost_above;	/* above each of those */
@@ -104,22 +109,32 @@ close_history(History *history)
 	update_keeper();
 }
 
-bool
-td_history_is_open(void)
+/* The cluster whose history this database has open, or 0. */
+static uint64
+open_cluster(void)
 {
 	LWLockAcquire(area.lock, LW_SHARED);
 
-	bool open = find_history(MyDatabaseId) != NULL;
+	const History *history = find_history(MyDatabaseId);
+	uint64 cluster = history != NULL ? history->cluster : 0;
 
 	LWLockRelease(area.lock);
-	return open;
+	return cluster;
 }
 
-/* Returns with the lock held. */
+bool
+td_history_is_open(void)
+{
+	return open_cluster() == td_member_membership().cluster;
+}
+
+/* Starts the keeper unless it runs.  Returns with the lock held. */
 static void
 wait_for_keeper(void)
 {
+	BackgroundWorker keeper = td_worker_describe("tdext horizon keeper", "td_history_keeper_main");
 	TimestampTz began = GetCurrentTimestamp();
+	bool registered = false;
 
 	for (;;)
 	{
@@ -128,13 +143,13 @@ wait_for_keeper(void)
 			return;
 		LWLockRelease(area.lock);
 		if (max_prepared_xacts == 0 ||
-			TimestampDifferenceExceeds(began, GetCurrentTimestamp(), td_link_timeout_ms))
-			ereport(ERROR,
-					(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-					 errmsg("the horizon keeper of node %d is not running", td_service_node()),
-					 errhint("It needs max_prepared_transactions above 0, and one of "
-							 "max_worker_processes.")));
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 10,
+			TimestampDifferenceExceeds(began, GetCurrentTimestamp(), KEEPER_START_MS))
+			ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+							errmsg("the horizon keeper of node %d cannot start", td_service_node()),
+							errhint("It needs max_prepared_transactions above 0, and one of "
+									"max_worker_processes.")));
+		registered = registered || RegisterDynamicBackgroundWorker(&keeper, NULL);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 5,
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
@@ -174,11 +189,16 @@ append(History *history, const TdCommit *commit)
 void
 td_history_open(const uint64 *lost, Size count, uint64 floor)
 {
+	uint64 cluster = td_member_membership().cluster;
+
 	wait_for_keeper();
+	if (find_history(MyDatabaseId) != NULL)
+		close_history(find_history(MyDatabaseId));
 
 	History *history = take_place();
 
 	*history = (History){.database = MyDatabaseId,
+						 .cluster = cluster,
 						 .floor = floor,
 						 .heard = GetCurrentTimestamp(),
 						 .log = history->log};
@@ -230,7 +250,7 @@ td_history_add(uint64 pe_xid, uint64 pe_next, TransactionId xid)
 void
 td_history_add_local(void)
 {
-	if (max_prepared_xacts == 0 || !OidIsValid(MyDatabaseId) || !td_history_is_open())
+	if (max_prepared_xacts == 0 || !OidIsValid(MyDatabaseId) || open_cluster() == 0)
 		return;
 	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 
@@ -408,55 +428,69 @@ td_history_derive(const TdView *view)
 	return twin;
 }
 
-static void
-close_histories(TimestampTz heard_before)
+static bool
+is_forsaken(const History *history)
 {
-	for (int i = 0; i < MAX_HISTORIES; i++)
+	return TimestampDifferenceExceeds(history->heard, GetCurrentTimestamp(),
+									  CountDBBackends(history->database) > 0 ? SILENCE_MS
+																			 : ABSENCE_MS);
+}
+
+/* Closes all histories, or those that are forsaken.  The keeper resigns if none is left. */
+static bool
+close_histories(bool all)
+{
+	bool any_left = false;
+
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
+	for (int i = 0; shared()->keeper == MyProc && i < MAX_HISTORIES; i++)
 	{
 		History *history = &shared()->histories[i];
 
-		if (OidIsValid(history->database) && history->heard < heard_before)
+		if (OidIsValid(history->database) && (all || is_forsaken(history)))
 			close_history(history);
+		any_left |= OidIsValid(history->database);
 	}
+	if (!any_left && shared()->keeper == MyProc)
+		shared()->keeper = NULL;
+	LWLockRelease(area.lock);
+	return any_left;
 }
 
 static void
 resign(int code, Datum unused)
 {
 	LWLockReleaseAll();
-	LWLockAcquire(area.lock, LW_EXCLUSIVE);
-	close_histories(DT_NOEND);
-	shared()->keeper = NULL;
-	LWLockRelease(area.lock);
+	close_histories(true);
 }
 
-/* Runs no transaction, so only update_keeper() sets its xmin. */
+/* Runs no transaction, so only update_keeper() sets its xmin.  Of several, one stays. */
 void
 td_history_keeper_main(Datum unused)
 {
 	td_worker_start(InvalidOid);
 	td_worker_add_status(PROC_AFFECTS_ALL_HORIZONS);
 	before_shmem_exit(resign, 0);
-	for (;;)
-	{
-		LWLockAcquire(area.lock, LW_EXCLUSIVE);
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
+
+	bool keeps = shared()->keeper == NULL;
+
+	if (keeps)
 		shared()->keeper = MyProc;
-		close_histories(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), -SILENCE_MS));
-		LWLockRelease(area.lock);
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, SILENCE_MS / 10,
-						 PG_WAIT_EXTENSION);
+	LWLockRelease(area.lock);
+	while (keeps)
+	{
+		int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							   KEEPER_NAP_MS, PG_WAIT_EXTENSION);
+
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
+		keeps = !(events & WL_TIMEOUT) || close_histories(false);
 	}
 }
 
 void
 td_history_init(void)
 {
-	BackgroundWorker keeper = td_worker_describe("tdext horizon keeper", "td_history_keeper_main");
-
 	td_shared_reserve(&area);
-	keeper.bgw_restart_time = 1;
-	if (max_prepared_xacts > 0 && !IsBinaryUpgrade)
-		RegisterBackgroundWorker(&keeper);
 }

@@ -20,9 +20,9 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "src/base/shared.h"
 #include "src/base/worker.h"
 #include "src/txn/launcher.h"
-#include "src/txn/shared.h"
 
 #define NAP_MS 1000
 #define COMPLAINT_MS 60000

@@ -36,8 +36,8 @@ typedef struct Survey
 	TdLink *link;
 	TdCall *call; /* NULL unless it is under way */
 	TimestampTz sent;
-	uint64 ended_before; /* every transaction before this had ended on the PE by then */
-	bool first;			 /* of this round */
+	const TdView *view; /* of the PE just before that */
+	bool first;			/* of this round */
 } Survey;
 
 void (*td_resolver_round_hook)(const TimestampTz *silent_since);
@@ -62,7 +62,7 @@ send_survey(Survey *survey)
 	initStringInfo(&request);
 	td_service_request(&request, "txn.survey");
 	pq_sendint64(&request, td_view_horizon());
-	survey->ended_before = td_view_oldest_running();
+	survey->view = td_view_now();
 	survey->sent = GetCurrentTimestamp();
 	survey->link = links[survey->member->id] = td_link_get(survey->member, TD_LINK_SIDE);
 	survey->call = td_link_call(survey->link, &request);
@@ -108,15 +108,21 @@ resolve(const Survey *survey, TdTicket ticket, bool *standbys_lag)
 static void
 resolve_listed(const Survey *survey, StringInfo tickets)
 {
-	uint64 before = survey->ended_before;
+	const TdView *now = td_view_now();
+	uint64 before = survey->view->xmin;
 	bool standbys_lag = false;
 
 	while (tickets->cursor < tickets->len)
 	{
 		TdTicket ticket = td_ticket_get(tickets);
 
+		/* Then its session has most likely finished it; the next survey will tell. */
+		bool has_just_ended =
+			td_view_hides(survey->view, ticket.xid) && !td_view_hides(now, ticket.xid);
+
 		CHECK_FOR_INTERRUPTS();
-		if (td_decision_is_live(ticket) || !resolve(survey, ticket, &standbys_lag))
+		if (has_just_ended || td_decision_is_live(ticket) ||
+			!resolve(survey, ticket, &standbys_lag))
 			before = Min(before, ticket.xid);
 	}
 	if (standbys_lag)
@@ -146,6 +152,7 @@ take_survey(Survey *survey)
 		return;
 	*silent = 0;
 	resolve_listed(survey, tickets);
+	InvalidateCatalogSnapshot();
 }
 
 /* The nodes that can be expected to answer at once. */

@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/wait_event.h"
 
-#include "src/txn/shared.h"
+#include "src/base/shared.h"
 #include "src/txn/stall.h"
 
 #define RECHECK_MS 5
@@ -49,19 +49,13 @@ shared(void)
 	return area.address;
 }
 
-bool
-td_stall_is_set(TdCommitStep step)
-{
-	return shared()->step == step;
-}
-
 void
 td_stall_at(TdCommitStep step)
 {
-	if (likely(!td_stall_is_set(step)))
+	if (likely(shared()->step != step))
 		return;
 	shared()->pid = MyProcPid;
-	while (td_stall_is_set(step) && !ProcDiePending && !QueryCancelPending)
+	while (shared()->step != TD_STEP_NONE && !ProcDiePending && !QueryCancelPending)
 		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RECHECK_MS, PG_WAIT_EXTENSION);
 }
 

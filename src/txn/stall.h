@@ -19,9 +19,7 @@ typedef enum TdCommitStep
 
 extern void td_stall_init(void);
 
-extern bool td_stall_is_set(TdCommitStep step);
-
-/* Sleeps while that step is set, unless the process is cancelled or ended.  Raises no error. */
+/* If that step is set, sleeps until none is, or the process is interrupted.  Raises no error. */
 extern void td_stall_at(TdCommitStep step);
 
 #endif

@@ -51,12 +51,14 @@ td_view_put(StringInfo message, Snapshot snapshot)
 		pq_sendint32(message, running[i]);
 }
 
-uint64
-td_view_oldest_running(void)
+TdView *
+td_view_now(void)
 {
-	TransactionId xmin = snapshot_of_now()->xmin;
+	StringInfoData message;
 
-	return widen(xmin, next_xid());
+	initStringInfo(&message);
+	td_view_put(&message, NULL);
+	return td_view_get(&message);
 }
 
 uint64
@@ -67,7 +69,8 @@ td_view_horizon(void)
 
 	/* A table's horizon ignores other databases' transactions, which later snapshots will list. */
 	Relation any_table = td_registry_open("decision_registry", AccessShareLock);
-	uint64 running = td_view_oldest_running();
+	TransactionId xmin = snapshot_of_now()->xmin;
+	uint64 running = widen(xmin, next_xid());
 	uint64 needed = widen(GetOldestNonRemovableTransactionId(any_table), running);
 
 	table_close(any_table, AccessShareLock);

@@ -20,11 +20,10 @@ typedef struct TdView
 
 /* On the PE.  NULL stands for a snapshot of this moment. */
 extern void td_view_put(StringInfo message, Snapshot snapshot);
+extern TdView *td_view_now(void);
 
-/* On the PE: every transaction before the result has ended for a snapshot of this moment. */
-extern uint64 td_view_oldest_running(void);
-
-/* On the PE: the same for every snapshot that exists.  0 on a standby, which cannot know. */
+/* On the PE: every snapshot sees all before the result as ended.  0 on a standby, which cannot
+ * know. */
 extern uint64 td_view_horizon(void);
 
 /* On a node. */

@@ -9,10 +9,11 @@
 #include "storage/proc.h"
 #include "utils/array.h"
 #include "utils/fmgrprotos.h"
+#include "utils/timestamp.h"
 
+#include "src/base/shared.h"
 #include "src/bynet/link.h"
 #include "src/bynet/service.h"
-#include "src/txn/shared.h"
 #include "src/txn/waits.h"
 
 PG_FUNCTION_INFO_V1(td_sql_blocking_pids);
@@ -119,8 +120,23 @@ serve_waits(StringInfo request, StringInfo reply)
 	}
 }
 
+static void
+await_answers(const List *calls, int patience_ms)
+{
+	TimestampTz began = GetCurrentTimestamp();
+	ListCell *cell;
+
+	foreach(cell, calls)
+		while (!td_call_is_done(lfirst(cell)) &&
+			   !TimestampDifferenceExceeds(began, GetCurrentTimestamp(), patience_ms))
+		{
+			td_link_poll(patience_ms);
+			CHECK_FOR_INTERRUPTS();
+		}
+}
+
 List *
-td_waits_gather(const List *members)
+td_waits_gather(const List *members, int patience_ms)
 {
 	List *calls = NIL;
 	StringInfoData request;
@@ -134,8 +150,15 @@ td_waits_gather(const List *members)
 
 	List *waits = local_waits();
 
+	await_answers(calls, patience_ms);
 	forboth(member, members, call, calls)
 	{
+		if (!td_call_is_done(lfirst(call)))
+		{
+			td_call_forget(lfirst(call));
+			continue;
+		}
+
 		StringInfo reply = td_call_try(lfirst(call), NULL);
 		TdWait wait = {.node = ((TdMember *) lfirst(member))->id};
 
@@ -153,7 +176,7 @@ Datum
 td_sql_blocking_pids(PG_FUNCTION_ARGS)
 {
 	TdProcess session = {0, PG_GETARG_INT32(0)};
-	const List *waits = td_waits_gather(td_member_list());
+	const List *waits = td_waits_gather(td_member_list(), td_link_timeout_ms);
 	Datum *pids = palloc(list_length(waits) * sizeof(Datum));
 	int count = 0;
 	ListCell *cell;

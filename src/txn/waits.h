@@ -31,7 +31,7 @@ extern void td_waits_init(void);
 /* On a node: this backend serves that process of the PE. */
 extern void td_waits_serve_for(int pe_pid);
 
-/* On the PE: the TdWaits there and on those TdMembers, but for nodes that do not answer. */
-extern List *td_waits_gather(const List *members);
+/* On the PE: the TdWaits there and on those TdMembers, but for nodes that answer too late. */
+extern List *td_waits_gather(const List *members, int patience_ms);
 
 #endif

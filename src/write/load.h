@@ -78,6 +78,12 @@ extern bool td_load_plan_may_read_tables(const PlannedStmt *statement);
 extern bool td_load_expression_is_parallel_safe(Node *expression);
 
 /*
+ * Whether a plan must do without workers on the PE.  A user's function may read a distributed
+ * table, and a worker's own links would not show it what the transaction has written.
+ */
+extern bool td_load_plan_needs_leader(const PlannedStmt *statement, bool will_write);
+
+/*
  * Starts in a child of the current context.  The leader's estate has es_output_cid set.  The load
  * opens the indexes unless they are open, and the caller closes them.  from_query is true for
  * INSERT ... SELECT and CREATE TABLE AS.

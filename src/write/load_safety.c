@@ -20,51 +20,60 @@
 
 #include "src/compat/load.h"
 #include "src/catalog/catalog.h"
+#include "src/catalog/member.h"
 #include "src/write/load.h"
 
-/* Only a volatile function sees the rows of the running statement, and only by running SQL. */
+typedef bool (*FunctionTest)(const FormData_pg_proc *function);
+
 static bool
 may_run_queries(const FormData_pg_proc *function)
 {
-	return function->provolatile == PROVOLATILE_VOLATILE && function->prolang != ClanguageId &&
+	return function->oid >= FirstNormalObjectId && function->prolang != ClanguageId &&
 		   function->prolang != INTERNALlanguageId;
 }
 
+/* Only a volatile function sees the rows of the running statement, and only by running SQL. */
 static bool
-function_may_read_tables(Oid function, void *context)
+may_see_new_rows(const FormData_pg_proc *function)
+{
+	return function->provolatile == PROVOLATILE_VOLATILE && may_run_queries(function);
+}
+
+static bool
+function_passes(Oid function, void *test)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", function);
 
-	bool may = may_run_queries((Form_pg_proc) GETSTRUCT(tuple));
+	bool passes = (*(FunctionTest *) test)((Form_pg_proc) GETSTRUCT(tuple));
 
 	ReleaseSysCache(tuple);
-	return may;
+	return passes;
 }
 
 static bool
-expression_may_read_tables(Node *node, void *context)
+expression_calls(Node *node, void *test)
 {
 	if (node == NULL)
 		return false;
-	return check_functions_in_node(node, function_may_read_tables, NULL) ||
-		   expression_tree_walker(node, expression_may_read_tables, NULL);
+	return check_functions_in_node(node, function_passes, test) ||
+		   expression_tree_walker(node, expression_calls, test);
 }
 
 bool
 td_load_may_read_tables(Node *expression)
 {
-	return expression_may_read_tables(expression, NULL);
+	return expression_calls(expression, &(FunctionTest){may_see_new_rows});
 }
 
 /*
  * Any kind of plan node may hold expressions, but every plan lists the users' functions that it
  * depends on.  It names them only by their hashes in the catalog cache, so this tries each one.
  */
-bool
-td_load_plan_may_read_tables(const PlannedStmt *statement)
+static bool
+plan_calls(const PlannedStmt *statement, FunctionTest test)
 {
 	List *hashes = NIL;
 	ScanKeyData key;
@@ -87,7 +96,7 @@ td_load_plan_may_read_tables(const PlannedStmt *statement)
 	{
 		Form_pg_proc function = (Form_pg_proc) GETSTRUCT(tuple);
 
-		may = may_run_queries(function) &&
+		may = test(function) &&
 			  list_member_oid(hashes,
 							  GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function->oid)));
 	}
@@ -98,10 +107,27 @@ td_load_plan_may_read_tables(const PlannedStmt *statement)
 }
 
 bool
+td_load_plan_may_read_tables(const PlannedStmt *statement)
+{
+	return plan_calls(statement, may_see_new_rows);
+}
+
+bool
+td_load_plan_needs_leader(const PlannedStmt *statement, bool will_write)
+{
+	return statement->invalItems != NIL &&
+		   (will_write || TransactionIdIsValid(GetTopTransactionIdIfAny())) &&
+		   td_member_list() != NIL && plan_calls(statement, may_run_queries);
+}
+
+bool
 td_load_expression_is_parallel_safe(Node *expression)
 {
 	Query *query = makeNode(Query);
 
+	/* See td_load_plan_needs_leader(). */
+	if (td_member_list() != NIL && expression_calls(expression, &(FunctionTest){may_run_queries}))
+		return false;
 	query->commandType = CMD_SELECT;
 	query->havingQual = expression;
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;

@@ -2,11 +2,10 @@
 use strict;
 use warnings;
 
-use Carp qw(croak);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Tdext::Bank qw(open_bank answer $TRANSFER $BOOKS);
-use Tdext::Client qw(query);
+use Tdext::Client qw(query await);
 use Tdext::Cluster qw(start_cluster);
 use Test::More;
 
@@ -17,7 +16,7 @@ my ($pe, @nodes) = start_cluster(
 	conf => [
 		'synchronous_commit = off',
 		"wal_writer_delay = '10s'",
-		'max_prepared_transactions = 10',
+		'max_prepared_transactions = 20',
 		"deadlock_timeout = '20ms'",
 		"tdext.node_timeout = '2min'"
 	]);
@@ -26,14 +25,6 @@ my $transfers = 0;
 open_bank($pe);
 
 sub ask { my ($server, $sql) = @_; return answer(Tdext::Client->new($server)->ask($sql)); }
-
-sub await
-{
-	my ($server, $condition) = @_;
-
-	$server->poll_query_until('postgres', "SELECT $condition") or croak "timed out waiting for $condition";
-	return;
-}
 
 # Returns a session whose transfer has reached that step on that server.
 sub stall_transfer
@@ -56,33 +47,64 @@ sub check_books
 	return;
 }
 
-# Each step, and whether the transfer commits if the PE crashes there, and if a node does.
-for my $case (
-	[ before_prepare => 0, 0 ],
-	[ node_before_prepare => 0, 0 ],
-	[ node_after_prepare => 0, 0 ],
-	[ after_prepare => 0, 1 ],
-	[ after_decision => 1, 1 ],
-	[ after_first_commit => 1, 1 ],
+# Each step, and whether a transfer commits if the PE crashes there, and if a node does.  The last
+# comes first, so that one crash finds a transfer at every step.
+my @cases = (
+	[ node_after_commit => 1, 1 ],
 	[ node_before_commit => 1, 1 ],
-	[ node_after_commit => 1, 1 ])
+	[ after_first_commit => 1, 1 ],
+	[ after_decision => 1, 1 ],
+	[ after_prepare => 0, 1 ],
+	[ node_after_prepare => 0, 0 ],
+	[ node_before_prepare => 0, 0 ],
+	[ before_prepare => 0, 0 ]);
+
+sub crash_at_every_step
 {
-	my ($step, @commits) = @{$case};
-	my $stalled = $step =~ /^node/ ? $nodes[1] : $pe;
+	my ($victim, $column) = @_;
+	my @sessions = map { Tdext::Client->new($pe) } @cases;
 
-	for my $victim ($pe, $nodes[1])
+	ask($pe, q{CREATE TABLE half (id int, step text) USING tdext WITH (primary_index = 'id');
+		CREATE TABLE whole (step text) USING heap});
+	$sessions[$_]->ask("BEGIN; INSERT INTO whole VALUES ('$cases[$_][0]'); "
+		  . "INSERT INTO half VALUES (on_node(1), '$cases[$_][0]'), (on_node(2), '$cases[$_][0]')")
+	  for 0 .. $#cases;
+	for my $i (0 .. $#cases)
 	{
-		my $commits = shift @commits;
-		my $session = stall_transfer($stalled, $step);
+		my $stalled = $cases[$i][0] =~ /^node/ ? $nodes[1] : $pe;
 
-		$victim->stop('immediate');
-		ask($stalled, 'SELECT tdext.stall_commits(NULL)') if $stalled != $victim;
-		is(answer($session->until_ready), $commits ? q{} : '08006', "the client's outcome") if $victim != $pe;
-		$victim->start;
-		$transfers += $commits;
-		check_books($victim->name . " crashes at $step");
+		ask($stalled, "SELECT tdext.stall_commits('$cases[$i][0]')");
+		$sessions[$i]->send_bytes(query('COMMIT'));
+		await($stalled, 'tdext.stalled_process() IS NOT NULL');
 	}
+	$victim->stop('immediate');
+	ask($victim == $pe ? $nodes[1] : $pe, 'SELECT tdext.stall_commits(NULL)');
+	for my $i ($victim == $pe ? () : 0 .. $#cases)
+	{
+		is(answer($sessions[$i]->until_ready), $cases[$i][$column] ? q{} : '08006', "the client's outcome at $cases[$i][0]");
+	}
+	$victim->start;
+	for my $case (@cases)
+	{
+		is(ask($pe, "SELECT count(*) FROM (SELECT step FROM half UNION ALL TABLE whole) parts WHERE step = '$case->[0]'"),
+			3 * $case->[$column], $victim->name . " crashes at $case->[0]");
+	}
+	await($_, 'NOT EXISTS (SELECT FROM pg_prepared_xacts)') for @nodes;
+	ask($pe, 'DROP TABLE half, whole');
+	return;
 }
+
+crash_at_every_step($pe, 1);
+crash_at_every_step($nodes[1], 2);
+
+# A node that is slow to commit is not taken for dead.
+ask($nodes[1], q{SELECT tdext.stall_commits('node_before_commit')});
+my $session = Tdext::Client->new($pe)->send_bytes(query("SET tdext.node_timeout = '3s'; $TRANSFER"));
+await($nodes[1], q{now() - query_start > '3.2 s' FROM pg_stat_activity WHERE pid = tdext.stalled_process()});
+ask($nodes[1], 'SELECT tdext.stall_commits(NULL)');
+$session->until_ready;
+$transfers++;
+unlike(slurp_file($pe->logfile), qr/does not answer/, 'a slow commit is waited for');
 
 # The PE loses the xid of a prepared transaction, and commits others under it.
 stall_transfer($pe, 'after_prepare');
@@ -92,7 +114,7 @@ ask($pe, 'DO $$ BEGIN FOR i IN 1..20 LOOP PERFORM pg_current_xact_id(); COMMIT; 
 $nodes[1]->start;
 check_books('an xid that is used again decides nothing');
 
-my $session = stall_transfer($pe, 'after_prepare');
+$session = stall_transfer($pe, 'after_prepare');
 ask($pe, 'SELECT pg_terminate_backend(tdext.stalled_process()), tdext.stall_commits(NULL)');
 $session->until_ready;
 $transfers = ask($pe, 'SELECT count(*) FROM receipt');

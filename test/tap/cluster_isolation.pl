@@ -2,10 +2,9 @@
 use strict;
 use warnings;
 
-use Carp qw(croak);
 use PostgreSQL::Test::Utils;
 use Tdext::Bank qw(open_bank answer $TRANSFER $BOOKS);
-use Tdext::Client qw(query);
+use Tdext::Client qw(query await);
 use Tdext::Cluster qw(start_cluster);
 use Test::More;
 
@@ -16,14 +15,6 @@ open_bank($pe);
 my ($one, $two, $three) = map { Tdext::Client->new($pe) } 1 .. 3;
 
 sub ask { my ($session, $sql) = @_; return answer($session->ask($sql)); }
-
-sub await
-{
-	my ($server, $condition) = @_;
-
-	$server->poll_query_until('postgres', "SELECT $condition") or croak "timed out waiting for $condition";
-	return;
-}
 
 sub await_blocked { my ($session) = @_; return await($pe, 'tdext.blocking_pids(' . $session->pid . q{) <> '{}'}); }
 
@@ -80,6 +71,12 @@ cmp_ok($nodes[2]->safe_psql('postgres', "SELECT $files"), '>=', 2, 'old snapshot
 is(ask($one, 'SELECT count(*) FROM log; COMMIT') . q{ } . ask($three, 'SELECT count(*) FROM log; COMMIT'),
 	'0 1100', 'and are derived from those');
 await($nodes[2], "$files = 0");
+
+my $memory = 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
+is( ask($two, "DO \$\$ DECLARE before bigint := ($memory); BEGIN "
+		  . 'FOR i IN 1..500 LOOP INSERT INTO log VALUES (on_node(3)); COMMIT; END LOOP; '
+		  . "ASSERT ($memory) - before < 1e6; END \$\$"),
+	q{}, 'the commits of a procedure leave no memory behind');
 
 # VACUUM needs no survey to have passed.  Another try is for a snapshot of the resolver's own.
 my $size = q{SELECT sum(pg_relation_size(oid)) FROM pg_class WHERE relname = 'log'};
@@ -146,6 +143,20 @@ like_heap(
 	'SAVEPOINT a; FETCH 2 c; DELETE FROM t WHERE k < 10; ROLLBACK TO a; MOVE 11990 c; ROLLBACK TO a',
 	'FETCH ALL c; COMMIT; RESET tdext.vectorize') for 'on', 'off';
 like_heap(
+	"a cursor that fails far ahead of its reader, with tdext.vectorize $_",
+	"SET tdext.vectorize = $_; INSERT INTO t SELECT i, i FROM generate_series(31, 12000) i",
+	'BEGIN; UPDATE t SET v = 0 WHERE k < 100; DECLARE c CURSOR FOR SELECT 1 / (k - 11999) FROM t',
+	'SAVEPOINT a; DELETE FROM t WHERE k < 10; MOVE ALL c',
+	'ROLLBACK TO a; CLOSE c; UPDATE t SET v = 1 WHERE k < 50; COMMIT; RESET tdext.vectorize') for 'on', 'off';
+like_heap(
+	'a function that workers could run sees what its transaction has written',
+	q{CREATE OR REPLACE FUNCTION lookup(int) RETURNS int LANGUAGE plpgsql STABLE PARALLEL SAFE AS
+	  $$ BEGIN RETURN (SELECT v FROM t WHERE k = $1); END $$},
+	'BEGIN; SET LOCAL parallel_setup_cost = 0; SET LOCAL parallel_tuple_cost = 0; SET LOCAL tdext.worker_threshold = 0',
+	'SET LOCAL min_parallel_table_scan_size = 0; SET LOCAL parallel_leader_participation = off',
+	'SELECT sum(lookup(ids[1])) FROM placed; UPDATE t SET v = -v; SELECT sum(lookup(ids[1])) FROM placed',
+	'SELECT sum(lookup(k)) FROM t; COMMIT');
+like_heap(
 	'commands see each other as on heap',
 	'BEGIN; INSERT INTO t VALUES (40, 1), (40, 2) ON CONFLICT (k) DO UPDATE SET v = 0',
 	'ROLLBACK; BEGIN; INSERT INTO t SELECT k + 100, v FROM t; DECLARE c CURSOR FOR SELECT sum(v) FROM t',
@@ -199,6 +210,16 @@ like($one->error_field('D'), qr/lock on node "node2".*lock on the PE/s, 'which i
 $nodes[2]->stop;
 deadlock('while another node is down', lock_row(1), lock_row(2));
 $nodes[2]->start;
+await($pe, q{bool_and(state = 'up') FROM tdext.nodes});
+
+my @frozen = slurp_file($nodes[2]->data_dir . '/postmaster.pid') =~ /^(\d+)/;
+END { kill 'CONT', @frozen; }
+ask($_, 'BEGIN; ' . lock_row($_ == $one ? 1 : 2)) for $one, $two;
+push @frozen, split q{ }, $nodes[2]->safe_psql('postgres', q{SELECT pid FROM pg_stat_activity WHERE usename = 'tdext_node'});
+kill 'STOP', @frozen;
+$_->send_bytes(query(lock_row($_ == $one ? 2 : 1)), query('ROLLBACK')) for $one, $two;
+is(join(q{}, map { answer($_->until_ready(2)) } $one, $two), '40P01', 'one victim while another node is frozen');
+kill 'CONT', splice @frozen;
 
 # Write skew, in the order in which the writer finds the reader and in the other.
 my $read = 'SELECT FROM spot WHERE v < 0';

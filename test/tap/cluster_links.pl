@@ -4,6 +4,7 @@ use warnings;
 
 use Carp qw(croak);
 use PostgreSQL::Test::Utils;
+use Tdext::Client qw(query await);
 use Tdext::Cluster qw(start_node conninfo);
 use Tdext::Server qw(start_server);
 use Test::More;
@@ -27,6 +28,9 @@ sub add_node
 }
 
 my $maps = q{SELECT string_agg(name || ':' || amps, ' ' ORDER BY name) FROM tdext.maps};
+
+await($nodes[0], q{NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'keeper|resolver')});
+pass('an instance outside any cluster keeps no worker for one');
 
 # node1 wants a password, and node2 a certificate.
 chdir PostgreSQL::Test::Utils::tempdir or croak $!;
@@ -86,27 +90,26 @@ like(outcome($nodes[0], q{SELECT tdext.node_call('link.hello\000\000\000\000\077
 like(outcome($pe, 'REFRESH MATERIALIZED VIEW tdext.node_registry'), qr/42809/, 'the list of nodes cannot be emptied');
 
 # A node that waits is not dead, and a cancel reaches it.
-my $holder = $pe->background_psql('postgres');
-$holder->query_safe('BEGIN; UPDATE t SET v = v WHERE k = 1');
+my $holder = Tdext::Client->new($pe);
+$holder->ask('BEGIN; UPDATE t SET v = v WHERE k = 1');
 like(outcome($pe, q{SET statement_timeout = '300ms'; UPDATE t SET v = 0 WHERE k = 1}), qr/57014/, 'statement_timeout');
-ok($_->poll_query_until('postgres', 'SELECT NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted)'), 'no wait is left')
-  for @nodes;
+await($_, 'NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted)') for @nodes;
 
 # The cap: the holder has the only place.
-$holder->query_safe('ROLLBACK');
-$holder->quit;
-$pe->append_conf('postgresql.conf', 'tdext.max_node_sessions = 1');
+$pe->append_conf('postgresql.conf', "tdext.max_node_sessions = 1\ndeadlock_timeout = '50ms'");
 $pe->restart;
-$holder = $pe->background_psql('postgres');
-$holder->query_safe("BEGIN; $sum");
-my $waiter = $pe->background_psql('postgres');
-$waiter->query_until(qr/started/, "\\echo started\n$sum;\n");
-ok( $pe->poll_query_until(
-		'postgres', q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'Extension' AND query LIKE 'SELECT sum%'}),
-	'a second session waits for a place');
-$holder->query_safe('COMMIT');
-is($waiter->query_safe('SELECT 0'), "500501\n0", 'and gets it when the first commits');
-$_->quit for $holder, $waiter;
+($holder, my $waiter) = map { Tdext::Client->new($pe) } 1, 2;
+$holder->ask("BEGIN; $sum");
+$waiter->send_bytes(query($sum));
+await($pe, q{wait_event = 'Extension' FROM pg_stat_activity WHERE pid = } . $waiter->pid);
+$holder->ask('COMMIT');
+like($waiter->until_ready, qr/D:500501/, 'a second session gets the place when the first commits');
+
+$holder->ask("BEGIN; $sum");
+$waiter->ask('BEGIN; SELECT pg_advisory_xact_lock(1)');
+$holder->send_bytes(query('SELECT pg_advisory_xact_lock(1); COMMIT'));
+like($waiter->ask("$sum; COMMIT"), qr/D:500501/, 'or a spare one, if the first waits for it');
+$holder->until_ready;
 $pe->append_conf('postgresql.conf', 'tdext.max_node_sessions = 0');
 $pe->restart;
 
@@ -127,6 +130,18 @@ $session->quit;
 
 is(outcome($pe, "DROP TABLE t; SELECT FROM tdext.drop_node('one'); $maps"), 'td_map1:16 td_map4:16', 'drop_node');
 is(outcome($pe, q{SELECT DISTINCT node FROM tdext.amps WHERE map = 'td_map4'}), 'two', 'leaves a map of the rest');
+
+# A node's database that gets the extension anew can serve a younger PE, and only that.
+$pe->safe_psql('postgres', 'CREATE TABLE t USING tdext AS SELECT 1 AS k; INSERT INTO t VALUES (2)');
+await($nodes[1], q{EXISTS (SELECT FROM pg_stat_activity WHERE usename = 'tdext_node')});
+$nodes[1]->safe_psql('postgres',
+	'DROP EXTENSION tdext CASCADE; CREATE EXTENSION tdext; GRANT EXECUTE ON FUNCTION tdext.node_call TO tdext_node');
+$nodes[1]->safe_psql('postgres', q{SELECT format('DROP SCHEMA %I CASCADE', nspname) FROM pg_namespace WHERE nspname ~ '^tdext_shard' \gexec});
+my $young = start_node('young');
+is(outcome($young, "SELECT FROM tdext.add_node('two', $with_certificate); CREATE TABLE t USING tdext AS SELECT 7 AS k; TABLE t"),
+	7, 'a node can begin again in another cluster');
+await($pe, q{state = 'down' FROM tdext.nodes});
+
 unlike(slurp_file($_->logfile), qr/sesame|736573616d65/, 'no password in the log of ' . $_->name) for $pe, @nodes;
 
 done_testing();

@@ -9,8 +9,9 @@ use Exporter qw(import);
 use IO::Select;
 use IO::Socket::UNIX;
 use PostgreSQL::Test::Utils;
+use Time::HiRes qw(usleep);
 
-our @EXPORT_OK = qw(message query parse bind_values describe execute sync);
+our @EXPORT_OK = qw(message query parse bind_values describe execute sync await);
 
 my $PROTOCOL_3 = 196_608;
 my $CANCEL_REQUEST = 80_877_102;
@@ -146,6 +147,21 @@ sub until_ready { my ($self, $count) = @_; return $self->until_type('Z', $count)
 sub exchange { my ($self, @messages) = @_; return $self->send_bytes(@messages)->until_ready; }
 
 sub ask { my ($self, $text) = @_; return $self->exchange(query($text)); }
+
+# Returns once the condition holds in the node's postgres database.
+sub await
+{
+	my ($node, $condition) = @_;
+	my $session = __PACKAGE__->new($node);
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	while ($session->ask("SELECT $condition") !~ /[|]D:t[|]/)
+	{
+		croak "timed out waiting for $condition" if time > $deadline;
+		usleep(20_000);
+	}
+	return;
+}
 
 # Returns once the server has signalled the session.
 sub cancel
