@@ -166,6 +166,7 @@ $input->close;
 $psql->finish;
 like($output, qr/ERROR.*node2/, 'the error names the node');
 $nodes[1]->start;
-agree('same', 'heap_same', 'and no node keeps a row');
+ok($pe->poll_query_until('postgres', 'SELECT (SELECT count(*) FROM same) = (SELECT count(*) FROM heap_same)'),
+	'and no node keeps a row');
 
 done_testing();
