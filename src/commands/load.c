@@ -41,35 +41,32 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 static void
 executor_start(QueryDesc *query, int flags)
 {
-	bool creates = query->dest != NULL && query->dest->mydest == DestIntoRel;
-
-	/* The plan may be a cached one. */
-	if (query->plannedstmt->parallelModeNeeded &&
-		td_load_plan_needs_leader(query->plannedstmt, creates))
-	{
-		query->plannedstmt =
-			memcpy(palloc(sizeof(PlannedStmt)), query->plannedstmt, sizeof(PlannedStmt));
-		query->plannedstmt->parallelModeNeeded = false;
-	}
 	next_start(query, flags);
 	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
 	if (query->operation == CMD_INSERT)
 		td_query_divert_insert(query);
-<<<<<<< Updated upstream
 }
 
 /* Only now is it known where EXECUTE sends its rows, and that there is no WITH NO DATA. */
 static void
 executor_run(QueryDesc *query, ScanDirection direction, uint64 count TD_EXECUTE_ONCE_PARAMETER)
 {
-	if (query->dest->mydest == DestIntoRel && ScanDirectionIsForward(direction) &&
-		td_catalog_present())
-=======
-	else if (creates && td_catalog_present())
->>>>>>> Stashed changes
+	PlannedStmt *planned = query->plannedstmt;
+	bool creates = query->dest->mydest == DestIntoRel;
+
+	if (creates && ScanDirectionIsForward(direction) && td_catalog_present())
 		td_query_divert_creation(query);
+
+	/* The plan may be a cached one, which must not change. */
+	if (planned->parallelModeNeeded && td_load_plan_needs_leader(planned, creates))
+	{
+		query->plannedstmt = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(PlannedStmt));
+		*query->plannedstmt = *planned;
+		query->plannedstmt->parallelModeNeeded = false;
+	}
 	next_run(query, direction, count TD_EXECUTE_ONCE_ARGUMENT);
+	query->plannedstmt = planned;
 }
 
 void
