@@ -37,7 +37,9 @@ typedef struct Account
 	slock_t small_lock;
 	char *small_next; /* the free part of the block that small allocations come from */
 	size_t small_left;
-	bool emptied; /* for good */
+	bool emptied;	/* for good */
+	int64 *written; /* by process: the size of its file, which a later worker of that number takes
+					   over */
 } Account;
 
 /* What the pools of one query share. */
@@ -69,7 +71,6 @@ struct TdMemory
 	TdPool *pool;
 	Account *account;
 	File *files; /* by process; NULL, and then 0, until opened */
-	int64 written;
 };
 
 struct TdPoolUser
@@ -204,7 +205,8 @@ td_pool_hold(TdPool *pool)
 TdPool *
 td_pool_create(const void *query, int accounts, int processes)
 {
-	size_t size = offsetof(TdPool, accounts) + accounts * sizeof(Account);
+	size_t size =
+		offsetof(TdPool, accounts) + accounts * (sizeof(Account) + processes * sizeof(int64));
 	Holder *holder = make_holder();
 	TdRegionList self = {0};
 	FileSet files;
@@ -226,6 +228,7 @@ td_pool_create(const void *query, int accounts, int processes)
 		pg_atomic_init_u64(&pool->accounts[i].used, 0);
 		pg_atomic_init_u64(&pool->accounts[i].spilled, 0);
 		SpinLockInit(&pool->accounts[i].small_lock);
+		pool->accounts[i].written = (int64 *) &pool->accounts[accounts] + (size_t) i * processes;
 	}
 
 	give_pool(holder, pool, query);
@@ -506,10 +509,11 @@ open_file(TdMemory *memory, int process)
 		return memory->files[process];
 
 	ResourceOwner caller = CurrentResourceOwner;
+	int own_mode = memory->account->written[user->process] > 0 ? O_RDWR : O_CREAT;
 
 	CurrentResourceOwner = user->owner;
 	memory->files[process] =
-		open_named_file(memory, process, process == user->process ? O_CREAT : O_RDONLY);
+		open_named_file(memory, process, process == user->process ? own_mode : O_RDONLY);
 	CurrentResourceOwner = caller;
 	return memory->files[process];
 }
@@ -553,10 +557,11 @@ read_file(File file, int64 offset, void *data, size_t size)
 TdSpillAddress
 td_memory_spill(TdMemory *memory, const void *data, size_t size)
 {
-	TdSpillAddress address = {memory->user->process, memory->written};
+	int64 *written = &memory->account->written[memory->user->process];
+	TdSpillAddress address = {memory->user->process, *written};
 
 	write_file(memory, open_file(memory, address.file), address.offset, data, size);
-	memory->written += (int64) size;
+	*written += (int64) size;
 	return address;
 }
 

@@ -171,6 +171,7 @@ launch(TdRun *run)
 	share_text(context, KEY_PLAN, plan);
 	share_text(context, KEY_QUERY, query);
 
+	schedule->arrived = 0;
 	LaunchParallelWorkers(context);
 	if (threshold_milliseconds == 0)
 		wait_for_arrivals(schedule, context);
