@@ -100,40 +100,43 @@ is_text_or_number(Oid type)
 }
 
 /*
- * Most functions of times are stable only because they read settings, which every call carries.
- * Those that read the clock have no time among their arguments, or give a time of day a zone.
+ * Functions of times are stable only because they read settings, which every call carries, or the
+ * start of the transaction, which every run of steps does.
  */
 static bool
 reads_only_settings(const FormData_pg_proc *function)
 {
+	const Oid *types = function->proargtypes.values;
 	bool takes_time = false;
 
 	switch (function->oid)
 	{
-		case F_TO_DATE:
+		case F_ENUM_OUT:
+		case F_INTERVAL_IN:
+		case F_MAKE_TIMESTAMPTZ_INT4_INT4_INT4_INT4_INT4_FLOAT8:
+		case F_MAKE_TIMESTAMPTZ_INT4_INT4_INT4_INT4_INT4_FLOAT8_TEXT:
+		case F_TIME_IN:
+		case F_TIMESTAMP_IN:
+		case F_TIMESTAMPTZ_IN:
+		case F_TIMETZ_IN:
 		case F_TO_NUMBER:
-		case F_TO_TIMESTAMP_TEXT_TEXT:
 		case F_TO_CHAR_INT4_TEXT:
 		case F_TO_CHAR_INT8_TEXT:
 		case F_TO_CHAR_FLOAT4_TEXT:
 		case F_TO_CHAR_FLOAT8_TEXT:
 		case F_TO_CHAR_NUMERIC_TEXT:
 			return true;
-		case F_AGE_TIMESTAMP:
-		case F_AGE_TIMESTAMPTZ:
-			return false;
 		default:
 			break;
 	}
 	for (int i = 0; i < function->pronargs; i++)
 	{
-		Oid type = function->proargtypes.values[i];
-
-		if (!is_time(type) && !is_text_or_number(type))
+		if (!is_time(types[i]) && !is_text_or_number(types[i]) && types[i] != BOOLOID)
 			return false;
-		takes_time |= is_time(type);
+		takes_time |= is_time(types[i]);
 	}
-	return takes_time && function->prorettype != TIMETZOID;
+	return takes_time || (is_time(function->prorettype) && function->pronargs > 0 &&
+						  (types[0] == TEXTOID || types[0] == CSTRINGOID));
 }
 
 /* The OID in such an argument is the PE's. */
@@ -244,6 +247,31 @@ kind_travels(Node *node)
 	}
 }
 
+/* These are stable only because the output function of an argument may be. */
+static bool
+only_prints(const Node *node)
+{
+	Oid function = IsA(node, FuncExpr) ? ((const FuncExpr *) node)->funcid : InvalidOid;
+	ListCell *cell;
+
+	if (function != F_CONCAT && function != F_CONCAT_WS && function != F_FORMAT_TEXT_ANY &&
+		function != F_ARRAY_TO_STRING_ANYARRAY_TEXT &&
+		function != F_ARRAY_TO_STRING_ANYARRAY_TEXT_TEXT)
+		return false;
+	foreach(cell, ((const FuncExpr *) node)->args)
+	{
+		Oid type = exprType(lfirst(cell));
+		Oid element = get_base_element_type(type);
+		Oid output;
+		bool is_varlena;
+
+		getTypeOutputInfo(OidIsValid(element) ? element : type, &output, &is_varlena);
+		if (!td_portable_can_call(output))
+			return false;
+	}
+	return true;
+}
+
 static bool
 stays_on_pe(Node *node, void *context)
 {
@@ -253,7 +281,7 @@ stays_on_pe(Node *node, void *context)
 		(!kind_travels(node) || !td_portable_has_type(exprType(node)) ||
 		 !td_portable_has_collation(exprCollation(node)) ||
 		 !td_portable_has_collation(exprInputCollation(node)) ||
-		 check_functions_in_node(node, cannot_call, NULL)))
+		 (check_functions_in_node(node, cannot_call, NULL) && !only_prints(node))))
 		return true;
 	return expression_tree_walker(node, stays_on_pe, context);
 }

@@ -1,9 +1,12 @@
 /*
- * Version differences in finding a setting, and in the names of temporary files.
+ * Version differences in finding a setting, and in the names of temporary files; and the one way to
+ * set a transaction's clock.
  */
 #ifndef TD_COMPAT_TXN_H
 #define TD_COMPAT_TXN_H
 
+#include "access/parallel.h"
+#include "access/xact.h"
 #include "common/file_utils.h"
 #include "storage/fd.h"
 #include "utils/guc.h"
@@ -23,6 +26,17 @@ td_compat_find_setting(const char *name)
 			return settings[i];
 	return NULL;
 #endif
+}
+
+/* Sets what now() gives until the transaction ends.  Core offers that to parallel workers alone. */
+static inline void
+td_compat_set_transaction_start(TimestampTz start)
+{
+	int worker = ParallelWorkerNumber;
+
+	ParallelWorkerNumber = 0;
+	SetParallelStartTimestamps(start, GetCurrentStatementStartTimestamp());
+	ParallelWorkerNumber = worker;
 }
 
 #endif

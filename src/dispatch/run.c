@@ -108,6 +108,7 @@ open_nodes(TdDispatch *dispatch)
 		dispatch->stream = td_stream_open_over(token, members, call_on_run);
 	pq_sendint64(body, (uintptr_t) dispatch->input.query);
 	td_token_put(body, token);
+	pq_sendint64(body, GetCurrentTransactionStartTimestamp());
 	pq_sendbyte(body, parts->has_peers ? dispatch->node_count : 0);
 	foreach(cell, parts->has_peers ? members : NIL)
 		td_link_put_member(body, lfirst(cell));
@@ -383,8 +384,7 @@ td_dispatch_stats(TdDispatch *dispatch)
 	return total;
 }
 
-/* A fetch that has failed has aborted the node's transaction, so its error cannot be passed over.
- */
+/* A failed fetch has aborted the node's transaction, so its error cannot be passed over. */
 void
 td_dispatch_end(TdDispatch *dispatch)
 {

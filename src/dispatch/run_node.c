@@ -10,6 +10,7 @@
 #include "src/bynet/service.h"
 #include "src/bynet/stream.h"
 #include "src/catalog/shard.h"
+#include "src/compat/txn.h"
 #include "src/dispatch/run.h"
 #include "src/dispatch/run_node.h"
 #include "src/dispatch/run_stats.h"
@@ -138,6 +139,8 @@ serve_open(StringInfo request, StringInfo reply)
 	TdToken token = td_token_get(request);
 	List *peers = NIL;
 
+	/* Text such as 'today' is read by the PE's clock. */
+	td_compat_set_transaction_start(pq_getmsgint64(request));
 	for (int left = pq_getmsgbyte(request); left > 0; left--)
 		peers = lappend(peers, td_link_get_member(request));
 

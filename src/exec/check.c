@@ -464,7 +464,7 @@ check_step(Checking *checking, const TdStep *step)
 			check_rows(&scope, ((const TdExpand *) node)->projections);
 		else if (td_step_is(node, TdRepeat))
 			td_typing_check(&scope, (Node *) ((const TdRepeat *) node)->count, INT8OID);
-		else
+		else if (td_step_is(node, TdProbe))
 			check_probe(checking, &scope, (const TdProbe *) node);
 	}
 	require(!td_step_is(spool, TdInboxSpool), WRONG_SPOOL);

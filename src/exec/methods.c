@@ -41,6 +41,8 @@ td_methods_of_operator(const TdNode *node)
 			return &td_expand_methods;
 		case TD_TdRepeat:
 			return &td_repeat_methods;
+		case TD_TdNumber:
+			return &td_number_methods;
 		default:
 			elog(ERROR, "%s is not an operator", node->node.extnodename);
 	}

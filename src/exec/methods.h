@@ -14,6 +14,7 @@ extern const TdOperatorMethods td_select_methods;
 extern const TdOperatorMethods td_project_methods;
 extern const TdOperatorMethods td_expand_methods;
 extern const TdOperatorMethods td_repeat_methods;
+extern const TdOperatorMethods td_number_methods;
 extern const TdOperatorMethods td_probe_methods;
 
 extern const TdSpoolMethods td_row_spool_methods;

@@ -14,6 +14,9 @@
 #include "src/exec/workers.h"
 #include "src/step/needs.h"
 
+/* Each site numbers rows in a range of its own. */
+#define NUMBER_BITS 48
+
 /* Account 0 is the schedule's own; those of the spools follow, then those of the steps. */
 static TdMemory *
 step_memory(TdRun *run, int step)
@@ -104,6 +107,7 @@ td_schedule_create(TdRun *run, int processes)
 
 	LWLockInitialize(&schedule->lock, td_region_lock_tranche());
 	ConditionVariableInit(&schedule->changed);
+	pg_atomic_init_u64(&schedule->next_number, (uint64) run->plan->site << NUMBER_BITS);
 	schedule->pool = pool;
 	schedule->processes = processes;
 	schedule->job_count = 2 * spools + steps;

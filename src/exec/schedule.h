@@ -76,8 +76,9 @@ typedef struct TdSchedule
 	int job_count;
 	TdJob *jobs; /* in order of preference: creations, completions, steps */
 	TdSpoolState *spools;
-	TdQueue **queues; /* by spool: that of an inbox on a node, or NULL */
-	int phase;		  /* jobs of later phases are left alone */
+	TdQueue **queues;			  /* by spool: that of an inbox on a node, or NULL */
+	int phase;					  /* jobs of later phases are left alone */
+	pg_atomic_uint64 next_number; /* for TdNumber */
 } TdSchedule;
 
 /* One process's view of a run. */

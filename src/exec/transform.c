@@ -1,9 +1,10 @@
 /*
- * Operators that look at one batch at a time: select, project, expand and repeat.
+ * Operators that look at one batch at a time: select, project, expand, repeat and number.
  */
 #include "postgres.h"
 
 #include "src/exec/methods.h"
+#include "src/exec/schedule.h"
 #include "src/vector/expr.h"
 
 typedef struct Transform
@@ -14,6 +15,7 @@ typedef struct Transform
 	List *projections;
 	int position;		 /* the next projection, or the row being repeated */
 	int64 *repeats_left; /* for each row */
+	pg_atomic_uint64 *next_number;
 } Transform;
 
 static Transform *
@@ -158,4 +160,43 @@ const TdOperatorMethods td_repeat_methods = {
 	.open = open_repeat,
 	.put = put_repeated,
 	.next = next_repeated,
+};
+
+static void *
+open_number(TdSite *site)
+{
+	Transform *transform = open_transform(NIL);
+
+	transform->next_number = &site->run->schedule->next_number;
+	return transform;
+}
+
+static const TdBatch *
+next_numbered(void *local)
+{
+	Transform *transform = local;
+	const TdBatch *input = transform->input;
+
+	if (input == NULL)
+		return NULL;
+	transform->input = NULL;
+	td_arena_reset(transform->arena);
+
+	TdBatch *output = td_batch_create(input->width + 1, input->count, transform->arena);
+	int64 *numbers = td_arena_array(transform->arena, int64, input->count);
+	int64 first = (int64) pg_atomic_fetch_add_u64(transform->next_number, input->count);
+
+	for (int i = 0; i < input->width; i++)
+		output->columns[i] = input->columns[i];
+	for (int row = 0; row < input->count; row++)
+		numbers[row] = first + row;
+	output->columns[input->width] =
+		td_vector_wrap(TD_KIND_INT, numbers, input->count, transform->arena);
+	return output;
+}
+
+const TdOperatorMethods td_number_methods = {
+	.open = open_number,
+	.put = put_batch,
+	.next = next_numbered,
 };

@@ -12,7 +12,15 @@ typedef struct TdDomain
 	double distinct; /* 0 if unknown */
 	double low;		 /* the range of an integer or date; low > high if unknown */
 	double high;
+	double top_share; /* of the rows that have the commonest value; 0 if unknown */
 } TdDomain;
+
+/* The shares of the rows that have the commonest value, and that have NULL; 0 if unknown. */
+typedef struct TdSkew
+{
+	double top;
+	double nulls;
+} TdSkew;
 
 /* What one row of a join's left side finds on the right. */
 typedef struct TdMatch
@@ -27,9 +35,8 @@ extern RelOptInfo *td_statistics_table(TdOrigin *origin);
 extern double td_statistics_rows(TdOrigin *origin);
 extern TdDomain td_statistics_domain(const TdTreeColumn *column);
 
-/* The share of its commonest value, or of NULL, in a tdext table of that many rows; 0 if unknown.
- */
-extern double td_statistics_top_share(Oid relid, AttrNumber attno, double rows);
+/* Of a column of a tdext table with that many rows. */
+extern TdSkew td_statistics_skew(Oid relid, AttrNumber attno, double rows);
 
 /* The quals are over the table's attributes, with varno 1. */
 extern double td_statistics_selectivity(TdOrigin *origin, List *quals);

@@ -299,6 +299,8 @@ show_operator(const Explainer *explainer, const TdNode *node, const int64 *rows)
 		open_part(explainer, "Expand", "Expand", node, rows);
 		show_count(explainer, "Copies", list_length(((const TdExpand *) node)->projections));
 	}
+	else if (td_step_is(node, TdNumber))
+		open_part(explainer, "Number", "Number", node, rows);
 	else
 		open_part(explainer, "Repeat", "Repeat", node, rows);
 	close_part(explainer);

@@ -54,8 +54,10 @@ static TdJoinSide
 side_of(const Candidate *side, double rows, TdKeySet keys)
 {
 	TdKeySet placed = side->place.placed;
+	bool hot = keys != 0 && (keys & ~side->place.hot) == 0;
 
-	return (TdJoinSide){rows, side->width, placed != 0 && (placed & ~keys) == 0};
+	return (TdJoinSide){rows, side->width, placed != 0 && (placed & ~keys) == 0,
+						.hot_share = hot ? side->place.hot_share : 0};
 }
 
 static void
@@ -73,6 +75,8 @@ cost_movement(Candidate *join, const Candidate *probe, const Candidate *build, T
 	TdMeeting move = td_move_choose(&sides, join->nodes, &cost);
 
 	join->place.keys = probe->place.keys | build->place.keys;
+	join->place.hot = probe->place.hot | build->place.hot;
+	join->place.hot_share = Max(probe->place.hot_share, build->place.hot_share);
 	if (move == TD_MEET_BY_HASH)
 		join->place.placed = keys;
 	else if (move == TD_MEET_AT_BUILD || move == TD_MEET_DUPLICATE_PROBE)
@@ -339,6 +343,13 @@ estimate_fixed_join(TdPlanning *planning, TdRel *rel)
 	join.rows = clamp_row_est(left.rows * td_estimate_rows_per_left_row(rel->join, match));
 	if (rel->join == TD_JOIN_FULL)
 		join.rows = Max(join.rows, right.rows);
+	if (planning->nodes > 1)
+	{
+		const TdJoinPlace *places = td_join_places_of_sides(planning, rel);
+
+		left.place = places[0];
+		right.place = places[1];
+	}
 	choose_build_side(&join, rel->join, true, can_flip(rel), left.rows * match.rows);
 	rel->build_left = join.build_left;
 	return apply_estimates(rel, &join);

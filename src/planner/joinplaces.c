@@ -9,6 +9,7 @@
 
 #include "src/catalog/table.h"
 #include "src/planner/joinplaces.h"
+#include "src/planner/movecost.h"
 
 #define MAX_KEYS 64
 
@@ -47,6 +48,19 @@ equate(Keys *keys, Expr *first, Expr *second)
 }
 
 static void
+equate_across(Keys *keys, const List *quals, const Bitmapset *right)
+{
+	TdEquality equality;
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		if (td_equality_across(lfirst(cell), right, &equality))
+			equate(keys, equality.left, equality.right);
+	}
+}
+
+static void
 collect_keys(Keys *keys, const TdJoinGraph *graph)
 {
 	ListCell *class, *cell;
@@ -62,13 +76,9 @@ collect_keys(Keys *keys, const TdJoinGraph *graph)
 	for (int i = 0; i < graph->count; i++)
 	{
 		const TdLeaf *leaf = &graph->leaves[i];
-		TdEquality equality;
 
-		foreach(cell, leaf->join ? leaf->join->quals : NIL)
-		{
-			if (td_equality_across(lfirst(cell), leaf->columns, &equality))
-				equate(keys, equality.left, equality.right);
-		}
+		if (leaf->join != NULL)
+			equate_across(keys, leaf->join->quals, leaf->columns);
 	}
 }
 
@@ -128,23 +138,53 @@ placing_keys(const Keys *keys, const Bitmapset *columns)
 	return set;
 }
 
+static TdJoinPlace
+place_of(const TdPlanning *planning, const Keys *keys, const TdRel *rel, const Bitmapset *columns)
+{
+	TdJoinPlace place = {.placed = placing_keys(keys, placing_columns(planning, rel))};
+
+	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
+	{
+		int key = find_key(keys, column);
+
+		if (key < 0)
+			continue;
+		place.keys |= UINT64CONST(1) << key;
+
+		double share =
+			td_estimate_domain(planning, (Expr *) td_tree_var(planning, column)).top_share;
+
+		if (td_move_is_hot(share, planning->nodes))
+		{
+			place.hot |= UINT64CONST(1) << key;
+			place.hot_share = Max(place.hot_share, share);
+		}
+	}
+	return place;
+}
+
 TdJoinPlace *
 td_join_places(const TdJoinGraph *graph)
 {
-	TdJoinPlace *places = palloc0(sizeof(TdJoinPlace) * graph->count);
+	TdJoinPlace *places = palloc(sizeof(TdJoinPlace) * graph->count);
 	Keys keys = {0};
 
 	collect_keys(&keys, graph);
 	for (int i = 0; i < graph->count; i++)
-	{
-		const TdLeaf *leaf = &graph->leaves[i];
+		places[i] =
+			place_of(graph->planning, &keys, graph->leaves[i].rel, graph->leaves[i].columns);
+	return places;
+}
 
-		for (int key = 0; key < keys.count; key++)
-		{
-			if (bms_overlap(keys.columns[key], leaf->columns))
-				places[i].keys |= UINT64CONST(1) << key;
-		}
-		places[i].placed = placing_keys(&keys, placing_columns(graph->planning, leaf->rel));
-	}
+TdJoinPlace *
+td_join_places_of_sides(const TdPlanning *planning, const TdRel *join)
+{
+	TdJoinPlace *places = palloc(sizeof(TdJoinPlace) * 2);
+	const Bitmapset *right = td_rel_outputs(join->right);
+	Keys keys = {0};
+
+	equate_across(&keys, join->quals, right);
+	places[0] = place_of(planning, &keys, join->left, td_rel_outputs(join->left));
+	places[1] = place_of(planning, &keys, join->right, right);
 	return places;
 }

@@ -18,6 +18,9 @@
 /* Each sender tells each receiver at least that it has finished. */
 #define MESSAGE_COST (td_move_threshold * VALUE_COST)
 
+/* A value is hot if it has this much of a node's fair share of the rows. */
+#define HOT_SHARE 0.3
+
 #define DEFAULT_THRESHOLD 5000
 
 typedef struct Choice
@@ -35,6 +38,12 @@ td_move_init(void)
 		"tdext.exchange_threshold",
 		"The rows from which a cluster spreads work at the cost of an exchange.", NULL,
 		&td_move_threshold, DEFAULT_THRESHOLD, 0, INT_MAX, PGC_USERSET, 0, NULL, NULL, NULL);
+}
+
+bool
+td_move_is_hot(double share, int nodes)
+{
+	return share * nodes >= HOT_SHARE;
 }
 
 bool
@@ -100,6 +109,8 @@ td_move_choose(const TdJoinSides *sides, int nodes, double *cost)
 	double moving_build = redistribution_cost(build, nodes);
 	Choice best = {TD_MEET_ON_PE, get_float8_infinity()};
 
+	/* A hot key of the build side goes to one node, for which the others wait. */
+	moving_build += (nodes - 1) * build->hot_share * (sending_cost(build) + building);
 	if (sides->filtered)
 		moving_probe +=
 			duplication_cost(&(TdJoinSide){build->rows, 1, false, build->on_pe}, nodes, 0);

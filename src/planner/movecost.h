@@ -25,6 +25,7 @@ typedef struct TdJoinSide
 	int width;	 /* columns */
 	bool placed; /* on the nodes, by the hash of some of the join's keys */
 	bool on_pe;
+	double hot_share; /* of the build side: the rows that have its hot key, if it has one */
 } TdJoinSide;
 
 typedef struct TdJoinSides
@@ -45,6 +46,9 @@ extern int td_move_threshold;
 
 /* Defines the setting; called once, when the library is loaded. */
 extern void td_move_init(void);
+
+/* Whether a value with that share of the rows would overload the node that gets them. */
+extern bool td_move_is_hot(double share, int nodes);
 
 /* Whether the join stays right if each node has all rows of that side, and some of the other. */
 extern bool td_move_can_duplicate_build(TdJoinKind kind);

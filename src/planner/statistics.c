@@ -136,6 +136,23 @@ widen_range(TdDomain *domain, HeapTuple statistics, int kind, Oid type)
 	free_attstatsslot(&slot);
 }
 
+static TdSkew
+skew_in(HeapTuple statistics)
+{
+	TdSkew skew = {0};
+	AttStatsSlot slot;
+
+	if (!HeapTupleIsValid(statistics))
+		return skew;
+	skew.nulls = ((Form_pg_statistic) GETSTRUCT(statistics))->stanullfrac;
+	if (get_attstatsslot(&slot, statistics, STATISTIC_KIND_MCV, InvalidOid, ATTSTATSSLOT_NUMBERS))
+	{
+		skew.top = slot.numbers[0];
+		free_attstatsslot(&slot);
+	}
+	return skew;
+}
+
 TdDomain
 td_statistics_domain(const TdTreeColumn *column)
 {
@@ -153,6 +170,7 @@ td_statistics_domain(const TdTreeColumn *column)
 	domain.distinct = get_variable_numdistinct(&data, &guessed);
 	if (guessed)
 		domain.distinct = 0;
+	domain.top_share = skew_in(data.statsTuple).top;
 	if (HeapTupleIsValid(data.statsTuple) &&
 		(type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID))
 	{
@@ -165,24 +183,13 @@ td_statistics_domain(const TdTreeColumn *column)
 	return domain;
 }
 
-double
-td_statistics_top_share(Oid relid, AttrNumber attno, double rows)
+TdSkew
+td_statistics_skew(Oid relid, AttrNumber attno, double rows)
 {
 	HeapTuple tuple = SearchSysCacheCopy3(STATRELATTINH, ObjectIdGetDatum(relid),
 										  Int16GetDatum(attno), BoolGetDatum(false));
-	AttStatsSlot slot;
 
-	if (tuple == NULL && (tuple = td_sample_statistics(relid, attno, rows)) == NULL)
-		return 0;
-
-	double share = ((Form_pg_statistic) GETSTRUCT(tuple))->stanullfrac;
-
-	if (get_attstatsslot(&slot, tuple, STATISTIC_KIND_MCV, InvalidOid, ATTSTATSSLOT_NUMBERS))
-	{
-		share = Max(share, slot.numbers[0]);
-		free_attstatsslot(&slot);
-	}
-	return share;
+	return skew_in(tuple != NULL ? tuple : td_sample_statistics(relid, attno, rows));
 }
 
 double

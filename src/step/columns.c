@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 
@@ -63,6 +64,8 @@ columns_after(const TdPlan *plan, const TdNode *node, List *input)
 			return ((TdProject *) node)->exprs;
 		case TD_TdExpand:
 			return common_columns(((TdExpand *) node)->projections);
+		case TD_TdNumber:
+			return lappend(list_copy(input), makeNullConst(INT8OID, -1, InvalidOid));
 		case TD_TdProbe:
 			input = list_concat_copy(input, td_step_spool(plan, ((TdProbe *) node)->spool)->inputs);
 			return pick_columns(lappend(input, makeBoolConst(false, true)),

@@ -70,6 +70,28 @@ add_step(Splitting *splitting, int from, int to, bool on_nodes)
 	return step;
 }
 
+static void
+add_projection(TdStep *step, List *exprs)
+{
+	TdProject *project = td_step_make(TdProject);
+
+	project->exprs = exprs;
+	step->operators = lappend(step->operators, project);
+}
+
+static List *
+vars_like(const List *exprs)
+{
+	List *vars = NIL;
+	ListCell *cell;
+
+	foreach(cell, exprs)
+		vars =
+			lappend(vars, makeVar(1, (AttrNumber) (list_length(vars) + 1), exprType(lfirst(cell)),
+								  exprTypmod(lfirst(cell)), exprCollation(lfirst(cell)), 0));
+	return vars;
+}
+
 /* The spool that a step merely copies, if others may read that too; otherwise 0. */
 static int
 copied_spool(const TdPlan *plan, const TdStep *step)
@@ -114,16 +136,14 @@ add_sieve(Splitting *splitting, int join, const TdHashKey *key)
 	double rows = td_step_spool(splitting->plan, join)->base.rows;
 	TdExchangeSpool *exchange = td_step_make(TdExchangeSpool);
 	TdSieveSpool *sieve = td_step_make(TdSieveSpool);
-	TdProject *project = td_step_make(TdProject);
 	int source = rows_of_join(splitting, join);
 	int sent = add_spool(splitting, exchange, column, rows, join);
 
 	exchange->movement = TD_MOVE_DUPLICATE;
 	sieve->equality = key->equality;
 	sieve->collation = key->collation;
-	project->exprs = list_make1(key->expr);
-	add_step(splitting, source, sent, !is_filled_on_pe(splitting->plan, join))->operators =
-		list_make1(project);
+	add_projection(add_step(splitting, source, sent, !is_filled_on_pe(splitting->plan, join)),
+				   list_make1(key->expr));
 	return add_step(splitting, sent, add_spool(splitting, sieve, column, rows, join), true)->spool;
 }
 
@@ -183,13 +203,16 @@ add_hot_exchange(Splitting *splitting, int number, TdExchangeSpool *probing)
 	int join = probing->hot_join;
 	int source = rows_of_join(splitting, join);
 	TdExchangeSpool *hot = td_step_make(TdExchangeSpool);
-	int sent = add_spool(splitting, hot, td_step_spool(splitting->plan, join)->inputs, 0, join);
+	List *columns = vars_like(td_step_spool(splitting->plan, join)->inputs);
+	List *with_keys = list_concat_copy(columns, probing->hot_keys);
+	int sent = add_spool(splitting, hot, vars_like(with_keys), 0, join);
 
 	hot->movement = TD_MOVE_HOT;
-	hot->keys = probing->hot_keys;
+	for (int column = list_length(columns) + 1; column <= list_length(with_keys); column++)
+		hot->keys = lappend_int(hot->keys, column);
 	hot->hot_inbox = probing->hot_inbox = add_inbox(splitting, number, NIL);
-	add_step(splitting, source, sent, true);
-	add_step(splitting, sent, join, true);
+	add_projection(add_step(splitting, source, sent, true), with_keys);
+	add_projection(add_step(splitting, sent, join, true), columns);
 }
 
 static List *

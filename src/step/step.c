@@ -71,6 +71,7 @@ static const NodeLayout layouts[TD_NODE_KINDS] = {
 		   NODE(TdProbe, residual), NODE(TdProbe, outputs), BOOL(TdProbe, null_aware)),
 	LAYOUT(TdExpand, NODE(TdExpand, projections)),
 	LAYOUT(TdRepeat, NODE(TdRepeat, count)),
+	LAYOUT(TdNumber, {FIELD_END}),
 	LAYOUT(TdRowSpool, INPUTS),
 	LAYOUT(TdScalarSpool, INPUTS),
 	LAYOUT(TdJoinSpool, INPUTS, NODE(TdJoinSpool, keys)),

@@ -47,6 +47,7 @@ typedef enum TdNodeKind
 	TD_TdProbe,
 	TD_TdExpand,
 	TD_TdRepeat,
+	TD_TdNumber,
 
 	/* Spools */
 	TD_TdRowSpool,
@@ -222,6 +223,12 @@ typedef struct TdRepeat
 	Expr *count;
 } TdRepeat;
 
+/* Adds a bigint column with a value that no other row of the run gets, on any instance. */
+typedef struct TdNumber
+{
+	TdNode base;
+} TdNumber;
+
 /* What all spools have. */
 typedef struct TdSpool
 {
@@ -309,9 +316,9 @@ typedef struct TdExchangeSpool
 	/*
 	 * For a redistribution between nodes whose rows only go on to probe the join spool hot_join,
 	 * in a join that marks no right rows (INNER, LEFT, SEMI, ANTI, MARK, SINGLE).  The spool's rows
-	 * must lie where this exchange would send them by their columns hot_keys.  A node that meets a
-	 * key very often then keeps those rows, and is sent the spool's rows for the key, so the join's
-	 * result is not placed by any key.  It costs a copy of the spool's rows unless they come
+	 * must lie where this exchange would send them by the expressions hot_keys.  A node that meets
+	 * a key very often then keeps those rows, and is sent the spool's rows for the key, so the
+	 * join's result is not placed by any key.  It costs a copy of the spool's rows unless they come
 	 * straight from an exchange.  The spool then depends on this exchange, so only global filters
 	 * may name it in the steps that lead here.
 	 */

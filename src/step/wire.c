@@ -184,6 +184,7 @@ static const Shape shapes[] = {
 		ONE(BOOL, TdProbe, null_aware)),
 	OWN(TdExpand, OPERATOR_NODE, ROWS(TdExpand, projections)),
 	OWN(TdRepeat, OPERATOR_NODE, EXPR(TdRepeat, count)),
+	OWN(TdNumber, OPERATOR_NODE, {0}),
 	KEY(TdRowSpool, SPOOL, INPUTS),
 	KEY(TdScalarSpool, SPOOL, INPUTS),
 	OWN(TdJoinSpool, SPOOL, INPUTS, NODES(TdJoinSpool, keys, HASH_KEY)),

@@ -60,7 +60,7 @@ sub damage
 	my ($call) = @_;
 
 	# The names of the handle and of the inbox, and the way to the peer, stay as they are.
-	$call =~ /step\.open\0(?:.*tdext_node\0|.{33})|stream\.append\0.{17}/s or BAIL_OUT('a call is not known');
+	$call =~ /step\.open\0(?:.*tdext_node\0|.{41})|stream\.append\0.{17}/s or BAIL_OUT('a call is not known');
 
 	my $start = $+[0];
 
@@ -113,10 +113,9 @@ for my $index (0 .. $#queries)
 		push @script, "BEGIN;\n", as_sql(@damaged), "ROLLBACK;\n";
 	}
 
-	my (undef, $output, $errors) =
-	  $node->psql('postgres', join(q{}, @script, "RESET statement_timeout; SELECT 'alive'"), on_error_stop => 0);
+	my ($status, undef, $errors) = $node->psql('postgres', join(q{}, @script), on_error_stop => 0);
 
-	like($output, qr/alive$/, "query $index: the node survives") or diag(substr $errors, -500);
+	is($status, 0, "query $index: the node survives") or diag(substr $errors, -500);
 	$seen{$_}++ for $errors =~ /ERROR: +(malformed \w+)/g;
 }
 

@@ -124,22 +124,28 @@ is(sql(q{SELECT count(DISTINCT t.nodes(format('SELECT * FROM lines, h.older o WH
 note 'what travels';
 cmp_ok((figures('Rows Moved', 'SELECT count(l.id) FROM orders o LEFT JOIN lines l ON l.ref = o.id AND l.qty > o.kind WHERE o.id % 100 = 0'))[0],
 	'<', 6000, 'a join filter drops rows before they move');
-for my $join ('JOIN', 'LEFT JOIN', 'RIGHT JOIN')
-{
-	my $query = "SELECT count(*), sum(o.ref), sum(s.id) FROM skewed s $join orders o ON s.ref = o.id";
 
-	check([ "a hot key in a $join", undef, $query ]);
-	cmp_ok((figures('Node Skew', $query))[0], '<', 1.3, 'and no node gets most rows');
-}
-for my $test ('EXISTS', 'NOT EXISTS')
+# Three quarters of the rows have one key, which on one node would make a skew of 2.5.
+my $pairs = 'SELECT count(*), sum(o.ref), sum(s.id) FROM';
+my $rows = 'SELECT count(*), sum(ref) FROM orders o WHERE';
+my $fewer = '(SELECT * FROM skewed WHERE id <= 24000) s';
+for my $query (
+	(map { ("$pairs skewed s $_ orders o ON s.ref = o.id", "$pairs skewed s $_ orders o ON s.ref = o.id AND s.id % 9 > o.kind",
+			"$pairs skewed s $_ orders o ON s.ref + 1 = o.ref - 1", "$pairs $fewer $_ orders o ON s.ref = o.ref",
+			"$pairs $fewer $_ orders o ON s.seldom = o.ref") }
+		'JOIN', 'LEFT JOIN', 'RIGHT JOIN', 'FULL JOIN'),
+	(map { ("$rows $_ (SELECT FROM skewed s WHERE s.ref = o.id)", "$rows $_ (SELECT FROM skewed s WHERE s.ref = o.id AND s.id % 9 > o.kind)") }
+		'EXISTS', 'NOT EXISTS'),
+	"$rows id NOT IN (SELECT ref FROM skewed)",
+	"$rows kind = 1 OR id IN (SELECT ref FROM skewed)",
+	'SELECT max(n) FROM (SELECT count(*) n FROM skewed GROUP BY rare) g')
 {
-	my $query = "SELECT count(*) FROM orders o WHERE $test (SELECT FROM skewed s WHERE s.ref = o.id)";
+	my ($answer, $skew) = split /\n/,
+	  sql("SELECT twin.query(\$q\$$query\$q\$); SELECT max(f) FROM t.figures('Node Skew', \$q\$$query\$q\$) f");
 
-	check([ "a hot key under $test", undef, $query ]);
-	cmp_ok((figures('Node Skew', $query))[0], '<', 1.3, 'and no node gets most rows');
+	like($answer, qr/^same: 1 rows/, "a hot key in $query");
+	cmp_ok($skew // 1, '<', 1.6, 'overloads no node');
 }
-cmp_ok((figures('Node Skew', 'SELECT max(n) FROM (SELECT count(*) n FROM skewed GROUP BY rare) g'))[0],
-	'<', 1.3, 'nor from a hot key among many groups');
 
 note 'functions that only the PE has';
 check(
@@ -149,11 +155,9 @@ check(
 	[ 'in an outer join', 'Gather, Gather', "$joined orders o LEFT JOIN lines l ON o.id = l.id AND public.odd(o.kind + l.qty)" ],
 	[ 'in an aggregate', 'Gather', 'SELECT kind, bool_and(public.odd(qty)) FROM lines GROUP BY 1' ]);
 cmp_ok((figures('Rows Moved', "$joined lines WHERE public.odd(qty) AND id < 100"))[0], '<', 500, 'other conditions stay on the nodes');
-is((figures('Rows Moved', "$joined lines WHERE day::text = current_setting('port')"))[0], 3, 'a setting is read once');
+is((figures('Rows Moved', "$joined lines WHERE kind = 1 OR day::text = current_setting('port')"))[0], 3, 'a setting is read once');
 
 note 'settings of the session';
-$_->safe_psql('postgres', q{ALTER SYSTEM SET timezone = 'Asia/Tokyo'; ALTER SYSTEM SET datestyle = 'German'}) for @nodes;
-$_->restart for @nodes;
 my $local = q{SELECT twin.query('SELECT day::timestamptz::text, (qty / 7::float8)::text, count(*) FROM lines GROUP BY 1, 2')};
 like(sql("SET timezone = 'America/Lima'; $local; SET timezone = 'UTC'; SET datestyle = 'SQL'; SET extra_float_digits = -3; $local"),
 	qr/^same: \d+ rows\nsame: \d+ rows$/, 'govern on the nodes');

@@ -4,10 +4,11 @@ use strict;
 use warnings;
 
 use JSON::PP qw(decode_json);
+use Tdext::Client;
 use Tdext::Cluster qw(start_cluster);
 use Test::More;
 
-my ($pe, @nodes) = start_cluster('cluster_steps', 3, conf => [ 'autovacuum = off', 'tdext.amp_workers = 1' ]);
+my ($pe, @nodes) = start_cluster('cluster_steps', 3, conf => [ 'jit = off', 'autovacuum = off', 'tdext.amp_workers = 1' ]);
 
 $pe->safe_psql(
 	'postgres', q{
@@ -39,17 +40,18 @@ $pe->safe_psql(
 
 my $tight = q{SET tdext.amp_workers = 2; SET tdext.worker_threshold = 0; SET tdext.query_memory = '64kB'};
 
+my $session = Tdext::Client->new($pe);
+
 # Compares a query with its heap twin, and returns the spools of its plan.
 sub same
 {
 	my ($name, $query, $settings) = @_;
-	my ($heap, $ours, $plan) = split /^--\n?/m, $pe->safe_psql(
-		'postgres', join ";\n", $settings // q{},
-		'SET search_path = h, public', $query,
-		"\\echo --\nSET search_path = t, public", $query,
-		"\\echo --\nEXPLAIN (ANALYZE, FORMAT JSON) $query");
+	my $heap = $session->ask("RESET ALL; SET search_path = h, public; $query");
+	my $ours = $session->ask('RESET ALL; SET search_path = t, public; ' . ($settings // q{}) . "; $query");
+	my ($plan) = $session->ask("EXPLAIN (ANALYZE, FORMAT JSON) $query") =~ /D:(.*)\|C:EXPLAIN/s;
 
-	ok($heap ne q{} && $ours eq $heap, $name) or diag(sprintf "heap: %.500s\nours: %.500s", $heap, $ours);
+	s/^(?:C:\w+\|)+// for $heap, $ours;
+	ok($heap =~ /\|D:/ && $ours eq $heap, $name) or diag(sprintf "heap: %.500s\nours: %.500s", $heap, $ours);
 	$plan = decode_json($plan)->[0]{Plan};
 	$plan = $plan->{Plans}[-1] while !$plan->{Steps};
 	return map { +{ %{ $_->{Operations}[-1] }, Site => $_->{Site} } } @{ $plan->{Steps} };
@@ -117,6 +119,18 @@ for my $key ('k', 'name')
 same('the PE sends a table', 'SELECT count(*), sum(f.id) FROM f JOIN here ON here.id = f.k', $tight);
 same('the PE sends what it has gathered',
 	'SELECT count(*), sum(id) FROM f WHERE k IN (SELECT k FROM d ORDER BY name, id LIMIT (SELECT count(*) FROM v))');
+same('later workers read what earlier ones have spilled',
+	'WITH c AS MATERIALIZED (SELECT * FROM f) SELECT count(*), max(name) FROM c WHERE k > (SELECT avg(k) FROM c)', $tight);
+same('and add to it',
+	'SELECT name FROM (SELECT name FROM f UNION ALL SELECT name FROM f WHERE k > (SELECT avg(k) FROM d)) u ORDER BY 1 OFFSET 59999 LIMIT 3',
+	$tight);
+
+my @printed = of_kind('Gather', same('nodes print values, and read times by the clock of the PE', q{
+	SELECT count(DISTINCT concat_ws('/', mood, day, price) || format('%s %L', span, word) || array_to_string(pair, '+', '-')),
+		max(concat(mood::text, yes)), max(day::text::date), max(span::text::interval), bool_and(left('now', 3 + k)::timestamptz = now())
+	FROM v}, 'SET tdext.exchange_threshold = 0'));
+
+is(scalar(grep { $_->{'Rows Moved'} > 9 } @printed), 0, 'without sending their rows');
 same('a step on the PE runs queries of its own', 'SELECT id, name_of(k) FROM f WHERE id % 6000 = 1 ORDER BY 1');
 same('rescans',
 	'SELECT g, (SELECT count(*) FROM f JOIN d USING (k) WHERE f.id < g * random() * 0 + g) FROM generate_series(1, 4) g ORDER BY 1');
@@ -182,10 +196,22 @@ is_clean('a lost node');
 $pe->safe_psql(
 	'postgres', q{
 	CREATE TABLE h.kept AS SELECT id, k FROM h.f WHERE id % 10 = 0;
-	CREATE TABLE t.kept USING tdext WITH (fallback = true) AS TABLE h.kept});
+	CREATE TABLE t.kept USING tdext WITH (fallback = true) AS TABLE h.kept;
+	CREATE TABLE h.late AS TABLE h.kept;
+	CREATE TABLE t.late USING tdext WITH (fallback = true) AS TABLE h.kept});
 $nodes[2]->stop;
-$pe->poll_query_until('postgres', q{SELECT count(*) = 1 FROM tdext.nodes WHERE state = 'down'}) or BAIL_OUT('no node is down');
+$pe->poll_query_until('postgres', q{SELECT state = 'down' FROM tdext.nodes WHERE name = 'node3'}) or BAIL_OUT('no node is down');
 same('a node that serves two slices',
 	'SELECT count(*), sum(a.id - b.id), count(DISTINCT a.ctid::text) FROM kept a LEFT JOIN kept b ON a.k = b.id', $tight);
+
+# A writer keeps its table from going back to the node.
+my $writer = Tdext::Client->new($pe);
+
+$writer->ask('BEGIN; UPDATE t.late SET k = k');
+$nodes[2]->start;
+$pe->poll_query_until('postgres', q{SELECT array_agg(DISTINCT relid::text) = '{t.late}' FROM tdext.stale_copies})
+  or BAIL_OUT('the node does not catch up');
+ok(of_kind('Redistribute', same('tables of one map with different servers', 'SELECT count(*), count(a.k + b.k) FROM kept a FULL JOIN late b USING (id)')),
+	'do not join in place');
 
 done_testing();

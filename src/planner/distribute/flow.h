@@ -6,6 +6,8 @@
 
 #include "src/planner/distribute/distribute.h"
 #include "src/planner/distribute/hashing.h"
+#include "src/planner/estimate.h"
+#include "src/planner/movecost.h"
 
 /* Steps of the new plan that still lack their spool, and what is known of their rows. */
 typedef struct TdFlow
@@ -143,8 +145,8 @@ extern void td_distribute_place_scans(TdDistribution *distribution, const List *
 									  const TdDistributeInput *input);
 extern TdFlow *td_distribute_scan(TdDistribution *distribution, TdTableScan *scan);
 
-/* Whether statistics show a very common value in each of the expressions. */
-extern bool td_distribute_has_hot_key(const TdDistribution *distribution, const List *keys);
+/* What statistics say, if the key comes from one column of a shell that is read in full. */
+extern TdSkew td_distribute_skew(const TdDistribution *distribution, Expr *key);
 
 /* join.c */
 extern void td_distribute_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe);
@@ -154,11 +156,16 @@ extern void td_distribute_join_filters(TdDistribution *distribution);
 extern void td_distribute_join_flows(TdDistribution *distribution, TdFlow *flow, TdProbe *probe,
 									 TdFlow *build, TdPlaced *placed);
 
-/* outer.c: for right, right semi and right anti joins that have keys and no other condition. */
-extern bool td_outer_keys_repeat(const TdDistribution *distribution, const TdFlow *flow,
-								 const TdProbe *probe);
-extern void td_outer_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe,
-						  TdFlow *build);
+/* skew.c: whether statistics show a hot value, which may be NULL, in each of the expressions. */
+extern bool td_skew_has_hot_key(const TdDistribution *distribution, const List *keys);
+
+/* For a join whose table is to move: leaves out rows that it can do without, if they are many. */
+extern void td_skew_thin_table(TdDistribution *distribution, const TdFlow *flow, TdProbe *probe,
+							   TdFlow *build);
+
+/* For a join that reports its table's rows alone: returns false unless it has been made. */
+extern bool td_skew_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe, TdFlow *build,
+						 TdMeeting meeting);
 
 /* spools.c: fills a spool of the old plan if that is still to do, and reads it. */
 extern TdFlow *td_distribute_read(TdDistribution *distribution, int spool);

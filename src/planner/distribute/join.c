@@ -7,7 +7,6 @@
 
 #include "src/planner/distribute/flow.h"
 #include "src/planner/exprs.h"
-#include "src/planner/movecost.h"
 #include "src/step/wire.h"
 
 /* A filter is sent round if all nodes together get at most this many keys per row of its scan. */
@@ -187,12 +186,9 @@ static void
 move_probe(Joining *join, const TdRoute *route, const List *indexes)
 {
 	TdFlow *flow = join->probe.flow;
-	List *hot_keys = pick_columns(&join->build, indexes);
 
 	join->scattered = flow->on_nodes && flow->rows >= td_move_threshold &&
-					  td_move_can_duplicate_build(join->node->join) && !join->node->null_aware &&
-					  !list_member_int(hot_keys, 0) &&
-					  !list_member_int(pick_columns(&join->probe, indexes), 0);
+					  td_move_can_duplicate_build(join->node->join) && !join->node->null_aware;
 
 	TdExchangeSpool *exchange =
 		td_flow_redistribute(join->distribution, flow, route, pick_exprs(&join->probe, indexes));
@@ -200,7 +196,7 @@ move_probe(Joining *join, const TdRoute *route, const List *indexes)
 	if (join->scattered)
 	{
 		exchange->hot_join = join->node->spool;
-		exchange->hot_keys = hot_keys;
+		exchange->hot_keys = pick_exprs(&join->build, indexes);
 	}
 }
 
@@ -316,7 +312,7 @@ append_probe(Joining *join)
 }
 
 static Joining
-begin_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe, TdFlow *build)
+consider_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe, TdFlow *build)
 {
 	Joining join = {distribution,
 					probe,
@@ -326,6 +322,18 @@ begin_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe, TdFlow *b
 
 	join.meeting = choose_meeting(&join);
 	return join;
+}
+
+static Joining
+begin_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe, TdFlow *build)
+{
+	Joining join = consider_join(distribution, flow, probe, build);
+
+	if (join.meeting == TD_MEET_IN_PLACE || !build->on_nodes || build->rows < td_move_threshold ||
+		join.build.exprs == NIL)
+		return join;
+	td_skew_thin_table(distribution, flow, probe, build);
+	return consider_join(distribution, flow, probe, build);
 }
 
 static TdFlow *
@@ -399,14 +407,8 @@ td_distribute_join(TdDistribution *distribution, TdFlow *flow, TdProbe *probe)
 {
 	TdFlow *build = td_flow_unite(distribution, td_distribute_fillers(distribution, probe->spool));
 	Joining join = begin_join(distribution, flow, probe, build);
-	bool moves_probe = join.meeting == TD_MEET_AT_BUILD || join.meeting == TD_MEET_BY_HASH ||
-					   (join.meeting == TD_MEET_ON_PE && join.probe.exprs != NIL);
-	bool keeps_right = probe->join != TD_JOIN_FULL && !td_move_can_duplicate_build(probe->join);
 
-	if (moves_probe && keeps_right && flow->on_nodes && flow->rows >= td_move_threshold &&
-		probe->residual == NIL && td_outer_keys_repeat(distribution, flow, probe))
-		td_outer_join(distribution, flow, probe, build);
-	else
+	if (join.probe.exprs == NIL || !td_skew_join(distribution, flow, probe, build, join.meeting))
 		finish_join(&join, td_placed(distribution, probe->spool));
 }
 

@@ -7,20 +7,17 @@
 #include "access/table.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 
 #include "src/catalog/table.h"
 #include "src/planner/distribute/flow.h"
-#include "src/step/needs.h"
-#include "src/planner/estimate.h"
 #include "src/planner/exprs.h"
 #include "src/planner/rowscan_keys.h"
 #include "src/step/columns.h"
+#include "src/step/needs.h"
 #include "src/step/wire.h"
 
 #define TABLE_VARNO 1
-
-/* A value is hot if it has this much of a node's fair share of the rows. */
-#define HOT_SHARE 0.3
 
 static TdTableScan *
 scan_of(const TdStep *step)
@@ -332,14 +329,14 @@ td_distribute_scan(TdDistribution *distribution, TdTableScan *scan)
 	return flow;
 }
 
-/* The share of the commonest value, if the key is a column of a shell that is read in full. */
-static double
-top_share(const TdDistribution *distribution, Expr *key)
+/* A function of one column is at least as skewed as that. */
+TdSkew
+td_distribute_skew(const TdDistribution *distribution, Expr *key)
 {
-	const Var *var = (Var *) td_expr_strip(key);
+	const List *vars = list_union(NIL, pull_var_clause((Node *) key, 0));
 	ListCell *shell, *cell;
 
-	foreach(shell, IsA(var, Var) ? distribution->shell_scans : NIL)
+	foreach(shell, list_length(vars) == 1 ? distribution->shell_scans : NIL)
 	{
 		const TdShellScan *placed = lfirst(shell);
 		const TdTableScan *scan = placed->scan;
@@ -349,22 +346,9 @@ top_share(const TdDistribution *distribution, Expr *key)
 		{
 			const Var *column = lfirst(cell);
 
-			if (column->varno == var->varno && column->varattno > 0)
-				return td_statistics_top_share(scan->relid, column->varattno, scan->table_rows);
+			if (column->varno == linitial_node(Var, vars)->varno && column->varattno > 0)
+				return td_statistics_skew(scan->relid, column->varattno, scan->table_rows);
 		}
 	}
-	return 0;
-}
-
-bool
-td_distribute_has_hot_key(const TdDistribution *distribution, const List *keys)
-{
-	ListCell *cell;
-
-	foreach(cell, keys)
-	{
-		if (top_share(distribution, lfirst(cell)) * distribution->nodes < HOT_SHARE)
-			return false;
-	}
-	return true;
+	return (TdSkew){0};
 }

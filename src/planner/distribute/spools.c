@@ -12,7 +12,6 @@
 #include "src/exec/run.h"
 #include "src/planner/distribute/flow.h"
 #include "src/planner/exprs.h"
-#include "src/planner/movecost.h"
 #include "src/step/wire.h"
 
 /* Grouping before the exchange must leave at most this share of the rows, or meet a hot key. */
@@ -143,7 +142,7 @@ read_groups(TdDistribution *distribution, TdFlow *flow, int number)
 		double groups = count_partial_groups(distribution, flow, spool);
 
 		if (groups <= Max(td_move_threshold, flow->rows * MOST_PARTIAL_SHARE) ||
-			td_distribute_has_hot_key(distribution, td_flow_key_exprs(spool->keys)))
+			td_skew_has_hot_key(distribution, td_flow_key_exprs(spool->keys)))
 			group_partially(distribution, flow, spool, groups);
 		bring_together(distribution, flow, flow->rows > td_move_threshold ? spool->keys : NIL);
 	}

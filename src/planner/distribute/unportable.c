@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
@@ -46,6 +47,9 @@ settle_operands(Expr *qual)
 													: NIL;
 	ListCell *cell;
 
+	check_stack_depth();
+	foreach(cell, IsA(qual, BoolExpr) ? ((BoolExpr *) qual)->args : NIL)
+		settle_operands(lfirst(cell));
 	foreach(cell, contain_var_clause((Node *) operands) ? operands : NIL)
 	{
 		if (!contain_var_clause(lfirst(cell)) && !td_expr_has_params(lfirst(cell)) &&

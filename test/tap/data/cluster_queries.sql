@@ -10,7 +10,7 @@ CREATE TABLE h.prices AS
   SELECT round(g, g % 3) AS id, round(g / 3, g % 3) AS amount FROM generate_series(1, 20000) g;
 CREATE TABLE h.skewed AS
   SELECT g AS id, CASE WHEN g % 4 = 0 THEN g / 4 ELSE 42 END AS ref,
-         CASE WHEN g % 4 > 0 THEN g END AS rare
+         CASE WHEN g % 4 > 0 THEN g END AS rare, CASE WHEN g % 4 = 0 THEN g END AS seldom
   FROM generate_series(1, 70000) g;
 CREATE TABLE h.older AS SELECT g AS id FROM generate_series(1, 20000) g;
 CREATE TABLE h.kinds AS SELECT nullif(g, 8) AS kind FROM generate_series(1, 8) g;
