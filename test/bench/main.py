@@ -7,6 +7,7 @@ from pathlib import Path
 import archive
 import chart
 import cluster
+import fallback
 import flights
 import journal
 import operations
@@ -27,6 +28,7 @@ SLOW: dict[str, Callable[[], Report]] = {
     "cluster": cluster.two_nodes,
     "cluster_lookup": operations.cluster_lookup,
     "scale": cluster.scaling,
+    "fallback": fallback.run,
     "utilities": utilities.run,
     "archive": archive.run,
     "journal": journal.run,

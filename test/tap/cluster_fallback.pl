@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use Tdext::Client;
 use Tdext::Cluster qw(start_cluster start_node conninfo);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -120,13 +121,18 @@ my ($on_first, $on_third) = map { $pe->safe_psql('postgres', "$key_on 'node$_'")
 my $shards = q{SELECT oid FROM pg_class WHERE relname = 'keyed' ORDER BY 1};
 my $first_shards = $nodes[0]->safe_psql('postgres', $shards);
 
-# A transaction that has written on the node fails, and the next statement is served at once.
-my $writer = $pe->background_psql('postgres', on_error_stop => 0);
-$writer->query_safe('BEGIN; UPDATE t.keyed SET v = -1');
+# A node dies under three open transactions.
+my ($writer, $between, $browser) = map { Tdext::Client->new($pe) } 1 .. 3;
+my $count = $pe->safe_psql('postgres', 'SELECT count(*) FROM h.keyed');
+$writer->ask('BEGIN; UPDATE t.keyed SET v = -1');
+$between->ask('BEGIN; SELECT count(*) FROM t.keyed; DECLARE c CURSOR FOR SELECT ctid FROM t.keyed; FETCH c; CLOSE c');
+$browser->ask('BEGIN; DECLARE c CURSOR FOR SELECT ctid FROM t.keyed; FETCH c');
 $nodes[0]->stop('immediate');
-$writer->query('COMMIT');
-$writer->quit;
+like($writer->ask('COMMIT'), qr/08006|40001/, 'a transaction that has written on a dead node fails');
 agree('a dead node costs no answer');
+like($between->ask('SELECT count(*) FROM t.keyed'), qr/[|]D:$count[|]/, 'one that has only read goes on');
+like($browser->ask('SELECT count(*) FROM t.keyed'), qr/40001/, 'unless a cursor holds rows of that node');
+$_->ask('ROLLBACK') for $between, $browser;
 is(outcome('SELECT state FROM tdext.nodes ORDER BY id'), "down\nup\nup", 'and is shown as down');
 is(outcome("SELECT k FROM bare WHERE k = $on_third"), $on_third, 'a table without FALLBACK serves the other nodes');
 like(outcome('SELECT count(*) FROM bare'), qr/08006: node "node1"/, 'but never a part');
@@ -176,7 +182,16 @@ $_->start for @nodes[ 0, 2 ];
 await_states('up,down,up');
 both(q{UPDATE keyed SET v = v + 1 WHERE k % 100 = 0});
 agree('nodes that failed together have missed nothing');
+
+# A long writer keeps its own table from being switched back, and holds up nobody.
+$writer = Tdext::Client->new($pe);
+$writer->ask('BEGIN; INSERT INTO t.bag SELECT generate_series(1, 100)');
 $nodes[1]->start;
+ok( $pe->poll_query_until('postgres',
+		q{SELECT count(*) > 0 FROM pg_stat_activity WHERE backend_type = 'tdext recovery' AND wait_event = 'virtualxid'}),
+	'the switch waits for it');
+is(outcome('BEGIN; LOCK t.bag IN ROW EXCLUSIVE MODE NOWAIT; COMMIT'), q{}, 'without queueing for a lock');
+$writer->ask('ROLLBACK');
 await_states('up,up,up');
 
 # A frozen node is fenced.  An old snapshot is still served when it is back.

@@ -6,7 +6,7 @@ use Tdext::Cluster qw(start_cluster start_node conninfo);
 use Tdext::Program qw(use_server utility);
 use Test::More;
 
-my ($pe, @nodes) = start_cluster('recovery', 3);
+my ($pe, @nodes) = start_cluster('recovery', 3, conf => ['wal_level = logical']);
 
 use_server($pe);
 $pe->safe_psql('postgres', 'GRANT CREATE ON DATABASE postgres TO etl');
@@ -97,15 +97,31 @@ SCRIPT
 is(rows(), $latest, 'until its archive and its after-journal have given back every commit');
 is(protected(), 'items j visits', 'the others never lacked a row');
 
-# Without a node, FALLBACK tables are archived and restored.
+# Without a node, FALLBACK tables are archived, restored and published.
+my $news = 'INSERT INTO news SELECT generate_series(1, 5000); DELETE FROM news WHERE k <= 10';
+
+$pe->safe_psql(
+	'postgres', qq{
+	CREATE TABLE news (k int) USING tdext WITH (primary_index = 'k', fallback);
+	ALTER TABLE news REPLICA IDENTITY FULL;
+	CREATE PUBLICATION news FOR TABLE news;
+	SELECT pg_create_logical_replication_slot('news', 'pgoutput');
+	$news});
 $nodes[0]->stop('immediate');
+$pe->safe_psql('postgres', $news);
 run_ok('arc', "ARCHIVE DATA TABLES (shop.items), (shop.visits), RELEASE LOCK, FILE = outage;\n"
 	  . 'RESTORE DATA TABLES (shop.items), (shop.visits), RELEASE LOCK, FILE = outage;');
 $nodes[0]->start;
 ok($pe->poll_query_until('postgres', q{SELECT bool_and(state = 'up') FROM tdext.nodes}), 'the node catches up');
-is(rows() . protected(), "${latest}items j visits", 'with the restored tables');
+is(rows() . protected(), "${latest}items j news visits", 'with the restored tables');
+is( $pe->safe_psql(
+		'postgres', q{SELECT count(*) FILTER (WHERE kind = 'I'), count(*) FILTER (WHERE kind = 'D')
+		FROM pg_logical_slot_get_binary_changes('news', NULL, NULL, 'proto_version', '1', 'publication_names', 'news'),
+		chr(get_byte(data, 0)) kind}),
+	'10000|20',
+	'a subscriber gets each change once');
 
 run_ok('arc', 'RESTORE DATA TABLES (shop), RELEASE LOCK, FILE = whole;');
-is(rows() . protected(), "${archived}items j visits", 'a restored database has its copies');
+is(rows() . protected(), "${archived}items j news visits", 'a restored database has its copies');
 
 done_testing();

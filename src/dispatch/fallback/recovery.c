@@ -33,7 +33,6 @@
 /* Writers queue behind the worker while it waits for its lock. */
 #define SWITCH_WAIT_MS 500
 #define TABLE_WAIT_MS 5000
-#define SWITCH_TRIES 3
 #define MAX_DRAINS 20
 #define POLL_MS 10
 
@@ -335,16 +334,11 @@ recover_table(Oid relid)
 
 	if (code != 0)
 		return code == ERRCODE_LOCK_NOT_AVAILABLE;
-	for (int tries = 0; tries < SWITCH_TRIES; tries++)
-	{
-		again = true;
-		for (int drains = 0; again && drains < MAX_DRAINS; drains++)
-			code = run_task(drain, relid, &again);
-		if (code == 0)
-			code = run_task(declare_current, relid, &again);
-		if (code != ERRCODE_LOCK_NOT_AVAILABLE)
-			break;
-	}
+	again = true;
+	for (int drains = 0; again && drains < MAX_DRAINS; drains++)
+		code = run_task(drain, relid, &again);
+	if (code == 0)
+		code = run_task(declare_current, relid, &again);
 	if (code != 0 && !is_passing(code))
 		(void) run_task(write_off, relid, &again);
 	return code == ERRCODE_LOCK_NOT_AVAILABLE;
