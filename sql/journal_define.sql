@@ -105,6 +105,7 @@ GRANT CREATE ON SCHEMA jd TO regress_clerk;
 SELECT tdext.set_journal_defaults('jd', after_journal => 'on');
 SET ROLE regress_clerk;
 CREATE TABLE private (a int) USING tdext;
+CREATE TABLE private (a int) USING tdext WITH (before_journal = false, after_journal = false);
 SELECT after_journal FROM tdext.tables WHERE relid = 'private'::regclass;
 DROP TABLE private;
 

@@ -277,4 +277,17 @@ BEGIN
   ASSERT refused > 0;
 END $$;
 
+-- A partitioned table stands for its partitions, and a Teradata session reads history too.
+CREATE TABLE parted (a int, b int) PARTITION BY LIST (a);
+CREATE TABLE part1 PARTITION OF parted FOR VALUES IN (1) USING tdext WITH (before_journal);
+CREATE TABLE part2 PARTITION OF parted FOR VALUES IN (2) USING tdext WITH (before_journal);
+INSERT INTO parted SELECT 1, i FROM generate_series(1, 2000) i;
+SELECT tdext.checkpoint('log', 'parted') > 0;
+UPDATE parted SET a = 2 WHERE b % 100 = 0;
+SET tdext.dialect = 'teradata';
+SELECT change, sum((image).b) FROM tdext.history(NULL::jr.part2) GROUP BY 1;
+SET tdext.dialect = 'postgres';
+SELECT * FROM tdext.rollback('parted', 'parted');
+SELECT a, count(*) FROM parted GROUP BY 1;
+
 DROP SCHEMA jr CASCADE;

@@ -100,6 +100,9 @@ CREATE FUNCTION tdext.checkpoint(journal regclass, name text DEFAULT NULL,
     RETURNS bigint AS 'MODULE_PATHNAME', 'td_sql_checkpoint' LANGUAGE c;
 COMMENT ON FUNCTION tdext.checkpoint IS 'marks a journal and the WAL, and returns the event number';
 
+CREATE FUNCTION tdext.wait_for_writers(journal regclass) RETURNS void
+    AS 'MODULE_PATHNAME', 'td_sql_wait_for_writers' LANGUAGE c STRICT;
+
 CREATE FUNCTION tdext.delete_journal(journal regclass, area text) RETURNS void
     AS 'MODULE_PATHNAME', 'td_sql_delete_journal' LANGUAGE c;
 
@@ -163,6 +166,8 @@ BEGIN
 END $$;
 
 -- What archives are made of.
+CREATE FUNCTION tdext.partitions_of(query text) RETURNS text
+    AS 'MODULE_PATHNAME', 'td_sql_partitions_of' LANGUAGE c STABLE STRICT;
 CREATE FUNCTION tdext.journal_position(of_table regclass) RETURNS text
     AS 'MODULE_PATHNAME', 'td_sql_journal_position' LANGUAGE c STABLE STRICT;
 CREATE FUNCTION tdext.begin_restore(of_table regclass, "position" text) RETURNS void

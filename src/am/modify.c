@@ -8,9 +8,11 @@
 #include "postgres.h"
 
 #include "src/am/callbacks.h"
+#include "src/catalog/table.h"
 #include "src/store/claim.h"
 #include "src/store/logical.h"
 #include "src/store/row.h"
+#include "src/store/stamp.h"
 #include "src/journal/capture.h"
 #include "src/write/pack_eager.h"
 #include "src/write/unique.h"
@@ -114,6 +116,21 @@ delete_packed(TdClaim *claim, TM_FailureData *failure)
 	return TM_Ok;
 }
 
+/* Logical decoding sees what heap_delete() does, but no stamp. */
+static TM_Result
+delete_from_delta(TdClaim *claim, TM_FailureData *failure)
+{
+	TdRowMove row = {.from = claim->tid, .to = claim->tid};
+
+	if (XLogLogicalInfoActive() && td_table_get(claim->rel)->is_journal)
+		td_stamp_move(claim->rel, &row, 1, claim->cid);
+	if (!row.done)
+		return heap_delete(claim->rel, &claim->tid, claim->cid, claim->crosscheck,
+						   claim->wait == LockWaitBlock, failure, claim->kind == TD_MARK_LEAVE);
+	pgstat_count_heap_delete(claim->rel);
+	return TM_Ok;
+}
+
 TM_Result
 td_modify_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
 				 Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changing_partition)
@@ -129,8 +146,7 @@ td_modify_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot
 
 	do
 		result = td_tid_is_packed(&claim.tid) ? delete_packed(&claim, failure)
-											  : heap_delete(rel, &claim.tid, cid, crosscheck, wait,
-															failure, changing_partition);
+											  : delete_from_delta(&claim, failure);
 	while (td_modify_follow_move(rel, &claim.tid, result, failure));
 	if (result != TM_Ok)
 		return result;

@@ -98,6 +98,7 @@ td_apply_end(TdApply *apply)
 	td_text_free(&apply->rejects);
 	td_text_free(&apply->unsure);
 	td_text_free(&apply->rows);
+	td_seen_clear(&apply->seen);
 }
 
 void
@@ -187,8 +188,8 @@ apply_range(TdApply *apply, const TdRecord *records, int count)
 }
 
 /*
- * The records that COPY is unsure of go in after it, and so out of order.  That is wrong if one of
- * them then repeats a unique key, since it may have been the first to have it.
+ * The records that COPY leaves out go in after it, and so out of order.  That is wrong if one of
+ * them then repeats a unique key that it may have been the first to have.
  */
 bool
 td_apply_stream(TdApply *apply, TdRecordSource next, void *source)
@@ -196,15 +197,16 @@ td_apply_stream(TdApply *apply, TdRecordSource next, void *source)
 	const void *mark = td_pool_mark();
 	Attempt attempt = begin_attempt(apply);
 	bool done = td_apply_copy(apply, next, source);
-	size_t checked = apply->rejects.length;
 
+	apply->repeats_key = false;
 	if (done)
 		apply_range(apply, (const TdRecord *) apply->unsure.data,
 					(int) (apply->unsure.length / sizeof(TdRecord)));
-	for (; done && checked < apply->rejects.length; checked += sizeof(TdReject))
-		done = !((const TdReject *) (apply->rejects.data + checked))->repeats_key;
-	if (end_attempt(apply, &attempt, done))
+	done = end_attempt(apply, &attempt, done && (apply->keeps_order || !apply->repeats_key));
+	if (done)
 		td_rejects_write(apply);
+	if (!done || td_seen_is_full(&apply->seen))
+		td_seen_clear(&apply->seen);
 	td_pool_release(mark);
 	return done;
 }

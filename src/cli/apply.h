@@ -5,6 +5,7 @@
 #define TD_CLI_APPLY_H
 
 #include "src/cli/job.h"
+#include "src/cli/seen.h"
 
 #define TD_ERROR_DUPLICATE_KEY 2801
 #define TD_ERROR_DUPLICATE_ROW 2802
@@ -18,7 +19,6 @@ typedef struct TdReject
 	const TdAction *action; /* NULL if it could not be decoded */
 	const TdDml *dml;		/* set if the values were fine but the row was not */
 	TdProblem problem;
-	bool repeats_key; /* of a unique index */
 } TdReject;
 
 /* The state of one import. */
@@ -30,6 +30,9 @@ typedef struct TdApply
 	TdText rejects;			 /* TdReject */
 	TdText unsure;			 /* TdRecord: those that COPY left out; rejects point here */
 	size_t kept_bytes;		 /* of the records that this COPY has rejected or left out */
+	TdSeenKeys seen;		 /* of the records that COPY has taken or left out */
+	bool keeps_order;		 /* it has taken no record after leaving out one with the same key */
+	bool repeats_key;		 /* a record that it has left out has broken a unique index */
 	TdText rows;			 /* for COPY */
 	struct TdCopyPlan *copy; /* NULL if the way does not suit the import */
 	struct TdSetPlan *sets;

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "src/cli/apply.h"
+#include "src/cli/fingerprint.h"
 #include "src/cli/screen.h"
 #include "src/cli/server.h"
 
@@ -14,6 +15,8 @@ typedef struct TdCopyPlan
 {
 	const char *sql;
 	int *fields; /* for each of the INSERT's values */
+	int key_end; /* so many of them hold all of a unique primary index; or 0 */
+	bool is_set;
 
 	/* Set if a line without these bytes needs only its delimiters replaced. */
 	const char *special;
@@ -95,6 +98,19 @@ plan_lines(TdCopyPlan *plan, const TdImport *import, const TdDml *dml)
 		td_pool_printf("\\\n\r%s%c", format->delimiter[0] == '\t' ? "" : "\t", format->quote);
 }
 
+static int
+find_key_end(const TdTable *table, const TdDml *dml)
+{
+	int missing = 0;
+	int end = 0;
+
+	for (int i = 0; i < table->count; i++)
+		missing += table->columns[i].in_primary_index;
+	while (missing > 0 && end < dml->value_count)
+		missing -= dml->values[end++].column->in_primary_index;
+	return table->has_unique_primary_index && missing == 0 ? end : 0;
+}
+
 TdCopyPlan *
 td_apply_plan_copy(const TdApply *apply)
 {
@@ -111,6 +127,8 @@ td_apply_plan_copy(const TdApply *apply)
 		if ((plan->fields[i] = bare_field(&dml->values[i], apply->import->layout)) < 0)
 			return NULL;
 	plan_lines(plan, apply->import, dml);
+	plan->key_end = find_key_end(table, dml);
+	plan->is_set = table->is_set && dml->value_count == table->count;
 	plan->sql = td_pool_printf("COPY %s (%s) FROM STDIN", table->qualified, td_dml_columns(dml));
 	return plan;
 }
@@ -175,8 +193,53 @@ keep(TdApply *apply, const TdRecord *record)
 	return copy;
 }
 
-/* Appends the record's row; or rejects the record or leaves it for later, and returns false. */
+/* Notes the key of a decoded record that has no row. */
+static void
+note_key_of_values(TdApply *apply)
+{
+	const TdAssignment *values = apply->import->actions[0].dml->values;
+	int64_t hash = 0;
+
+	for (int i = 0; i < apply->copy->key_end; i++)
+	{
+		TdValue value = apply->decoder.values[apply->copy->fields[i]];
+
+		if (values[i].column->in_primary_index)
+			apply->keeps_order &=
+				td_screen_value(values[i].column, value, &(TdProblem){0}) == TD_VALUE_GOOD &&
+				td_seen_hash(&hash, values[i].column, value);
+	}
+	if (apply->copy->key_end > 0)
+		(void) td_seen_add(&apply->seen, hash);
+}
+
+/* Whether the last row, which begins there, may be a duplicate, and so fail the whole COPY. */
 static bool
+may_repeat(TdApply *apply, size_t start)
+{
+	const TdAssignment *values = apply->import->actions[0].dml->values;
+	const char *at = apply->rows.data + start;
+	int64_t hash = 0;
+
+	if (apply->copy->key_end == 0)
+		return apply->copy->is_set &&
+			   td_seen_add(&apply->seen, td_fingerprint_add(0, at, apply->rows.length - start));
+	for (int i = 0; i < apply->copy->key_end; i++, at++)
+	{
+		const char *text = at;
+		bool is_null = at[0] == '\\' && at[1] == 'N';
+
+		while (*at != '\t' && *at != '\n')
+			at++;
+		if (values[i].column->in_primary_index)
+			apply->keeps_order &=
+				td_seen_hash(&hash, values[i].column, (TdValue){is_null ? NULL : text, at - text});
+	}
+	return td_seen_add(&apply->seen, hash);
+}
+
+/* Decodes the record and appends its row, unless it rejects it or is unsure of it. */
+static TdVerdict
 append_record(TdApply *apply, const TdRecord *record)
 {
 	TdProblem problem = td_decode_record(&apply->decoder, record);
@@ -184,10 +247,10 @@ append_record(TdApply *apply, const TdRecord *record)
 	TdVerdict verdict = action != NULL ? append_row(apply, &problem) : TD_VALUE_BAD;
 
 	if (verdict == TD_VALUE_UNSURE)
-		td_text_append(&apply->unsure, keep(apply, record), sizeof(*record));
+		note_key_of_values(apply);
 	else if (verdict == TD_VALUE_BAD)
 		td_apply_reject(apply, (TdReject){keep(apply, record), action, NULL, problem});
-	return verdict == TD_VALUE_GOOD;
+	return verdict;
 }
 
 bool
@@ -197,11 +260,22 @@ td_apply_copy(TdApply *apply, TdRecordSource next, void *source)
 
 	td_text_clear(&apply->unsure);
 	apply->kept_bytes = 0;
+	apply->keeps_order =
+		apply->copy->key_end > 0 && !apply->job->targets[action->target].table->has_other_keys;
 	td_server_run(apply->copy->sql);
 	for (TdRecord record; next(source, &record);)
 	{
-		if (append_line(apply, &record) || append_record(apply, &record))
+		size_t start = apply->rows.length;
+		TdVerdict verdict =
+			append_line(apply, &record) ? TD_VALUE_GOOD : append_record(apply, &record);
+
+		if (verdict == TD_VALUE_GOOD && !may_repeat(apply, start))
 			apply->job->counts.of[action->target][TD_INSERTED]++;
+		else if (verdict != TD_VALUE_BAD)
+		{
+			apply->rows.length = start;
+			td_text_append(&apply->unsure, keep(apply, &record), sizeof(record));
+		}
 		td_server_copy_send(&apply->rows);
 	}
 	return td_apply_survived(td_server_copy_finish(&apply->rows));

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "src/cli/apply.h"
+#include "src/cli/rejects.h"
 #include "src/cli/server.h"
 
 #define MAX_ROUNDS 16
@@ -132,7 +133,7 @@ td_apply_plan_sets(const TdApply *apply)
 		if (!plan_key(apply, target, &plan->keys[target]))
 			return NULL;
 
-	td_text_add(&columns, "tdext_record INTEGER");
+	td_text_add(&columns, "tdext_record INTEGER, tdext_number BIGINT");
 	for (int i = 0; i < layout->count; i++)
 		if (layout->fields[i].expression == NULL)
 			td_text_printf(&columns, ", tdext_f%d %s", i, layout->fields[i].type.sql);
@@ -203,11 +204,9 @@ stage(Run *run, int count)
 	td_server_run("COPY tdext_stage FROM STDIN");
 	for (int record = 0; record < count; record++)
 	{
-		char digits[16];
-
 		if (!td_apply_decode(apply, &run->records[record]))
 			continue;
-		td_server_copy_value(&apply->rows, digits, sprintf(digits, "%d", record));
+		td_text_printf(&apply->rows, "%d\t%lld\t", record, (long long) run->records[record].number);
 		for (int i = 0; i < layout->count; i++)
 			if (layout->fields[i].expression == NULL)
 				td_server_copy_value(&apply->rows, apply->decoder.values[i].text,
@@ -278,10 +277,57 @@ find_missing(Run *run, const TdAction *action, const char *filter)
 	return missing;
 }
 
-/*
- * For an import's only statement, on a target with a unique primary index.  Records that repeat a
- * key can only fail, so they follow the others, one by one, to learn how.
- */
+/* A condition for the records whose only fault can be a repeated key, which has no NULL. */
+static const char *
+has_no_other_fault(const Run *run, const TdAction *action)
+{
+	const TdTarget *target = &run->apply->job->targets[action->target];
+	const TdDml *dml = action->dml;
+	const char *condition = "1 = 1";
+
+	if (target->table->has_checks || target->table->has_other_keys || !target->table->is_plain ||
+		target->violation_table == NULL)
+		return "1 = 0";
+	for (const TdAssignment *value = dml->values; value < dml->values + dml->value_count; value++)
+		if (value->column->not_null || value->column->in_primary_index)
+			condition = td_pool_printf("%s AND %s IS NOT NULL", condition, td_dml_converted(value));
+	return bound(run, condition);
+}
+
+/* For the `count` records in tdext_missing.  Those that may fail otherwise follow one by one. */
+static void
+reject_repeats(Run *run, const TdAction *action, int64_t count)
+{
+	static const char repeats[] =
+		"FROM tdext_stage WHERE tdext_record IN (SELECT tdext_absent FROM tdext_missing)";
+	TdApply *apply = run->apply;
+	int64_t *counts = apply->job->counts.of[action->target];
+	const char *plain = has_no_other_fault(run, action);
+	PGresult *others = query(
+		run, td_pool_printf("SELECT tdext_record %s AND NOT (%s) ORDER BY 1", repeats, plain));
+
+	if (PQntuples(others) < count)
+	{
+		const char *log = td_rejects_violation(apply, action, action->dml, "tdext_number",
+											   TD_ERROR_DUPLICATE_KEY);
+		const char *differs =
+			apply->job->utility == TD_FASTLOAD
+				? td_pool_printf("NOT EXISTS (%s)", td_rejects_find_row(action->dml, true))
+				: "1 = 1";
+		int64_t logged = number(run, td_pool_printf("%s %s AND %s AND %s", bound(run, log), repeats,
+													plain, bound(run, differs)));
+
+		counts[TD_VIOLATIONS] += logged;
+		counts[TD_DUPLICATES] += count - PQntuples(others) - logged;
+		apply->repeats_key = true;
+	}
+	for (int row = 0; row < PQntuples(others) && !run->failed; row++)
+		td_text_append(&run->repeats, &(int){(int) strtol(PQgetvalue(others, row, 0), NULL, 10)},
+					   sizeof(int));
+	PQclear(others);
+}
+
+/* For an import's only statement, on a target with a unique primary index. */
 static void
 insert_new_keys(Run *run, const TdAction *action, const char *key, const char *filter,
 				int64_t picked)
@@ -295,23 +341,21 @@ insert_new_keys(Run *run, const TdAction *action, const char *key, const char *f
 				td_pool_printf("%s AND %s = %s", same_key, td_pool_quote(value->column->name, '"'),
 							   bound(run, td_dml_converted(value)));
 
-	PGresult *repeats = query(
+	int64_t repeats = number(
 		run, td_pool_printf(
 				 "TRUNCATE tdext_missing; INSERT INTO tdext_missing SELECT tdext_record FROM "
 				 "tdext_stage WHERE %s AND EXISTS (SELECT 1 FROM %s WHERE %s) UNION SELECT "
 				 "tdext_record FROM tdext_stage WHERE %s QUALIFY ROW_NUMBER() OVER (PARTITION BY "
-				 "%s ORDER BY tdext_record) > 1; SELECT tdext_absent FROM tdext_missing ORDER BY 1",
+				 "%s ORDER BY tdext_record) > 1",
 				 filter, dml->table_name, same_key, filter, bound(run, key)));
 
 	insert(run, action, dml,
 		   td_pool_printf("%s AND NOT EXISTS (SELECT 1 FROM tdext_missing WHERE tdext_absent = "
 						  "tdext_record)",
 						  filter),
-		   picked - PQntuples(repeats));
-	for (int row = 0; row < PQntuples(repeats) && !run->failed; row++)
-		td_text_append(&run->repeats, &(int){(int) strtol(PQgetvalue(repeats, row, 0), NULL, 10)},
-					   sizeof(int));
-	PQclear(repeats);
+		   picked - repeats);
+	if (repeats > 0)
+		reject_repeats(run, action, repeats);
 }
 
 static void

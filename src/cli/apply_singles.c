@@ -106,8 +106,8 @@ reject(TdApply *apply, const TdRecord *record, const TdAction *action, const TdD
 		problem.field = td_pool_copy(column, strlen(column));
 	else if (is_conversion)
 		problem.field = find_culprit(apply, statement, error);
-	td_apply_reject(apply,
-					(TdReject){record, action, is_violation ? dml : NULL, problem, repeats_key});
+	td_apply_reject(apply, (TdReject){record, action, is_violation ? dml : NULL, problem});
+	apply->repeats_key |= repeats_key;
 }
 
 /* Returns the activity count, or -1 having rejected the record.  `dml` is NULL for a condition. */

@@ -145,8 +145,11 @@ invoke(void *argument)
 	parse_options(invocation, &csv);
 
 	char **arguments = invocation->argv + optind;
-	int count = invocation->argc - optind;
+	int count = 0;
 
+	for (int i = optind; i < invocation->argc; i++)
+		if (command->run_script != td_arc_run || !td_arc_take_parameter(invocation->argv[i]))
+			arguments[count++] = invocation->argv[i];
 	if (command->run_script ? count > 1 : count != 2)
 		td_fail("wrong number of arguments; try tdext %s --help", command->name);
 	if (command->run_script == NULL)

@@ -110,6 +110,41 @@ try_statement(TdApply *apply, const char *sql, bool keep)
 	return result;
 }
 
+const char *
+td_rejects_find_row(const TdDml *dml, bool has_key)
+{
+	TdText sql = {0};
+
+	td_text_printf(&sql, "SELECT 1 FROM %s WHERE 1 = 1", dml->table_name);
+	for (const TdAssignment *each = dml->values; each < dml->values + dml->value_count; each++)
+	{
+		const char *column = td_pool_quote(each->column->name, '"');
+		const char *value = td_dml_converted(each);
+
+		td_text_printf(&sql, " AND (%s = %s", column, value);
+		if (!each->column->not_null && !(has_key && each->column->in_primary_index))
+			td_text_printf(&sql, " OR %s IS NULL AND %s IS NULL", column, value);
+		td_text_add(&sql, ")");
+	}
+	return td_pool_take(&sql);
+}
+
+const char *
+td_rejects_violation(const TdApply *apply, const TdAction *action, const TdDml *dml,
+					 const char *number, int error)
+{
+	const char *table = apply->job->targets[action->target].violation_table;
+
+	if (apply->job->utility == TD_FASTLOAD)
+		return td_pool_printf("INSERT INTO %s (%s) SELECT %s", table, td_dml_columns(dml),
+							  td_dml_values(dml));
+	return td_pool_printf("INSERT INTO %s (%s, ImportSeq, DMLSeq, SMTSeq, ApplySeq, SourceSeq, "
+						  "Uniqueness, DBCErrorCode) SELECT %s, %d, %d, %d, %d, %s, 0, %d",
+						  table, td_dml_columns(dml), td_dml_values(dml), apply->import->number,
+						  action->label_number, action->statement_number, action->apply_number,
+						  number, error);
+}
+
 /*
  * A row that repeats a unique key is a duplicate, not a violation, if all of its values repeat too.
  * FastLoad only counts those.
@@ -117,21 +152,7 @@ try_statement(TdApply *apply, const char *sql, bool keep)
 static bool
 is_whole_duplicate(TdApply *apply, const TdDml *dml)
 {
-	TdText sql = {0};
-
-	td_text_printf(&sql, "SELECT 1 FROM %s WHERE 1 = 1", dml->table_name);
-	for (int i = 0; i < dml->value_count; i++)
-	{
-		const char *column = td_pool_quote(dml->values[i].column->name, '"');
-		const char *value = td_dml_converted(&dml->values[i]);
-
-		td_text_printf(&sql, " AND (%s = %s", column, value);
-		if (!dml->values[i].column->not_null)
-			td_text_printf(&sql, " OR %s IS NULL AND %s IS NULL", column, value);
-		td_text_add(&sql, ")");
-	}
-
-	PGresult *result = try_statement(apply, td_pool_take(&sql), false);
+	PGresult *result = try_statement(apply, td_rejects_find_row(dml, false), false);
 	bool found = PQntuples(result) > 0;
 
 	PQclear(result);
@@ -145,8 +166,7 @@ write_violation(TdApply *apply, const TdReject *reject)
 	const TdAction *action = reject->action;
 	const TdDml *dml = reject->dml;
 	const char *table = apply->job->targets[action->target].violation_table;
-	const char *columns = td_dml_columns(dml);
-	const char *values = td_dml_values(dml);
+	const char *number = td_pool_printf("%lld", (long long) reject->record->number);
 	int64_t *counts = apply->job->counts.of[action->target];
 
 	if (table == NULL || dml->value_count == 0)
@@ -157,19 +177,8 @@ write_violation(TdApply *apply, const TdReject *reject)
 		counts[TD_DUPLICATES]++;
 		return true;
 	}
-	if (apply->job->utility != TD_FASTLOAD)
-	{
-		columns = td_pool_printf("%s, ImportSeq, DMLSeq, SMTSeq, ApplySeq, SourceSeq, Uniqueness, "
-								 "DBCErrorCode",
-								 columns);
-		values =
-			td_pool_printf("%s, %d, %d, %d, %d, %lld, 0, %d", values, apply->import->number,
-						   action->label_number, action->statement_number, action->apply_number,
-						   (long long) reject->record->number, reject->problem.number);
-	}
 	if (!td_apply_survived(try_statement(
-			apply, td_pool_printf("INSERT INTO %s (%s) VALUES (%s)", table, columns, values),
-			true)))
+			apply, td_rejects_violation(apply, action, dml, number, reject->problem.number), true)))
 		return false;
 	counts[TD_VIOLATIONS]++;
 	return true;

@@ -18,7 +18,9 @@ static const char table_query[] =
 	" c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,"
 	" EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),"
 	" (SELECT pg_catalog.concat(',', pg_catalog.string_agg(confrelid || ',', ''))"
-	"  FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'f'), c.relname"
+	"  FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'f'), c.relname,"
+	" EXISTS (SELECT FROM pg_catalog.pg_constraint"
+	"  WHERE conrelid = c.oid AND contype = 'c' AND conname <> 'tdext_definition')"
 	" FROM pg_catalog.pg_class c WHERE c.oid = $1::pg_catalog.regclass";
 
 static const char column_query[] =
@@ -110,6 +112,7 @@ td_table_find(const char *name)
 	table->has_triggers = is_true(result, 0, 3);
 	table->parents = copy_value(result, 0, 4);
 	table->name = copy_value(result, 0, 5);
+	table->has_checks = is_true(result, 0, 6);
 	PQclear(result);
 
 	result = td_server_query(column_query, 1, &table->oid);
@@ -157,6 +160,7 @@ describe_keys(TdTable *table)
 	PQclear(result);
 
 	result = td_server_query(other_keys_query, 1, &table->oid);
+	table->has_other_keys = PQntuples(result) > 0;
 	for (int row = 0; row < PQntuples(result); row++)
 		for (int i = 0; i < table->count; i++)
 			table->columns[i].in_other_key |=

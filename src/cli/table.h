@@ -44,6 +44,8 @@ typedef struct TdTable
 	bool is_plain;		   /* a table that COPY treats as INSERT does: no view, rule or policy */
 	bool has_triggers;	   /* of its own, not those of foreign keys */
 	const char *parents;   /* the oids that its foreign keys refer to, each between commas */
+	bool has_checks;
+	bool has_other_keys; /* see in_other_key */
 	bool is_set;
 	bool has_primary_index;
 	bool has_unique_primary_index;

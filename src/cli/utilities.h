@@ -13,6 +13,9 @@ extern int td_tpump_run(TdScript *script);
 extern int td_fastexport_run(TdScript *script);
 extern int td_arc_run(TdScript *script);
 
+/* Whether a command-line argument is one of ARC's NAME=value parameters, which then applies. */
+extern bool td_arc_take_parameter(const char *argument);
+
 typedef struct TdCsvOptions
 {
 	const char *table;

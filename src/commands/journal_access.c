@@ -6,6 +6,7 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
@@ -33,6 +34,7 @@
 #include "src/commands/journal.h"
 #include "src/commands/journal_access.h"
 #include "src/commands/journal_checkpoint.h"
+#include "src/commands/journal_publication.h"
 
 PG_FUNCTION_INFO_V1(td_sql_guard_journal);
 
@@ -178,6 +180,9 @@ td_journal_delete(Relation journal, const char *condition)
 {
 	TdActing acting = td_script_act_as(journal->rd_rel->relowner, true);
 
+	/* A row that the packer holds could only be deleted in a way that subscribers see. */
+	if (XLogLogicalInfoActive())
+		LockRelation(journal, ShareUpdateExclusiveLock);
 	SPI_connect();
 	deleting_from = RelationGetRelid(journal);
 	PG_TRY();
@@ -258,9 +263,8 @@ td_journal_start(Relation journal)
 	CommandCounterIncrement();
 }
 
-/* The journal of that name, or NULL if it is anything else. */
-static Relation
-open_if_journal(const RangeVar *name)
+Relation
+td_journal_open_if_owned(const RangeVar *name)
 {
 	Oid relid = RangeVarGetRelid(name, NoLock, true);
 
@@ -348,10 +352,12 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtil
 
 	if (caller != PROCESS_UTILITY_SUBCOMMAND && !leaves_definitions(statement))
 		td_flush_changes();
-	if (IsA(statement, IndexStmt) && open_if_journal(((const IndexStmt *) statement)->relation))
+	if (IsA(statement, IndexStmt) &&
+		td_journal_open_if_owned(((const IndexStmt *) statement)->relation))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("cannot create an index on journal \"%s\"",
 							   ((const IndexStmt *) statement)->relation->relname)));
+	td_journal_check_publication(statement);
 	if (repeats_policy(statement))
 		return;
 	(next_utility ? next_utility : standard_ProcessUtility)(
@@ -364,7 +370,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtil
 
 	/* The guard opens a journal, which is empty if only its definition was restored. */
 	if (IsA(statement, CreateTrigStmt) && !IsBinaryUpgrade)
-		journal = open_if_journal(((const CreateTrigStmt *) statement)->relation);
+		journal = td_journal_open_if_owned(((const CreateTrigStmt *) statement)->relation);
 	if (journal != NULL)
 	{
 		td_journal_check(journal);
@@ -377,6 +383,7 @@ void
 td_journal_commands_init(void)
 {
 	td_checkpoint_init();
+	td_journal_publication_init();
 	next_utility = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
 }

@@ -15,6 +15,9 @@ extern bool td_journal_permits(Oid relid, const char *right);
 /* Checks that before it locks and opens a journal. */
 extern Relation td_journal_open_with(Oid relid, const char *right, LOCKMODE lock);
 
+/* The user's journal of that name, with AccessShareLock; NULL if it is anything else. */
+extern Relation td_journal_open_if_owned(const RangeVar *name);
+
 /* The OIDs of the tables that write to the journal. */
 extern List *td_journal_tables(Oid journal);
 

@@ -31,6 +31,7 @@
 
 #define RECORD_COLUMNS "event, part, kind, table_key, name, detail, written_at, written_by, images"
 
+PG_FUNCTION_INFO_V1(td_sql_wait_for_writers);
 PG_FUNCTION_INFO_V1(td_sql_checkpoint);
 PG_FUNCTION_INFO_V1(td_sql_delete_journal);
 PG_FUNCTION_INFO_V1(td_sql_saved_journal);
@@ -117,6 +118,14 @@ wait_for_writers(Oid journal)
 	WaitForLockersMultiple(tags, ShareLock, false);
 }
 
+Datum
+td_sql_wait_for_writers(PG_FUNCTION_ARGS)
+{
+	table_close(td_journal_open_with(PG_GETARG_OID(0), "CP", AccessShareLock), NoLock);
+	wait_for_writers(PG_GETARG_OID(0));
+	PG_RETURN_VOID();
+}
+
 static void
 require_arguments(FunctionCallInfo fcinfo, int optional)
 {
@@ -172,7 +181,7 @@ delete_saved(Relation journal)
 	{
 		const TdEvent *event = lfirst(cell);
 
-		if (event->number < area->saved &&
+		if (event->table_key != 0 && event->number < area->saved &&
 			event == td_timeline_last(area, event->table_key, TD_EVENT_IMAGES, TD_EVENT_BARRIER,
 									  TD_EVENT_POSITION, NULL) &&
 			!td_event_is(event, TD_EVENT_POSITION) &&

@@ -125,14 +125,14 @@ td_journal_inherit(List *options, const RangeVar *table, const char *access_meth
 
 	if (!OidIsValid(journal) || !td_journal_is_open(journal))
 		return options;
-	if (td_note_get(note, "kind") != NULL || owner_reads_all(journal))
-		return list_concat_copy(options, defaults);
-	ereport(
-		WARNING,
-		(errmsg("table \"%s\" does not inherit the journal options of its schema", table->relname),
-		 errdetail("The owner of journal \"%s\" could read its images.", get_rel_name(journal)),
-		 errhint("To allow that, set before_journal or after_journal.")));
-	return options;
+	if (td_note_get(note, "kind") == NULL && !owner_reads_all(journal))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("table \"%s\" cannot inherit the journal options of its schema",
+							   table->relname),
+						errdetail("The owner of journal \"%s\" could read its images.",
+								  get_rel_name(journal)),
+						errhint("Set before_journal and after_journal, to true or to false.")));
+	return list_concat_copy(options, defaults);
 }
 
 static Membership

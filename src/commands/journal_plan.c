@@ -246,6 +246,9 @@ td_roll_plan(const TdRollRequest *request, Relation rel)
 		plan.needless = true;
 		return plan;
 	}
+	if (standing.is_restored && plan.redone->count > 0 && td_table_get(rel)->after_journal == NULL)
+		refuse(request, rel, " to a state after the one that it was restored to",
+			   "That takes an after journal.");
 	if ((plan.redone->count > 0 && plan.redone->items[0].low < 0) ||
 		(plan.undone->count > 0 && plan.undone->items[0].low < 0))
 		refuse(request, rel, " across its restore from elsewhere", NULL);

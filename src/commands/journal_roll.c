@@ -6,6 +6,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type_d.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
@@ -83,6 +84,19 @@ check_rollable(Relation rel, bool forward, Oid journal)
 	CheckTableNotInUse(rel, forward ? "ROLLFORWARD" : "ROLLBACK");
 }
 
+static List *
+add_with_partitions(List *relids, Oid relid)
+{
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return lappend_oid(relids, relid);
+	table_close(open_to_restore(relid, AccessShareLock), NoLock);
+	foreach(cell, find_inheritance_children(relid, NoLock))
+		relids = add_with_partitions(relids, lfirst_oid(cell));
+	return relids;
+}
+
 /* Readers go on during a roll, and during a dry run writers do too. */
 static List *
 open_tables(ArrayType *array, bool forward, bool dry_run)
@@ -96,7 +110,7 @@ open_tables(ArrayType *array, bool forward, bool dry_run)
 
 	deconstruct_array(array, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT, &elements, NULL, &count);
 	for (int i = 0; i < count; i++)
-		relids = lappend_oid(relids, DatumGetObjectId(elements[i]));
+		relids = add_with_partitions(relids, DatumGetObjectId(elements[i]));
 	list_sort(relids, list_oid_cmp);
 	list_deduplicate_oid(relids);
 	foreach(cell, relids)

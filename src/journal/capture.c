@@ -64,6 +64,7 @@ typedef struct PackedChange
 	int level;
 	Oid relid;
 	uint32 container;
+	uint32 blocks; /* of its TIDs */
 	uint32 count;
 	uint64 rows[TD_CONTAINER_WORDS];
 } PackedChange;
@@ -261,28 +262,43 @@ aim_at(PackedChange *packed, const Capture *capture, const TdEntry *entry, TdIma
 	packed->level = GetCurrentTransactionNestLevel();
 	packed->relid = capture->public.relid;
 	packed->container = entry->id;
+	packed->blocks = td_tid_blocks_for(entry->summary.rows);
 }
 
 static bool
-defer_deletion(const Capture *capture, Relation rel, ItemPointerData tid, bool is_half)
+continues_deletions(const Capture *capture, ItemPointerData tid, bool is_half)
 {
-	const TdEntry *entry =
-		td_tid_is_packed(&tid) ? td_directory_find(rel, td_tid_block(&tid)) : NULL;
+	return deleted.log == capture->public.log && deleted.shape == capture->shape &&
+		   td_tid_block(&tid) - deleted.container < deleted.blocks &&
+		   deleted.change.step == td_watch_step && deleted.change.is_half == is_half &&
+		   deleted.level == GetCurrentTransactionNestLevel() && !is_catching_up;
+}
 
-	if (entry == NULL)
+/* Leaves a packed row to td_capture_catch_up(), if `least_streak` of its neighbours came before. */
+static bool
+defer_deletion(const Capture *capture, Relation rel, ItemPointerData tid, bool is_half,
+			   uint32 least_streak)
+{
+	if (!td_tid_is_packed(&tid))
 		return false;
-	if (deleted.log != capture->public.log || deleted.shape != capture->shape ||
-		deleted.container != entry->id || deleted.change.step != td_watch_step ||
-		deleted.change.is_half != is_half || deleted.level != GetCurrentTransactionNestLevel() ||
-		is_catching_up)
+
+	bool continues = continues_deletions(capture, tid, is_half);
+
+	/* Only pending deletions keep a container's id from passing to another, as by TRUNCATE. */
+	if (!continues || deleted.count == 0)
 	{
 		td_capture_catch_up();
+
+		const TdEntry *entry = td_directory_find(rel, td_tid_block(&tid));
+
+		if (entry == NULL)
+			report_vanished(rel);
 		aim_at(&deleted, capture, entry, TD_IMAGE_DELETE, is_half);
-		deletion_streak = 0;
+		deletion_streak = continues ? deletion_streak : 0;
 	}
-	if (deletion_streak++ < LEAST_STREAK)
+	if (deletion_streak++ < least_streak)
 		return false;
-	td_bits_set(deleted.rows, td_tid_row(&tid, entry->id));
+	td_bits_set(deleted.rows, td_tid_row(&tid, deleted.container));
 	deleted.count++;
 	return true;
 }
@@ -338,12 +354,10 @@ copy_version(Relation rel, ItemPointerData tid)
 static void
 capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after, bool is_half)
 {
-	Capture *capture = begin_change(rel);
+	const Capture *capture = begin_change(rel);
 	TdRowChange change = {TD_IMAGE_INSERT, td_watch_step, capture->before, .is_half = is_half};
 	HeapTuple old_version = NULL;
 
-	if (after == NULL && defer_deletion(capture, rel, *before, is_half))
-		return;
 	if (before != NULL)
 	{
 		change.kind = after != NULL ? TD_IMAGE_UPDATE : TD_IMAGE_DELETE;
@@ -364,13 +378,15 @@ capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after, 
 void
 td_capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after)
 {
-	capture_row(rel, before, after, false);
+	if (after != NULL || !defer_deletion(begin_change(rel), rel, *before, false, LEAST_STREAK))
+		capture_row(rel, before, after, false);
 }
 
 void
 td_capture_deletion(Relation rel, ItemPointerData tid, bool is_half)
 {
-	capture_row(rel, &tid, NULL, is_half);
+	if (!defer_deletion(begin_change(rel), rel, tid, is_half, 0))
+		capture_row(rel, &tid, NULL, is_half);
 }
 
 bool

@@ -33,8 +33,8 @@ extern bool td_capture_wants_pairs(Relation rel);
 extern void td_capture_row(Relation rel, const ItemPointerData *before, TupleTableSlot *after);
 
 /*
- * An update may also be reported in two halves, a deletion and an insertion, unless
- * td_capture_wants_pairs().  Deletions of packed rows are cheapest in the order of their TIDs.
+ * For one of many deletions, which are cheapest in the order of their TIDs.  An update may be
+ * reported in two halves, this and an insertion, unless td_capture_wants_pairs().
  */
 extern void td_capture_deletion(Relation rel, ItemPointerData tid, bool is_half);
 

@@ -10,6 +10,9 @@
 
 #include "src/session/passthrough.h"
 
+/* Its rows hold a column of a row type, which Teradata's dialect cannot express. */
+#define HISTORY ".history("
+
 static bool
 is_name_byte(char c)
 {
@@ -73,6 +76,8 @@ td_passthrough_uses_catalogs(const char *request)
 							   word_is(word, length, "information_schema")))
 				return true;
 			if (after_from && *at != '.' && is_catalog_relation(word, length))
+				return true;
+			if (word_is(word, length, "tdext") && pg_strncasecmp(at, HISTORY, strlen(HISTORY)) == 0)
 				return true;
 			after_from = word_is(word, length, "from") || word_is(word, length, "join");
 		}

@@ -4,7 +4,7 @@
 #ifndef TD_SESSION_PASSTHROUGH_H
 #define TD_SESSION_PASSTHROUGH_H
 
-/* Does the request use PostgreSQL's catalogs, as psql's \d and a driver's metadata queries do? */
+/* Does the request use PostgreSQL's catalogs, as psql's \d and drivers do, or tdext.history()? */
 extern bool td_passthrough_uses_catalogs(const char *request);
 
 /* Is it the statement with which PostgreSQL's client programs, and their dumps, open a session? */

@@ -9,13 +9,15 @@
 #include "catalog/catalog.h"
 #include "utils/datum.h"
 
+#include "src/catalog/table.h"
 #include "src/store/logical.h"
 #include "src/wal/wal.h"
 
 bool
 td_logical_wanted(Relation rel)
 {
-	return RelationIsLogicallyLogged(rel) && !OidIsValid(rel->rd_rel->relrewrite);
+	return RelationIsLogicallyLogged(rel) && !OidIsValid(rel->rd_rel->relrewrite) &&
+		   !td_table_get(rel)->is_journal;
 }
 
 bool

@@ -8,7 +8,7 @@
 #include "access/sysattr.h"
 #include "utils/relcache.h"
 
-/* The calls below are for tables of which this is true. */
+/* The calls below are for tables of which this is true.  It never is of a journal. */
 extern bool td_logical_wanted(Relation rel);
 
 extern void td_logical_insert(Relation rel, HeapTuple tuple);

@@ -14,6 +14,8 @@ from harness import Report, Session, heap_session, require_identical, teradata_s
 
 SCHEMA = "utilities"
 COLUMNS = [name for name, _ in tpch_schema.columns("lineitem")]
+MULTISET = tpch_schema.teradata("lineitem").replace("TABLE", "MULTISET TABLE")
+UNIQUE = f"{tpch_schema.plain('lineitem')} UNIQUE PRIMARY INDEX (l_orderkey, l_linenumber)"
 TARGET_ROWS = 6_000_000
 CHANGES = 1_000_000
 
@@ -35,15 +37,13 @@ def utility(name: str, script: str) -> Usage:
     return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
-def empty_lineitem() -> None:
+def empty_lineitem(definition: str) -> None:
     Session(SCHEMA).run("DROP TABLE IF EXISTS lineitem, e1, e2; CHECKPOINT")
-    teradata_session(SCHEMA).run(
-        tpch_schema.teradata("lineitem").replace("TABLE", "MULTISET TABLE")
-    )
+    teradata_session(SCHEMA).run(definition)
 
 
-def fastload(path: Path) -> Usage:
-    empty_lineitem()
+def fastload(path: Path, definition: str = MULTISET) -> Usage:
+    empty_lineitem(definition)
     return utility(
         "fastload",
         f"""SET RECORD VARTEXT "|" QUOTE OPTIONAL;
@@ -72,9 +72,27 @@ def spoil(number: int, line: bytes) -> bytes:
     return b"|".join(fields)
 
 
+def repeat(number: int, line: bytes) -> bytes:
+    """Every hundredth record comes twice, every other time with another quantity."""
+    fields = line.split(b"|")
+    if number % 200 == 0:
+        fields[4] = b"99"
+    return line + b"|".join(fields) if number % 100 == 0 else line
+
+
+def compare_repeats(source: Path, scratch: Path) -> list[str | float]:
+    """Beside COPY into the same table."""
+    empty_lineitem(UNIQUE)
+    copy_seconds = Session(SCHEMA).copy("lineitem", source)
+    with source.open("rb") as lines:
+        path = write_lines(scratch / "bad", (repeat(n, line) for n, line in enumerate(lines)))
+    usage = fastload(path, UNIQUE)
+    return ["FastLoad, 1% repeats of a unique key", *usage, usage.seconds / copy_seconds]
+
+
 def compare_fastload(report: Report, scratch: Path) -> None:
     source = datasets.tpch(1) / "lineitem.csv"
-    empty_lineitem()
+    empty_lineitem(MULTISET)
     copy_seconds = Session(SCHEMA).copy("lineitem", source)
     with source.open("rb") as lines:
         spoilt = write_lines(scratch / "bad", (spoil(n, line) for n, line in enumerate(lines)))
@@ -83,6 +101,7 @@ def compare_fastload(report: Report, scratch: Path) -> None:
         "FastLoad, 1% bad records": fastload(spoilt),
     }
     rows = [[name, *usage, usage.seconds / copy_seconds] for name, usage in runs.items()]
+    rows.append(compare_repeats(source, scratch))
     large = fastload(datasets.tpch(10) / "lineitem.csv")
     report.table(
         ["lineitem", "Time, s", "Client memory, MB", "Time / COPY"],

@@ -126,6 +126,7 @@ subtest "Teradata's objects" => sub {
 	sql('DROP TABLE mart.staff');
 
 	like((utility('arc', 'ANALYZE (mart), DISPLAY LONG, FILE = mart.arc;'))[1], qr/"emp": 366 rows\n.*FK CONSTRAINT/s, 'ANALYZE needs no session');
+	like((utility([ 'arc', 'SESSIONS=4', 'filedef=(weekly,./mart.arc)' ], 'ANALYZE FILE = WEEKLY;'))[1], qr/mart.arc" is a sound/, 'parameters');
 	arc_ok("ARCHIVE DICTIONARY TABLES (mart) ALL, EXCLUDE (branch), FILE = words.arc;\nCOPY DICTIONARY TABLES (bare) (FROM (mart)), FILE = words.arc");
 	is(sql($counts =~ s/mart/bare/gr), '0|0|0', 'a dictionary has no rows');
 	refused('RESTORE DICTIONARY TABLES (mart), FILE = words.arc', qr/has rows/, '... and replaces none');
@@ -156,8 +157,8 @@ subtest 'what refers to a restored table' => sub {
 subtest 'partitions' => sub {
 	my $months = q{SELECT string_agg(DISTINCT to_char(hired, 'MM'), ',') FROM mart.emp;};
 
-	arc_ok(q{ARCHIVE DATA TABLES (mart.emp) (PARTITIONS WHERE (! hired < DATE '2024-04-01' AND hired < CURRENT_DATE + 36500 !)), FILE = spring.arc});
-	like(arc_ok('ANALYZE FILE = spring.arc'), qr/91 rows where .* hired < DATE '[\d-]+' \+/, 'the archive has them, and the date of its day');
+	arc_ok(q{ARCHIVE DATA TABLES (mart.emp) (PARTITIONS WHERE (! hired < DATE '2024-03-10' AND dept = 1 AND hired < CURRENT_DATE + 36500 !)), FILE = spring.arc});
+	like(arc_ok('ANALYZE FILE = spring.arc'), qr/91 rows where hired </, 'a part of a partition stands for all of it');
 	sql(q{DELETE FROM mart.emp WHERE hired BETWEEN '2024-01-15' AND '2024-11-30'});
 	arc_ok('RESTORE DATA TABLES (mart.emp) (PARTITIONS WHERE (! PARTITION >= 3 !)), FILE = spring.arc');
 	is(sql($months), '01,03,12', 'a restore keeps to both conditions');
@@ -165,6 +166,24 @@ subtest 'partitions' => sub {
 	is(sql($months), '01,02,03,12', '... and leaves other partitions alone');
 	arc_ok(q{RESTORE DATA TABLES (mart.emp) (PARTITIONS WHERE (! hired >= 1240401 !)), FILE = mart.arc});
 	is(sql($counts), '2|366|366', '... also from an archive of all');
+
+	teradata(q{ALTER TABLE mart.emp MODIFY PRIMARY INDEX ADD RANGE BETWEEN DATE '2023-12-01' AND DATE '2023-12-31';});
+	sql(q{UPDATE mart.emp SET hired = '2023-12-24' WHERE hired = '2024-03-31'});
+	arc_ok('RESTORE DATA TABLES (mart.emp) (ALL PARTITIONS), FILE = spring.arc');
+	is(sql($counts), '2|367|366', 'new numbers of the partitions change nothing');
+	refused("RESTORE DATA TABLES (mart.emp) (PARTITIONS WHERE (! $_ !)), FILE = mart.arc", qr/cannot tell which partitions/, $_)
+	  for 'dept = 1', 'PARTITION > 1 AND EXTRACT(DAY FROM hired) = 1';
+	refused('ARCHIVE DATA TABLES (mart.dept) (PARTITIONS WHERE (! id = 1 !)), FILE = x', qr/no row partitions/, 'a table without partitions');
+	sql(q{DELETE FROM mart.emp WHERE hired < '2024-01-01'});
+
+	teradata(q{CT mart.levels (a INTEGER, s VARCHAR(3)) PRIMARY INDEX (a)
+		PARTITION BY (RANGE_N(a BETWEEN 1 AND 30 EACH 10, NO RANGE), CASE_N(s < 'm', NO CASE, UNKNOWN));
+		INSERT INTO mart.levels SELECT day_of_year, s FROM sys_calendar.calendar, (SELECT 'a' AS s UNION SELECT 'z') AS x
+		WHERE year_of_calendar = 2024;});
+	like(arc_ok(q{ARCHIVE DATA TABLES (mart.levels) (PARTITIONS WHERE (! a IN (5, 25) AND s = 'B' !)), FILE = levels.arc}), qr/20 rows archived/, 'two levels');
+	sql('DELETE FROM mart.levels');
+	like(arc_ok('RESTORE DATA TABLES (mart.levels) (PARTITIONS WHERE (! PARTITION#L1 = 3 !)), FILE = levels.arc'), qr/10 rows restored/, '... and one of them');
+	sql('DROP TABLE mart.levels');
 };
 
 subtest 'a damaged archive' => sub {
@@ -211,6 +230,21 @@ sub start_blocked
 	$node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted') or fail('the script waits');
 	return $job;
 }
+
+subtest 'a checkpoint of two journals' => sub {
+	my $client = Tdext::Client->new($node);
+
+	teradata("CREATE DATABASE $_ AS PERM = 0, DEFAULT JOURNAL TABLE = j, BEFORE JOURNAL; CT $_.t (a INTEGER);") for qw(one two);
+	$client->ask('BEGIN; INSERT INTO two.t VALUES (1)');
+	my $job = start_blocked('CHECKPOINT (one), (two), NAMED both');
+	$client->ask('INSERT INTO one.t VALUES (1); COMMIT');
+	ok($job->finish, 'it waits for a writer of both');
+	arc_ok("ARCHIVE DATA TABLES (one), FILE = one.arc;\nROLLBACK (one), (two), TO both");
+	is(sql('TABLE one.t; TABLE two.t'), "1\n1", '... which lies before it in both');
+
+	teradata('INS one.t (2); CHECKPOINT one.j, NAMED later;');
+	refused("RESTORE DATA TABLES (one), FILE = one.arc;\nROLLBACK (one), TO later", qr/to a state after/, 'a rollback is no way around NO AFTER JOURNAL');
+};
 
 subtest 'other sessions' => sub {
 	my $client = Tdext::Client->new($node);

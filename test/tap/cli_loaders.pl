@@ -54,6 +54,19 @@ subtest 'FastLoad' => sub {
 	is(fastload("MULTISET TABLE t $columns PRIMARY INDEX (id)"), '310 5 0 304 1', 'MULTISET keeps no duplicate');
 	is(fastload("MULTISET TABLE t $columns NO PRIMARY INDEX"), '310 5 0 305 0', 'NoPI keeps it');
 
+	# Other spellings of keys, whole duplicates, and a first record that COPY is unsure of.
+	write_file('data', "0,first one,2024-01-01\n", (map { "$_,row,2024-01-01\n" } 1 .. 300),
+		(map { ("+0$_,other,\n", " $_,ROW ,2024-01-01\n") } 1 .. 100), "-0,later,\n", "7,n/a,\n");
+	for my $check (q{}, q{CHECK (s <> 'later')})
+	{
+		my $log = -s $node->logfile;
+
+		is(fastload("SET TABLE t (id INTEGER, s VARCHAR(5) NOT NULL $check, d DATE) UNIQUE PRIMARY INDEX (id)"),
+			$check ? '503 1 101 301 100' : '503 0 102 301 100', "many repeated keys $check");
+		is(sql('SELECT s, count(*) FROM t GROUP BY 1 ORDER BY 1'), "first|1\nrow|300", '... of which the first records win');
+		unlike(slurp_file($node->logfile, $log), qr/ERROR:.*(duplicate|uniq)/i, '... and no statement fails on them') if !$check;
+	}
+
 	write_file('data', "1,a\\b,2024-02-29,\n", "2,a\tb,\n", "3,,\n", "-4, b ,2024-01-01\n", "2147483648,a,\n", "5,a,2023-02-29\n", "6,a,,x\n");
 	is(fastload("MULTISET TABLE t $columns PRIMARY INDEX (id)"), '7 3 0 4 0', 'unusual lines');
 	is(sql('SELECT * FROM t ORDER BY id'), "-4| b |2024-01-01\n1|a\\b|2024-02-29\n2|a\tb|\n3||", '... keep their values');
@@ -202,6 +215,14 @@ SCRIPT
 	run_ok('mload', sprintf $job, 'UNIQUE', q{});
 	is(sql('SELECT sourceseq FROM uv_k'), 70, 'a set logs a repeated unique key');
 	like(run_ok('mload', sprintf $job, q{}, q{}), qr/Inserts: 69\n.*Duplicates ignored: 1\n/s, '... and counts a duplicate row');
+
+	my $logged = 'SELECT * FROM uv_k WHERE sourceseq = 70';
+
+	run_ok('mload', sprintf $job, 'UNIQUE', q{});
+	my $alone = sql($logged);
+	write_file('keys', @others, @others, "|null\n", "|again\n");
+	run_ok('mload', sprintf $job, 'UNIQUE', q{});
+	is(sql("$logged; SELECT count(*), max(sourceseq) FROM uv_k"), "$alone\n70|140", 'many repeated keys are logged as one is');
 };
 
 # TPump applies records one by one, so MultiLoad must leave what it leaves.

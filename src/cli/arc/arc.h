@@ -17,8 +17,11 @@ extern void td_arc_roll(const TdArcStatement *statement, bool forward);
 /* Leaves only journals chosen; fails if there is none. */
 extern void td_arc_choose_journals(TdObjects *objects);
 
-/* A condition in Teradata's dialect as one in PostgreSQL's, on the rows of a table. */
-extern const char *td_arc_translate_condition(const char *table, const char *condition);
+/*
+ * A condition in PostgreSQL's dialect for all rows of the partitions that the PARTITIONS WHERE of a
+ * table's item chooses.  It keeps its meaning on another day, and when ranges are added or dropped.
+ */
+extern const char *td_arc_partitions(const TdObject *table);
 
 /* Prints a warning, and makes the exit code at least 4. */
 extern void td_arc_warn(const char *format, ...) TD_PRINTF(1);

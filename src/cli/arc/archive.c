@@ -18,49 +18,11 @@ static const char columns_query[] =
 	" WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = ''";
 
 const char *
-td_arc_translate_condition(const char *table, const char *condition)
+td_arc_partitions(const TdObject *table)
 {
-	TdWords words = td_words_open(
-		td_server_value("SELECT tdext.translate($1)",
-						td_pool_printf("SELECT 1 FROM %s WHERE %s", table, condition)));
-
-	td_words_until(&words, "WHERE");
-	td_words_expect(&words, "WHERE");
-	return td_words_until(&words, "");
-}
-
-/* A restore replaces the rows that satisfy the condition, so it must go on meaning the same. */
-static const char *
-with_present_time(const char *condition)
-{
-	TdText text = {0};
-	TdWords before = {0};
-	TdWords words = td_words_open(condition);
-
-	for (; words.kind != TD_WORD_END; before = words, td_words_next(&words))
-	{
-		TdWords after = words;
-
-		td_words_next(&after);
-
-		bool is_type = after.kind == TD_WORD_STRING || td_words_token_is(&before, "AS") ||
-					   (td_words_token_is(&before, "(|,") && td_words_at(&after, ")|,"));
-		bool is_date =
-			td_words_at(&words, "CURRENT_DATE") || (td_words_at(&words, "DATE") && !is_type);
-
-		if (!is_date && !td_words_at(&words, "CURRENT_TIMESTAMP"))
-			continue;
-		td_text_printf(
-			&text, "%.*s%s '%s'", (int) (words.text - condition), condition,
-			is_date ? "DATE" : "TIMESTAMP",
-			td_server_value(is_date ? "SELECT current_date" : "SELECT localtimestamp", NULL));
-		if (td_words_accept(&after, "("))
-			while (words.kind != TD_WORD_END && !td_words_at(&words, ")"))
-				td_words_next(&words);
-		condition = words.text + words.length;
-	}
-	td_text_add(&text, condition);
-	return td_pool_take(&text);
+	return td_server_value(
+		"SELECT tdext.partitions_of(tdext.translate($1))",
+		td_pool_printf("SELECT 1 FROM %s WHERE %s", table->identity, table->item->condition));
 }
 
 static TdObjects
@@ -199,8 +161,10 @@ plan_sections(TdContents *contents)
 
 		object->columns = columns ? columns : "";
 		object->position = position ? position : "";
-		if (object->item->condition != NULL)
-			object->condition = with_present_time(object->item->condition);
+		if (object->item->condition == NULL)
+			continue;
+		object->condition = object->item->condition;
+		object->partitions = td_arc_partitions(object);
 	}
 }
 
@@ -212,8 +176,7 @@ source_of(const TdObject *object)
 							  td_pool_quote(object->identity, '\''));
 	if (*object->condition != '\0')
 		return td_pool_printf("(SELECT %s FROM ONLY %s WHERE %s)", object->columns,
-							  object->identity,
-							  td_arc_translate_condition(object->identity, object->condition));
+							  object->identity, object->partitions);
 	if (*object->columns == '\0')
 		return object->identity;
 	return td_pool_printf("%s (%s)", object->identity, object->columns);

@@ -10,7 +10,8 @@
 #define OBJECT_TEXTS(o)                                                                            \
 	{                                                                                              \
 		&(o)->database, &(o)->name, &(o)->written, &(o)->parent, &(o)->journal, &(o)->type,        \
-			&(o)->identity, &(o)->owner, &(o)->columns, &(o)->condition, &(o)->position            \
+			&(o)->identity, &(o)->owner, &(o)->columns, &(o)->condition, &(o)->partitions,         \
+			&(o)->position                                                                         \
 	}
 
 typedef struct Strings

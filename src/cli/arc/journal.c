@@ -35,6 +35,7 @@ find_journals(const TdArcStatement *statement)
 	return objects;
 }
 
+/* All waiting comes first, since the first checkpoint keeps writers of its journal from ending. */
 void
 td_arc_checkpoint(const TdArcStatement *statement)
 {
@@ -42,16 +43,18 @@ td_arc_checkpoint(const TdArcStatement *statement)
 
 	td_server_run("BEGIN ISOLATION LEVEL READ COMMITTED");
 	for (const TdObject *journal = objects.list; journal < objects.list + objects.count; journal++)
+		if (journal->choice == TD_CHOSEN && !statement->access_lock)
+			td_server_value("SELECT tdext.wait_for_writers($1)", journal->identity);
+	for (const TdObject *journal = objects.list; journal < objects.list + objects.count; journal++)
 	{
 		const char *parameters[] = {journal->identity, statement->checkpoint,
-									statement->with_save ? "true" : "false",
-									statement->access_lock ? "false" : "true"};
+									statement->with_save ? "true" : "false"};
 
 		if (journal->choice != TD_CHOSEN)
 			continue;
 
 		PGresult *result =
-			td_server_query("SELECT tdext.checkpoint($1, $2, $3, $4)", 4, parameters);
+			td_server_query("SELECT tdext.checkpoint($1, $2, $3, wait => false)", 3, parameters);
 
 		printf("**** %s: the checkpoint has event number %s\n", td_objects_describe(journal),
 			   PQgetvalue(result, 0, 0));

@@ -69,6 +69,7 @@ td_objects_list(void)
 							 .archived = TD_CHOSEN,
 							 .columns = "",
 							 .condition = "",
+							 .partitions = "",
 							 .position = "",
 							 .choice = TD_UNCHOSEN};
 		for (int i = 0; i < TD_COUNT(texts); i++)

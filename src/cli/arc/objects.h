@@ -48,11 +48,12 @@ typedef struct TdObject
 	uint32_t oid;
 
 	/* In an archive. */
-	TdChoice archived;	   /* on a server, TD_CHOSEN */
-	int section;		   /* that has its rows; 0 for none */
-	const char *columns;   /* of those rows */
-	const char *condition; /* that they satisfy, in Teradata's dialect */
-	const char *position;  /* in its journal */
+	TdChoice archived;		/* on a server, TD_CHOSEN */
+	int section;			/* that has its rows; 0 for none */
+	const char *columns;	/* of those rows */
+	const char *condition;	/* that chose their partitions, as it was written */
+	const char *partitions; /* the same, from td_arc_partitions() */
+	const char *position;	/* in its journal */
 
 	/* By the present statement. */
 	TdChoice choice;

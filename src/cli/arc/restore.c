@@ -227,11 +227,9 @@ send_rows(Restore *restore, const TdObject *object, const char *copy)
 static const char *
 delete_partitions(const TdObject *table)
 {
-	const char *asked = table->item->condition;
-	const char *condition = td_arc_translate_condition(
-		table->identity,
-		td_pool_printf("(%s) AND (%s)", *table->condition ? table->condition : "1 = 1",
-					   asked ? asked : "1 = 1"));
+	const char *condition =
+		td_pool_printf("%s AND %s", *table->partitions ? table->partitions : "true",
+					   table->item->condition ? td_arc_partitions(table) : "true");
 
 	td_server_run(td_pool_printf("LOCK ONLY %s IN EXCLUSIVE MODE; DELETE FROM ONLY %s WHERE %s",
 								 table->identity, table->identity, condition));

@@ -2,9 +2,58 @@
  * Parsing the objects and options of an ARC statement.
  */
 #include <string.h>
+#include <strings.h>
 
 #include "src/cli/arc/statement.h"
 #include "src/cli/failure.h"
+#include "src/cli/utilities.h"
+
+/* FILEDEF=(name, path) on the command line. */
+typedef struct FileDefinition
+{
+	const char *name;
+	const char *path;
+} FileDefinition;
+
+static FileDefinition *files;
+static int file_count;
+
+bool
+td_arc_take_parameter(const char *argument)
+{
+	TdWords words = td_words_open(argument);
+
+	/* Each statement uses one session, so their number changes nothing. */
+	if (td_words_accept(&words, "SESSIONS ="))
+		td_words_number(&words);
+	else if (td_words_accept(&words, "FILEDEF = ("))
+	{
+		const char *name = td_words_value(&words);
+
+		td_words_expect(&words, ",");
+
+		const char *end = strrchr(words.text, ')');
+
+		if (end == NULL || end[1] != '\0')
+			td_fail("FILEDEF takes (name, path)");
+		*td_pool_push(files, file_count) =
+			(FileDefinition){name, td_pool_copy(words.text, end - words.text)};
+		return true;
+	}
+	else
+		return false;
+	td_words_expect_done(&words);
+	return true;
+}
+
+static const char *
+path_of(const char *file)
+{
+	for (int i = 0; i < file_count; i++)
+		if (strcasecmp(files[i].name, file) == 0)
+			return files[i].path;
+	return file;
+}
 
 static TdArcName
 parse_name(TdWords *words)
@@ -210,7 +259,7 @@ parse_option(TdWords *words, TdArcStatement *statement, int options)
 		if (statement->file != NULL)
 			td_fail("a statement takes one FILE");
 		td_words_accept(words, "=");
-		statement->file = td_words_path(words);
+		statement->file = path_of(td_words_path(words));
 	}
 	else if (td_words_accept(words, "EXCLUDE"))
 		parse_exclusions(words, statement);

@@ -88,11 +88,12 @@ sub start_subscriber
 	my $subscriber = start_server('subscriber', conf => ['wal_retrieve_retry_interval = 50ms']);
 	my $origin = $pe->connstr('postgres');
 
-	sql($pe, 'CREATE PUBLICATION p FOR TABLE loose, ranged, once, keyed');
+	sql($pe, 'CREATE PUBLICATION p FOR ALL TABLES');
 	sql($subscriber,
 		    'CREATE TABLE loose (id int, n numeric(8, 2), note text);'
 		  . 'CREATE TABLE ranged (LIKE loose); CREATE TABLE once (LIKE loose);'
 		  . 'CREATE TABLE keyed (LIKE loose, tags int[], PRIMARY KEY (id));'
+		  . 'CREATE TABLE copies (event bigint, digest text);'
 		  . 'CREATE VIEW contents AS '
 		  . sql($pe, q{SELECT pg_get_viewdef('contents')})
 		  . "CREATE SUBSCRIPTION s CONNECTION \$\$$origin\$\$ PUBLICATION p");
@@ -195,6 +196,9 @@ sub check_history
 	check_crashed_roll($pe);
 	check_rolls($pe);
 	is_replicated($pe, $subscriber, 'it after the rolls');
+	sql($pe, q{SELECT tdext.checkpoint('log', with_save => true); SELECT tdext.delete_journal('log', 'saved')});
+	is_replicated($pe, $subscriber, 'it after a deletion in the journal, which it lacks');
+	like(($pe->psql('postgres', 'CREATE PUBLICATION j FOR TABLE log'))[2], qr/cannot publish journal/, 'nor can it be named');
 	$subscriber->stop;
 	check_restore_point(@servers);
 	return;
