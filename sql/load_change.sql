@@ -165,6 +165,35 @@ INSERT INTO h.p SELECT k, w, 'fixed' FROM h.b;
 SELECT pg_temp.change('UPDATE p SET w = w + 350', 'p'), twin.query('SELECT * FROM p WHERE w BETWEEN 901 AND 1000');
 SELECT pg_temp.change('UPDATE p SET w = w + 1000', 'p');
 
+-- Foreign keys are checked for every value that is loaded, and spare an update of other columns.
+CREATE TABLE h.parent (id int PRIMARY KEY, name text UNIQUE, n int);
+CREATE TABLE t.parent (LIKE h.parent INCLUDING ALL) USING tdext WITH (primary_index = id);
+CREATE TABLE h.child (k int PRIMARY KEY, id int, name text, above int, n int);
+CREATE TABLE t.child (LIKE h.child INCLUDING ALL) USING tdext WITH (primary_index = k, multiset = false);
+SELECT twin.exec($$ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES parent ON DELETE CASCADE,
+                   ADD FOREIGN KEY (name) REFERENCES parent (name), ADD FOREIGN KEY (above) REFERENCES child$$),
+       twin.exec($$INSERT INTO parent SELECT i, 'p' || i, 0 FROM generate_series(0, 29) i$$);
+SELECT twin.exec(format($$INSERT INTO child SELECT i, %s, 'p' || %s, %s, 0 FROM generate_series(1, 200) i$$, VARIADIC keys))
+FROM (VALUES ('{i / 200 * 30, i % 2, 200}'::text[]), ('{i % 3, i / 199 * 31, 200}'), ('{i % 3, i % 2, 200 + i / 150}'),
+             ('{"nullif(i % 4, 3)", i % 2, 200}')) v (keys);
+ANALYZE t.parent, t.child;
+SELECT pg_temp.change('UPDATE child SET n = k', 'child'), pg_temp.change('UPDATE parent SET n = id', 'parent');
+SELECT pg_temp.change('UPDATE child SET id = k', 'child');
+SELECT pg_temp.change('UPDATE parent SET name = id', 'parent');
+SELECT pg_temp.change('DELETE FROM parent WHERE id = 2', 'child');
+
+-- A row that is updated before its check is still checked.
+CREATE FUNCTION touch(key int) RETURNS int LANGUAGE plpgsql AS 'BEGIN UPDATE child SET n = 1 WHERE k = key; RETURN 0; END';
+SELECT twin.exec('INSERT INTO child (k, id, n) SELECT i, (302 - i) * 99, touch(i - 1) FROM generate_series(301, 302) i');
+DROP FUNCTION touch;
+
+-- A constraint may read the whole row, or the table's OID.
+SELECT twin.exec('ALTER TABLE parent ADD CONSTRAINT short CHECK (length(parent::text) < 14)');
+SELECT pg_temp.change('UPDATE parent SET n = n + 1', 'parent');
+SELECT pg_temp.change('UPDATE parent SET n = n * 1000', 'parent');
+SELECT twin.exec('ALTER TABLE parent DROP CONSTRAINT short, ADD CHECK (tableoid > 100)');
+SELECT pg_temp.change('UPDATE parent SET n = n + 1', 'parent');
+
 -- The key of a new table may be a constant.
 CREATE TABLE t.c USING tdext WITH (primary_index = one) AS SELECT 1 AS one, w FROM t.b;
 SELECT count(*) FROM t.c WHERE one = 1;

@@ -15,7 +15,7 @@
 typedef struct Request
 {
 	Relation rel;
-	TupleTableSlot *slot;
+	TupleTableSlot *slot; /* NULL for the later versions of a row that has been locked */
 	CommandId cid;
 	LockTupleMode mode;
 	LockWaitPolicy wait;
@@ -42,7 +42,8 @@ lock_packed(const Request *request, ItemPointerData tid, TdVersion *next)
 					 .kind = TD_MARK_LOCK,
 					 .mode = request->mode,
 					 .cid = request->cid,
-					 .wait = request->wait};
+					 .wait = request->wait,
+					 .follows = request->slot == NULL};
 	TM_Result result = td_claim_begin(&claim, request->failure);
 
 	if (result == TM_Ok)
@@ -111,7 +112,7 @@ share_versions(const Request *request, TdVersion version)
 		else if (result == TM_BeingModified)
 			XactLockTableWait(next.xmin, request->rel, &version.tid, XLTW_LockUpdated);
 		else if (result != TM_Updated && result != TM_Deleted)
-			break; /* we have changed it ourselves */
+			break; /* we have changed it ourselves, or its writer has aborted */
 		else if (!packed || !td_modify_follow_move(request->rel, &version.tid, result, &failure))
 			return result;
 	}

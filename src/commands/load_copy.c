@@ -36,11 +36,13 @@ may_read_source(const CopyStmt *statement)
 																: ROLE_PG_READ_SERVER_FILES);
 }
 
+/* The rows that a foreign key is checked on go to the delta, unfrozen. */
 static bool
 may_freeze(Relation rel)
 {
 	InvalidateCatalogSnapshot();
-	return ThereAreNoPriorRegisteredSnapshots() && ThereAreNoReadyPortals() &&
+	return (rel->trigdesc == NULL || !rel->trigdesc->trig_insert_after_row) &&
+		   ThereAreNoPriorRegisteredSnapshots() && ThereAreNoReadyPortals() &&
 		   td_compat_storage_is_new(rel, GetCurrentSubTransactionId());
 }
 

@@ -10,6 +10,7 @@
 #include "access/parallel.h"
 #include "access/sysattr.h"
 #include "access/xact.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 
 #include "src/compat/load.h"
@@ -76,8 +77,12 @@ td_parse_begin(TdCopyParser *parser, ParseState *pstate, TdCopyInput *input)
 	td_compat_init_range_table(estate, pstate);
 	InitResultRelInfo(parser->result, copy->rel, 1, NULL, 0);
 	if (!IsParallelWorker())
+	{
 		estate->es_output_cid = GetCurrentCommandId(true);
+		AfterTriggerBeginQuery();
+	}
 	parser->load = td_load_begin(parser->result, estate, false);
+	td_load_check_references(parser->load);
 	parser->load->freezes = copy->opts.freeze;
 	parser->load->indexed_position = &parser->indexed_line;
 	input->by_lines = !copy->opts.binary;
@@ -315,7 +320,10 @@ void
 td_parse_end(TdCopyParser *parser)
 {
 	error_context_stack = parser->error_context.previous;
+	if (!IsParallelWorker())
+		AfterTriggerEndQuery(parser->estate);
 	ExecCloseIndices(parser->result);
+	ExecCloseResultRelations(parser->estate);
 	ExecResetTupleTable(parser->estate->es_tupleTable, false);
 	FreeExecutorState(parser->estate);
 }

@@ -109,6 +109,7 @@ start_loading(Feed *feed)
 	TupleDesc desc = RelationGetDescr(feed->result->ri_RelationDesc);
 
 	feed->load = td_load_begin(feed->result, feed->estate, feed->from_query);
+	td_load_check_references(feed->load);
 	feed->row = ExecInitExtraTupleSlot(feed->estate, desc, &TTSOpsVirtual);
 	MemoryContextSwitchTo(caller);
 	while (next_held_row(feed) != NULL)

@@ -3,16 +3,20 @@
  *
  * A set takes its rows in no order that others share, and then waits for the contended ones while
  * it holds the rest.  Two sets could each take half, and deadlock where heap would queue.  So they
- * take turns, and while one is waiting for rows, the next leaves all of its own to core's executor.
+ * take turns, and while one is waiting for rows, the next counts all of its own as contended.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/latch.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
 
 #include "src/compat/storage.h"
@@ -22,6 +26,8 @@
 #include "src/write/unique.h"
 #include "src/dispatch/change_set.h"
 #include "src/dispatch/change_remote.h"
+
+#define TURN_POLL_MS 2
 
 /* Object locks on the table.  Movers have number 0. */
 typedef enum TableLock
@@ -40,6 +46,41 @@ lock_tag(const TdChangeRun *change, TableLock lock)
 	return tag;
 }
 
+/*
+ * The action of a foreign key must object to rows that its transaction does not see.  A row whose
+ * foreign keys are still to be checked passes that duty on to its new version; the statement that
+ * has written it still has the table open.
+ */
+bool
+td_change_needs_core(const ResultRelInfo *result, const EState *estate)
+{
+	Relation rel = result->ri_RelationDesc;
+
+	return estate->es_crosscheck_snapshot != InvalidSnapshot ||
+		   (rel->trigdesc != NULL && rel->trigdesc->trig_update_after_row && rel->rd_refcnt > 1 &&
+			AfterTriggerPendingOnRel(RelationGetRelid(rel)));
+}
+
+/* The set that has the turn may be waiting for a key that this transaction has written. */
+static bool
+wait_for_turn(const LOCKTAG *turn)
+{
+	bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
+
+	for (int waited = 0;
+		 LockAcquire(turn, ExclusiveLock, false, has_written) == LOCKACQUIRE_NOT_AVAIL;
+		 waited += TURN_POLL_MS)
+	{
+		if (waited >= DeadlockTimeout)
+			return false;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, TURN_POLL_MS,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
 /* Returns false if the change must leave all rows that exist to core's executor. */
 static bool
 take_turn(TdChangeRun *change)
@@ -49,9 +90,9 @@ take_turn(TdChangeRun *change)
 
 	if (change->shape->command == CMD_INSERT)
 		return true;
-	(void) LockAcquire(&turn, ExclusiveLock, false, false);
-	change->has_turn = true;
-	if (LockAcquire(&waiting, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+	change->has_turn = wait_for_turn(&turn);
+	if (!change->has_turn ||
+		LockAcquire(&waiting, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return false;
 	LockRelease(&waiting, ExclusiveLock, false);
 	return true;
@@ -169,6 +210,8 @@ td_change_local(ResultRelInfo *result, EState *estate, const TdChangeShape *shap
 	TupleTableSlot *row = make_row_slot(change);
 	uint64 count = 0;
 
+	if (td_change_needs_core(result, estate))
+		td_changeset_stand_back(set);
 	for (TupleTableSlot *next = ExecProcNode(rows); !TupIsNull(next); next = ExecProcNode(rows))
 	{
 		TdChangeRow given = td_changeset_read(shape, next, row);
@@ -230,7 +273,7 @@ td_change_held(ResultRelInfo *result, EState *estate, const TdChangeShape *shape
 	MemoryContext context = CurrentMemoryContext;
 	bool may_apply = shape->keeps_key || shape->command == CMD_INSERT ||
 					 keep_writers_out(result->ri_RelationDesc);
-	bool stands_back = !take_turn(change) || !may_apply;
+	bool stands_back = !take_turn(change) || !may_apply || td_change_needs_core(result, estate);
 
 	PG_TRY();
 	{

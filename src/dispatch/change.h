@@ -3,7 +3,7 @@
  *
  * A query yields what is to become of each row, and the instance that holds the row applies that.
  * It never waits for a row.  Those that others have changed or locked are contended: the caller
- * hands them to core's executor, which waits and rechecks as on heap.
+ * hands them to core's executor or to change_keyed.h, which wait and recheck as on heap.
  */
 #ifndef TD_DISPATCH_CHANGE_H
 #define TD_DISPATCH_CHANGE_H
@@ -42,6 +42,7 @@ typedef struct TdChangeShape
 	bool drops;			/* inserted rows that a SET table has already */
 	bool keeps_key;		/* no update assigns to the primary index */
 	bool keeps_place;	/* nor to a column of the partitioning */
+	bool keeps_unique;	/* nor to a key that a foreign key could refer to */
 	bool keeps_indexes; /* nor to an indexed column, and no row is inserted */
 	bool forwards;		/* a new row may belong to another slice than the one that it arrives at */
 } TdChangeShape;
@@ -81,6 +82,9 @@ extern TdChangeRun *td_change_local(ResultRelInfo *result, EState *estate,
 extern TdChangeRun *td_change_held(ResultRelInfo *result, EState *estate,
 								   const TdChangeShape *shape, const struct TdDispatch *dispatch,
 								   const List *holders);
+
+/* Whether only core's executor may change rows that exist.  A set then finds them all contended. */
+extern bool td_change_needs_core(const ResultRelInfo *result, const EState *estate);
 
 extern bool td_change_is_contended(const TdChangeOutcome *outcome, const ItemPointerData *tid);
 

@@ -1,5 +1,5 @@
 /*
- * Both ends of the call that changes the rows of one key.
+ * Both ends of the calls that change rows by key or by TID.
  */
 #include "postgres.h"
 
@@ -23,6 +23,8 @@
 #include "src/dispatch/change_set.h"
 #include "src/dispatch/row_call.h"
 
+#define BATCH_ROWS 4096
+
 typedef enum Verdict
 {
 	VERDICT_PASSED_OVER,
@@ -39,34 +41,81 @@ typedef struct Job
 	List *attributes;
 	List *values;	  /* ExprState */
 	List *violations; /* the same */
+	TupleTableSlot *row;
 	TupleTableSlot *new_row;
+	uint64 changed;
 } Job;
 
+static void
+begin_request(StringInfo request, const char *service, const TdPlacement *placement, int slice,
+			  const TdKeyedChange *change)
+{
+	td_rowcall_request(request, service, placement, slice);
+	td_wire_put_exprs(request, change->conditions);
+	td_change_put_list(request, change->attributes);
+	td_wire_put_exprs(request, change->values);
+	td_wire_put_exprs(request, change->violations);
+}
+
+static void
+take_outcome(StringInfo reply, int slice, const TdKeyedChange *change, TdChangeOutcome *outcome)
+{
+	while (pq_getmsgbyte(reply))
+		*td_changeset_add_contended(outcome, 1) = td_tid_global(slice, td_rowcall_get_tid(reply));
+	outcome->rows[change->attributes ? TD_ACTION_UPDATE : TD_ACTION_DELETE] +=
+		pq_getmsgint64(reply);
+	pq_getmsgend(reply);
+}
+
 void
-td_keyed_change(Relation shell, const EState *estate, const TdKeyedChange *change,
+td_keyed_change(Relation shell, const EState *estate, const TdKeyedChange *change, uint32 hash,
 				TdChangeOutcome *outcome)
 {
 	TdPlacement placement = td_placement_get(shell, NULL);
-	int slice = td_layout_slice(placement.layout, change->hash);
+	int slice = td_layout_slice(placement.layout, hash);
 	StringInfoData request;
 
 	td_serial_read(shell, estate->es_snapshot);
 	td_serial_write(shell);
-	td_rowcall_request(&request, "change.keyed", &placement, slice);
-	pq_sendint32(&request, change->hash);
-	td_wire_put_exprs(&request, change->conditions);
-	td_change_put_list(&request, change->attributes);
-	td_wire_put_exprs(&request, change->values);
-	td_wire_put_exprs(&request, change->violations);
+	begin_request(&request, "change.keyed", &placement, slice, change);
+	pq_sendint32(&request, hash);
 
-	StringInfo reply =
-		td_rowcall_wait(shell, td_rowcall_write(&placement, slice, &request, estate->es_output_cid,
-												estate->es_snapshot));
+	TdCall *call =
+		td_rowcall_write(&placement, slice, &request, estate->es_output_cid, estate->es_snapshot);
 
-	while (pq_getmsgbyte(reply))
-		*td_changeset_add_contended(outcome, 1) = td_tid_global(slice, td_rowcall_get_tid(reply));
-	outcome->rows[change->attributes ? TD_ACTION_UPDATE : TD_ACTION_DELETE] = pq_getmsgint64(reply);
-	pq_getmsgend(reply);
+	take_outcome(td_rowcall_wait(shell, call), slice, change, outcome);
+	td_change_settle_outcome(shell, outcome);
+}
+
+/* One slice after another, so that statements which want the same rows queue for the first. */
+void
+td_keyed_change_rows(Relation shell, const EState *estate, const TdKeyedChange *change,
+					 const ItemPointerData *tids, size_t count, TdChangeOutcome *outcome)
+{
+	TdPlacement placement = td_placement_get(shell, NULL);
+
+	for (int i = 0; i < placement.layout->nslices; i++)
+		for (size_t next = 0; next < count;)
+		{
+			int slice = placement.layout->slices[i];
+			StringInfoData request;
+			int rows = 0;
+
+			begin_request(&request, "change.rows", &placement, slice, change);
+			for (; next < count && rows < BATCH_ROWS; next++)
+				if (td_tid_slice(&tids[next]) == slice)
+				{
+					td_rowcall_put_tid(&request, tids[next]);
+					rows++;
+				}
+			if (rows == 0)
+				break;
+
+			TdCall *call = td_rowcall_write(&placement, slice, &request, estate->es_output_cid,
+											estate->es_snapshot);
+
+			take_outcome(td_rowcall_wait(shell, call), slice, change, outcome);
+		}
 	td_change_settle_outcome(shell, outcome);
 }
 
@@ -156,58 +205,86 @@ change_row(const Job *job, TupleTableSlot *row)
 }
 
 static void
-change_rows(const Job *job, TdProbeKey key, StringInfo reply)
+take_row(Job *job, StringInfo reply)
 {
-	TdProbe *probe = td_probe_begin(job->shard, GetActiveSnapshot(), NULL, true);
-	TupleTableSlot *row = table_slot_create(job->shard, NULL);
-	uint64 changed = 0;
+	Verdict verdict = change_row(job, job->row);
 
-	td_probe_start(probe, key);
-	while (td_probe_next_delta(probe, row) || td_probe_next_packed(probe, row))
+	job->changed += verdict == VERDICT_CHANGED;
+	if (verdict == VERDICT_CONTENDED)
 	{
-		Verdict verdict = change_row(job, row);
-
-		changed += verdict == VERDICT_CHANGED;
-		if (verdict != VERDICT_CONTENDED)
-			continue;
 		pq_sendbyte(reply, true);
-		td_rowcall_put_tid(reply, row->tts_tid);
+		td_rowcall_put_tid(reply, job->row->tts_tid);
 	}
+}
+
+static Job
+begin_job(StringInfo request, List **conditions)
+{
+	Relation shard = td_shard_open(td_shard_get(request), RowExclusiveLock);
+	TupleDesc desc = RelationGetDescr(shard);
+	Job job = {shard, td_shardrow_begin(shard), CreateStandaloneExprContext()};
+
+	*conditions = td_wire_get_conditions(request, desc);
+	job.conditions = ExecInitQual(*conditions, NULL);
+	job.attributes = td_change_get_list(request, T_IntList);
+	job.values = read_values(&job, request);
+	job.violations = ExecInitExprList(td_wire_get_conditions(request, desc), NULL);
+	job.row = table_slot_create(shard, NULL);
+	job.new_row = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	job.writer->keeps_key = true;
+	return job;
+}
+
+static void
+end_job(const Job *job, StringInfo reply)
+{
 	pq_sendbyte(reply, false);
-	pq_sendint64(reply, changed);
-	ExecDropSingleTupleTableSlot(row);
-	td_probe_end(probe);
+	pq_sendint64(reply, job->changed);
+	ExecDropSingleTupleTableSlot(job->row);
+	ExecDropSingleTupleTableSlot(job->new_row);
+	FreeExprContext(job->econtext, true);
+	td_shardrow_end(job->writer);
+	table_close(job->shard, NoLock);
 }
 
 static void
 serve_keyed(StringInfo request, StringInfo reply)
 {
-	Relation shard = td_shard_open(td_shard_get(request), RowExclusiveLock);
-	TupleDesc desc = RelationGetDescr(shard);
-	TdProbeKey key = {.hash = pq_getmsgint(request, 4)};
-	Job job = {shard, td_shardrow_begin(shard), CreateStandaloneExprContext()};
-	List *conditions = td_wire_get_conditions(request, desc);
+	List *conditions;
+	Job job = begin_job(request, &conditions);
+	const TdTable *table = td_table_get(job.shard);
 
-	if (td_table_get(shard)->index_kind != TD_INDEX_PRIMARY)
+	if (table->index_kind != TD_INDEX_PRIMARY)
 		td_rowcall_malformed("key");
-	job.conditions = ExecInitQual(conditions, NULL);
-	job.attributes = td_change_get_list(request, T_IntList);
-	job.values = read_values(&job, request);
-	job.violations = ExecInitExprList(td_wire_get_conditions(request, desc), NULL);
-	job.new_row = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-	job.writer->keeps_key = true;
-	key.partitions = td_eliminate_by_quals(td_table_get(shard), conditions, 1, job.econtext);
-	change_rows(&job, key, reply);
+
+	TdProbe *probe = td_probe_begin(job.shard, GetActiveSnapshot(), NULL, true);
+
+	td_probe_start(probe, (TdProbeKey){pq_getmsgint(request, 4),
+									   td_eliminate_by_quals(table, conditions, 1, job.econtext)});
+	while (td_probe_next_delta(probe, job.row) || td_probe_next_packed(probe, job.row))
+		take_row(&job, reply);
+	ExecClearTuple(job.row);
+	td_probe_end(probe);
 	if (job.writer->unsettled)
 		td_shardrow_settle();
-	ExecDropSingleTupleTableSlot(job.new_row);
-	FreeExprContext(job.econtext, true);
-	td_shardrow_end(job.writer);
-	table_close(shard, NoLock);
+	end_job(&job, reply);
+}
+
+static void
+serve_rows(StringInfo request, StringInfo reply)
+{
+	List *conditions;
+	Job job = begin_job(request, &conditions);
+
+	while (request->cursor < request->len)
+		if (td_shardrow_fetch(job.shard, td_rowcall_get_tid(request), GetActiveSnapshot(), job.row))
+			take_row(&job, reply);
+	end_job(&job, reply);
 }
 
 void
 td_keyed_init(void)
 {
 	td_service_register("change.keyed", serve_keyed);
+	td_service_register("change.rows", serve_rows);
 }

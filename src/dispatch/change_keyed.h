@@ -1,6 +1,6 @@
 /*
- * An UPDATE or DELETE of the rows that have one value of the primary index: one call to one node,
- * which finds them, waits for their writers and rechecks them as core's executor would.
+ * An UPDATE or DELETE of the rows that have one value of the primary index, or given TIDs.  Their
+ * node finds them, waits for their writers and rechecks them as core's executor would.
  */
 #ifndef TD_DISPATCH_CHANGE_KEYED_H
 #define TD_DISPATCH_CHANGE_KEYED_H
@@ -10,7 +10,6 @@
 /* The expressions are as td_wire_put_exprs() wants them. */
 typedef struct TdKeyedChange
 {
-	uint32 hash;
 	List *conditions;
 	List *attributes; /* integers: those that an UPDATE assigns to, none of the primary index */
 	List *values;
@@ -23,7 +22,12 @@ typedef struct TdKeyedChange
  * affected.
  */
 extern void td_keyed_change(Relation shell, const EState *estate, const TdKeyedChange *change,
-							TdChangeOutcome *outcome);
+							uint32 hash, TdChangeOutcome *outcome);
+
+/* The same for the contended rows of a set, which td_change_finish() then checks for duplicates. */
+extern void td_keyed_change_rows(Relation shell, const EState *estate, const TdKeyedChange *change,
+								 const ItemPointerData *tids, size_t count,
+								 TdChangeOutcome *outcome);
 
 /* Registers the node's service; called once, when the library is loaded. */
 extern void td_keyed_init(void);

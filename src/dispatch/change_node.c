@@ -134,6 +134,7 @@ read_shape(Job *job, StringInfo request)
 	shape->drops = pq_getmsgbyte(request);
 	shape->keeps_key = pq_getmsgbyte(request);
 	shape->keeps_place = pq_getmsgbyte(request);
+	shape->keeps_unique = pq_getmsgbyte(request);
 	shape->keeps_indexes = pq_getmsgbyte(request);
 	shape->forwards = pq_getmsgbyte(request);
 	shape->sources = td_change_get_list(request, T_IntList);

@@ -104,6 +104,7 @@ put_shape(StringInfo request, const Job *job)
 	pq_sendbyte(request, shape->drops);
 	pq_sendbyte(request, shape->keeps_key);
 	pq_sendbyte(request, shape->keeps_place);
+	pq_sendbyte(request, shape->keeps_unique);
 	pq_sendbyte(request, shape->keeps_indexes);
 	pq_sendbyte(request, shape->forwards);
 	td_change_put_list(request, shape->sources);

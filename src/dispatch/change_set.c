@@ -302,7 +302,10 @@ start_loading(TdChangeSet *set)
 	set->load->drops = set->shape->drops;
 	set->load->updates = set->shape->command == CMD_UPDATE;
 	if (set->shape->command != CMD_INSERT && !reports_rows(set->rel))
-		set->replacer = td_replace_begin(set->load, set->shape->keeps_place, note_contended, set);
+		set->replacer = td_replace_begin(set->load, set->shape->keeps_place,
+										 set->shape->keeps_unique ? LockTupleNoKeyExclusive
+																  : LockTupleExclusive,
+										 note_contended, set);
 	MemoryContextSwitchTo(caller);
 	perform_held(set, false);
 	perform_held(set, true);

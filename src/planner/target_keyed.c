@@ -1,7 +1,7 @@
 /*
- * Shipping an UPDATE or DELETE that fixes the primary index of a shell
- * (src/dispatch/change_keyed.h). Its conditions and assignments are taken from core's finished
- * plan, in the order that they have there.
+ * Shipping an UPDATE or DELETE that reads nothing but its shell (src/dispatch/change_keyed.h), for
+ * the rows of one key or the contended rows of a set.  Its conditions and assignments are taken
+ * from core's finished plan, in the order that they have there.
  */
 #include "postgres.h"
 
@@ -51,8 +51,8 @@ td_target_may_be_keyed(const Query *query)
 		return false;
 
 	Relation rel = table_open(linitial_node(RangeTblEntry, query->rtable)->relid, NoLock);
-	bool may = td_placement_is_shell(rel) && td_table_get(rel)->index_kind == TD_INDEX_PRIMARY &&
-			   td_target_is_unwatched(query, rel) && leaves_keys_alone(query, rel);
+	bool may = td_placement_is_shell(rel) && td_target_is_unwatched(query, rel) &&
+			   leaves_keys_alone(query, rel);
 
 	table_close(rel, NoLock);
 	return may;
@@ -100,15 +100,18 @@ can_ship(List *expressions)
 	return !needs_more_than_the_row(shipped, NULL) && td_wire_supported(shipped);
 }
 
-/* NIL unless the plan is a plain scan. */
-static List *
-conditions_of(const Plan *plan)
+static bool
+is_plain_scan(const Plan *plan)
 {
-	if (IsA(plan, IndexScan))
-		return list_concat_copy(((const IndexScan *) plan)->indexqualorig, plan->qual);
-	if (IsA(plan, SeqScan) || (IsA(plan, CustomScan) && ((const Scan *) plan)->scanrelid == 1))
-		return plan->qual;
-	return NIL;
+	return IsA(plan, IndexScan) || IsA(plan, SeqScan) ||
+		   (IsA(plan, CustomScan) && ((const Scan *) plan)->scanrelid == 1);
+}
+
+static List *
+conditions_of(const Plan *scan)
+{
+	return list_concat_copy(IsA(scan, IndexScan) ? ((const IndexScan *) scan)->indexqualorig : NIL,
+							scan->qual);
 }
 
 /* As rowscan_keys.h has it, with one value for each column; NIL if there is no such key. */
@@ -117,6 +120,8 @@ find_key(const TdTable *table, const List *conditions)
 {
 	List *key = NIL;
 
+	if (table->index_kind != TD_INDEX_PRIMARY)
+		return NIL;
 	for (int place = 0; place < table->nkeys && list_length(key) == place; place++)
 		for (int i = 0; i < list_length(conditions) && list_length(key) == place; i++)
 		{
@@ -130,46 +135,68 @@ find_key(const TdTable *table, const List *conditions)
 	return list_length(key) == table->nkeys ? key : NIL;
 }
 
-void
-td_target_ship_keyed(PlannedStmt *plan)
+/* The items of KeyedItem, or NIL if a node cannot evaluate them. */
+static List *
+describe_change(const ModifyTable *top, const Plan *scan, Relation shell, List *key)
 {
-	const ModifyTable *top = castNode(ModifyTable, plan->planTree);
-	Relation shell = table_open(rt_fetch(1, plan->rtable)->relid, NoLock);
-	List *conditions = top->plan.initPlan == NIL ? conditions_of(outerPlan(top)) : NIL;
-	List *key = find_key(td_table_get(shell), conditions);
+	List *conditions = conditions_of(scan);
 	List *attributes = top->operation == CMD_UPDATE ? linitial(top->updateColnosLists) : NIL;
 	List *values = NIL;
 	List *violations = NIL;
 
 	for (int i = 0; i < list_length(attributes); i++)
-		values = lappend(values, list_nth_node(TargetEntry, outerPlan(top)->targetlist, i)->expr);
-	if (key != NIL && attributes != NIL)
+		values = lappend(values, list_nth_node(TargetEntry, scan->targetlist, i)->expr);
+	if (attributes != NIL)
 		violations = list_make1(expression_planner(td_target_violation(shell)));
-	if (key != NIL && can_ship(conditions) && can_ship(values) && can_ship(violations) &&
-		!contain_volatile_functions((Node *) violations))
-		td_target_insert_node(plan, list_make2_int(top->operation, 1),
-							  list_make5(key, conditions, attributes, values, violations));
+	if (!can_ship(conditions) || !can_ship(values) || !can_ship(violations) ||
+		contain_volatile_functions((Node *) violations))
+		return NIL;
+	return list_make5(key, conditions, attributes, values, violations);
+}
+
+void
+td_target_ship_keyed(PlannedStmt *plan)
+{
+	const ModifyTable *top = castNode(ModifyTable, plan->planTree);
+	ListCell *of_set = td_target_keyed_cell(outerPlan(top));
+	const Plan *scan = of_set != NULL ? outerPlan(outerPlan(top)) : outerPlan(top);
+
+	if (!is_plain_scan(scan) || (of_set == NULL && top->plan.initPlan != NIL))
+		return;
+
+	Relation shell = table_open(rt_fetch(1, plan->rtable)->relid, NoLock);
+	List *key = of_set == NULL ? find_key(td_table_get(shell), conditions_of(scan)) : NIL;
+	List *keyed = of_set != NULL || key != NIL ? describe_change(top, scan, shell, key) : NIL;
+
+	if (of_set != NULL)
+		lfirst(of_set) = keyed;
+	else if (keyed != NIL)
+		td_target_insert_node(plan, list_make2_int(top->operation, 1), keyed);
 	table_close(shell, NoLock);
 }
 
 void
-td_target_run_keyed(const List *keyed, PlanState *node, Relation shell, TdChangeOutcome *outcome)
+td_target_run_keyed(const List *keyed, PlanState *node, Relation shell, const TdChangeOutcome *set,
+					TdChangeOutcome *outcome)
 {
-	int count;
-	const uint32 *hashes = td_keys_hashes(td_keys_begin(list_nth(keyed, KEYED_KEY), node),
-										  node->ps_ExprContext, &count);
-
-	/* A NULL equals no key. */
-	if (count == 0)
-		return;
-
 	TdKeyedChange change = {
-		.hash = hashes[0],
 		.conditions = (List *) with_given_values(list_nth(keyed, KEYED_CONDITIONS), node),
 		.attributes = list_nth(keyed, KEYED_ATTRIBUTES),
 		.values = (List *) with_given_values(list_nth(keyed, KEYED_VALUES), node),
 		.violations = (List *) with_given_values(list_nth(keyed, KEYED_VIOLATIONS), node),
 	};
 
-	td_keyed_change(shell, node->state, &change, outcome);
+	if (set != NULL)
+	{
+		td_keyed_change_rows(shell, node->state, &change, set->contended, set->ncontended, outcome);
+		return;
+	}
+
+	int count;
+	const uint32 *hashes = td_keys_hashes(td_keys_begin(list_nth(keyed, KEYED_KEY), node),
+										  node->ps_ExprContext, &count);
+
+	/* A NULL equals no key. */
+	if (count > 0)
+		td_keyed_change(shell, node->state, &change, hashes[0], outcome);
 }

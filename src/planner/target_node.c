@@ -25,9 +25,11 @@ typedef struct SetState
 	ResultRelInfo *result;
 	PlanState *rows;
 	TdChangeShape *shape;
-	const List *keyed; /* instead of those two */
+	const List *keyed; /* instead of those two, or beside them for the contended rows */
+	bool passes_all;   /* nothing is applied here */
 	TdChangeRun *change;
 	const TdChangeOutcome *outcome; /* once it has run */
+	const TdChangeOutcome *rest;	/* its contended rows are for core */
 	AttrNumber tid_column;			/* of the child */
 	bool finished;
 } SetState;
@@ -37,6 +39,13 @@ item_of(const SetState *state, TdSetItem item)
 {
 	return list_nth_int(linitial(((const CustomScan *) state->scan.ss.ps.plan)->custom_private),
 						item);
+}
+
+static bool
+is_set(const SetState *state)
+{
+	return list_length(linitial(((const CustomScan *) state->scan.ss.ps.plan)->custom_private)) >
+		   TD_SET_SUBPLAN;
 }
 
 static TdChangeShape *
@@ -53,6 +62,7 @@ make_shape(const SetState *state)
 	shape->drops = shape->command == CMD_INSERT && td_unique_drops_duplicates(rel);
 	shape->keeps_key = item_of(state, TD_SET_KEEPS_KEY);
 	shape->keeps_place = item_of(state, TD_SET_KEEPS_PLACE);
+	shape->keeps_unique = item_of(state, TD_SET_KEEPS_UNIQUE);
 	shape->keeps_indexes = item_of(state, TD_SET_KEEPS_INDEXES) && !item_of(state, TD_SET_INSERTS);
 	shape->forwards = td_table_get(rel)->nkeys > 0 && shape->command != CMD_INSERT &&
 					  (!shape->keeps_key || item_of(state, TD_SET_INSERTS));
@@ -100,7 +110,8 @@ begin_set(CustomScanState *node, EState *estate, int flags)
 
 	state->flags = flags;
 	node->ss.ps.resultopsfixed = false;
-	if (estate->es_epq_active != NULL)
+	state->passes_all = estate->es_epq_active != NULL;
+	if (state->passes_all)
 	{
 		start_child(state);
 		return;
@@ -109,7 +120,7 @@ begin_set(CustomScanState *node, EState *estate, int flags)
 	state->keyed = lsecond(((const CustomScan *) node->ss.ps.plan)->custom_private);
 
 	/* That checks the rights to the functions which the node will call. */
-	if (state->keyed != NIL)
+	if (!is_set(state))
 	{
 		start_child(state);
 		return;
@@ -133,32 +144,52 @@ change_shell(PlanState *steps, ResultRelInfo *result, EState *estate, const TdCh
 	return td_change_held(result, estate, shape, dispatch, holders);
 }
 
+static const TdChangeOutcome *
+count_rows(const SetState *state, const TdChangeOutcome *outcome)
+{
+	EState *estate = state->scan.ss.ps.state;
+
+	for (int kind = 0; estate->es_plannedstmt->canSetTag && kind < TD_ACTION_COUNT; kind++)
+		estate->es_processed += outcome->rows[kind];
+	return outcome;
+}
+
+static const TdChangeOutcome *
+run_keyed(SetState *state, const TdChangeOutcome *set)
+{
+	TdChangeOutcome *outcome = palloc0(sizeof(TdChangeOutcome));
+
+	td_target_run_keyed(state->keyed, &state->scan.ss.ps, state->result->ri_RelationDesc, set,
+						outcome);
+	return count_rows(state, outcome);
+}
+
 static void
 apply_set(SetState *state)
 {
 	EState *estate = state->scan.ss.ps.state;
-	Relation rel = state->result->ri_RelationDesc;
-	TdChangeOutcome *outcome;
 
-	if (state->keyed != NIL)
-	{
-		outcome = palloc0(sizeof(TdChangeOutcome));
-		td_target_run_keyed(state->keyed, &state->scan.ss.ps, rel, outcome);
-	}
-	else
-	{
-		state->change = td_placement_is_shell(rel)
-							? change_shell(state->rows, state->result, estate, state->shape)
-							: td_change_local(state->result, estate, state->shape, state->rows);
-		outcome = &state->change->outcome;
-	}
-	state->outcome = outcome;
-	for (int kind = 0; estate->es_plannedstmt->canSetTag && kind < TD_ACTION_COUNT; kind++)
-		estate->es_processed += outcome->rows[kind];
-	if (outcome->ncontended == 0 || state->keyed != NIL)
+	state->change = td_placement_is_shell(state->result->ri_RelationDesc)
+						? change_shell(state->rows, state->result, estate, state->shape)
+						: td_change_local(state->result, estate, state->shape, state->rows);
+	state->rest = state->outcome = count_rows(state, &state->change->outcome);
+	if (state->outcome->ncontended == 0)
 		return;
 	start_child(state);
-	td_target_scan_only(outerPlanState(state), outcome->contended, outcome->ncontended);
+	if (state->keyed != NIL && !td_change_needs_core(state->result, estate))
+		state->rest = run_keyed(state, state->outcome);
+	td_target_scan_only(outerPlanState(state), state->rest->contended, state->rest->ncontended);
+}
+
+static void
+apply(SetState *state)
+{
+	if (is_set(state))
+		apply_set(state);
+	else if (td_change_needs_core(state->result, state->scan.ss.ps.state))
+		state->passes_all = true;
+	else
+		state->rest = state->outcome = run_keyed(state, NULL);
 }
 
 static TupleTableSlot *
@@ -174,7 +205,7 @@ next_contended_row(SetState *state)
 
 		Datum tid = ExecGetJunkAttribute(row, state->tid_column, &isnull);
 
-		if (!isnull && td_change_is_contended(state->outcome, (ItemPointer) DatumGetPointer(tid)))
+		if (!isnull && td_change_is_contended(state->rest, (ItemPointer) DatumGetPointer(tid)))
 			return row;
 	}
 }
@@ -184,14 +215,14 @@ next_row(CustomScanState *node)
 {
 	SetState *state = (SetState *) node;
 
-	if (node->ss.ps.state->es_epq_active != NULL)
-		return ExecProcNode(outerPlanState(node));
 	if (state->finished)
 		return NULL;
-	if (state->outcome == NULL)
-		apply_set(state);
+	if (state->outcome == NULL && !state->passes_all)
+		apply(state);
+	if (state->passes_all)
+		return ExecProcNode(outerPlanState(node));
 
-	TupleTableSlot *row = state->outcome->ncontended > 0 ? next_contended_row(state) : NULL;
+	TupleTableSlot *row = state->rest->ncontended > 0 ? next_contended_row(state) : NULL;
 
 	state->finished = row == NULL;
 	if (state->finished && state->change != NULL)
@@ -227,11 +258,11 @@ explain_set(CustomScanState *node, List *ancestors, ExplainState *es)
 	bool on_nodes = td_placement_is_shell(state->result->ri_RelationDesc);
 	const TdChangeOutcome *outcome = state->outcome;
 
-	if (state->keyed != NIL)
+	if (!is_set(state))
 		ExplainPropertyText("Applied", "by the node that has the key", es);
 	else
 		ExplainPropertyText("Applied", on_nodes ? "as a set, on the nodes" : "as a set", es);
-	if (on_nodes && state->keyed == NIL && state->shape->forwards)
+	if (on_nodes && is_set(state) && state->shape->forwards)
 		ExplainPropertyText("Forwarded", "from node to node, by the new primary index", es);
 	if (!es->analyze || outcome == NULL)
 		return;
@@ -291,6 +322,16 @@ td_target_insert_node(PlannedStmt *plan, List *items, List *keyed)
 		scan->scan.plan.targetlist = lappend(scan->scan.plan.targetlist, entry);
 	}
 	outerPlan(plan->planTree) = &scan->scan.plan;
+}
+
+ListCell *
+td_target_keyed_cell(Plan *plan)
+{
+	CustomScan *scan = (CustomScan *) plan;
+
+	return IsA(plan, CustomScan) && scan->methods == &scan_methods
+			   ? list_second_cell(scan->custom_private)
+			   : NULL;
 }
 
 void

@@ -11,6 +11,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/prep.h"
 #include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
@@ -287,10 +288,29 @@ select_checked(Query *inner, Relation rel, CmdType command)
 	return rows;
 }
 
+/* Only those have a place in the levels of the query. */
+static bool
+reads_only_columns(Relation rel)
+{
+	List *expressions = td_load_check_expressions(rel);
+	Bitmapset *read = NULL;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+		if (TupleDescAttr(RelationGetDescr(rel), i)->attgenerated &&
+			!TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
+			expressions = lappend(expressions, build_column_default(rel, i + 1));
+	pull_varattnos((Node *) expressions, 1, &read);
+	return bms_is_empty(read) || bms_next_member(read, -1) > -FirstLowInvalidHeapAttributeNumber;
+}
+
 Query *
 td_target_select_changes(const Query *statement, Relation rel)
 {
 	CmdType command = statement->commandType;
+
+	if (command != CMD_DELETE && !reads_only_columns(rel))
+		return NULL;
+
 	Query *assigned = select_assigned(copyObjectImpl(statement), RelationGetDescr(rel));
 
 	/* It comes to stand below the two other levels, in a CTE. */

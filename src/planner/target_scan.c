@@ -190,6 +190,7 @@ create_scan_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tar
 	}
 	scan->scan.plan.targetlist = targets;
 	scan->scan.scanrelid = rel->relid;
+	scan->flags = path->flags;
 	scan->custom_private = path->custom_private;
 	scan->methods = &scan_methods;
 	return &scan->scan.plan;
@@ -257,6 +258,7 @@ td_target_add_path(PlannerInfo *root, RelOptInfo *rel)
 
 	rel->rows = Min(rel->rows, is_set ? LEAST_ROWS : Max(rows->plan_rows, LEAST_ROWS));
 	path->path.pathtype = T_CustomScan;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->path.parent = rel;
 	path->path.pathtarget = rel->reltarget;
 	path->path.rows = rel->rows;

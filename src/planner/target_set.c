@@ -6,6 +6,7 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "jit/jit.h"
 #include "nodes/makefuncs.h"
@@ -17,6 +18,7 @@
 #include "src/catalog/catalog.h"
 #include "src/catalog/placement.h"
 #include "src/write/load.h"
+#include "src/write/load_reference.h"
 #include "src/planner/target.h"
 #include "src/planner/target_set.h"
 
@@ -59,18 +61,32 @@ effects_of(const Query *query, Relation rel)
 	return effects;
 }
 
+/* Core fires no trigger of a foreign key whose columns stay as they are. */
+static bool
+update_fires_triggers(Relation rel, const Bitmapset *updated)
+{
+	List *keys;
+	bool fires = !td_reference_keys(rel, TRIGGER_TYPE_UPDATE, &keys);
+
+	for (int i = 0; i < list_length(keys); i++)
+		fires |= bms_overlap(list_nth(keys, i), updated);
+	return fires;
+}
+
 /* Foreign keys and deferrable constraints are triggers too.  Those of the statement may stay. */
 static bool
-has_row_triggers(const TriggerDesc *triggers, const Effects *effects)
+has_row_triggers(Relation rel, const Effects *effects)
 {
+	const TriggerDesc *triggers = rel->trigdesc;
+
 	if (triggers == NULL)
 		return false;
 	return (effects->commands[CMD_INSERT] &&
 			(triggers->trig_insert_before_row || triggers->trig_insert_after_row ||
 			 triggers->trig_insert_new_table)) ||
 		   (effects->commands[CMD_UPDATE] &&
-			(triggers->trig_update_before_row || triggers->trig_update_after_row ||
-			 triggers->trig_update_old_table || triggers->trig_update_new_table)) ||
+			(update_fires_triggers(rel, effects->updated) || triggers->trig_update_old_table ||
+			 triggers->trig_update_new_table)) ||
 		   (effects->commands[CMD_DELETE] &&
 			(triggers->trig_delete_before_row || triggers->trig_delete_after_row ||
 			 triggers->trig_delete_old_table));
@@ -98,7 +114,7 @@ td_target_is_unwatched(const Query *query, Relation rel)
 		   !(rte->inh && rel->rd_rel->relhassubclass) && rte->securityQuals == NIL &&
 		   query->returningList == NIL && query->withCheckOptions == NIL &&
 		   query->onConflict == NULL && query->rowMarks == NIL && !query->hasModifyingCTE &&
-		   !has_row_triggers(rel->trigdesc, &effects) && !td_compat_has_virtual_columns(rel) &&
+		   !has_row_triggers(rel, &effects) && !td_compat_has_virtual_columns(rel) &&
 		   !is_partial_assignment((Node *) effects.assignments, NULL) &&
 		   !contain_volatile_functions((Node *) query);
 }
@@ -124,25 +140,33 @@ is_candidate(const Query *query, Relation rel)
 	return td_target_is_unwatched(query, rel);
 }
 
+/* The columns are numbered as in the relation cache's sets, where 0 is the whole row. */
+static bool
+leaves_alone(const Bitmapset *updated, const Bitmapset *columns)
+{
+	bool alone = !bms_is_member(-FirstLowInvalidHeapAttributeNumber, columns);
+
+	for (int attnum = -1; (attnum = bms_next_member(updated, attnum)) >= 0;)
+		alone &= !bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns);
+	return alone;
+}
+
 List *
 td_target_describe(const Query *query, Relation rel)
 {
 	const TdTable *table = td_table_get(rel);
 	Effects effects = effects_of(query, rel);
-	Bitmapset *indexed = td_compat_indexed_columns(rel);
 	bool keeps_key = true;
-	bool keeps_indexes = !bms_is_member(-FirstLowInvalidHeapAttributeNumber, indexed);
 
 	for (int i = 0; i < table->nkeys; i++)
 		keeps_key &= !bms_is_member(table->keys[i], effects.updated);
-	for (int attnum = -1; (attnum = bms_next_member(effects.updated, attnum)) >= 0;)
-		keeps_indexes &= !bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, indexed);
-
-	List *items = list_make3_int(query->commandType, query->resultRelation, 0);
-
 	return list_concat(
-		items, list_make4_int(keeps_key, !bms_overlap(effects.updated, table->placement_columns),
-							  keeps_indexes, effects.commands[CMD_INSERT]));
+		list_make3_int(query->commandType, query->resultRelation, 0),
+		list_make5_int(
+			keeps_key, !bms_overlap(effects.updated, table->placement_columns),
+			leaves_alone(effects.updated, RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_KEY)),
+			leaves_alone(effects.updated, td_compat_indexed_columns(rel)),
+			effects.commands[CMD_INSERT]));
 }
 
 /* A MERGE of some listed values, which probes find sooner than a scan of every slice. */

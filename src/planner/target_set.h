@@ -21,7 +21,9 @@ extern void td_target_finish_set(const TdStatement *statement, PlannedStmt *plan
 /* Whether nothing but the table's own constraints watches the rows that the statement changes. */
 extern bool td_target_is_unwatched(const Query *query, Relation rel);
 
-/* target_rows.c.  It gives the attributes that are not dropped, none in a DELETE, and the controls.
+/*
+ * target_rows.c.  It gives the attributes that are not dropped, none in a DELETE, and the controls.
+ * NULL if a constraint or a generated column reads the whole row or a system column.
  */
 extern Query *td_target_select_changes(const Query *statement, Relation rel);
 
@@ -37,6 +39,7 @@ typedef enum TdSetItem
 	TD_SET_SUBPLAN, /* the number of the CTE's plan */
 	TD_SET_KEEPS_KEY,
 	TD_SET_KEEPS_PLACE,
+	TD_SET_KEEPS_UNIQUE,
 	TD_SET_KEEPS_INDEXES,
 	TD_SET_INSERTS
 } TdSetItem;
@@ -48,14 +51,19 @@ extern List *td_target_describe(const Query *query, Relation rel);
 extern void td_target_insert_node(PlannedStmt *plan, List *items, List *keyed);
 extern void td_target_node_init(void);
 
+/* Where that node keeps `keyed`; NULL for another plan. */
+extern ListCell *td_target_keyed_cell(Plan *plan);
+
 /*
  * target_keyed.c.  The first looks at a statement before it is planned.  If it agrees, the second
- * puts the node into the plan, provided that one node can run the statement alone.
+ * puts the node into the plan, provided that one node can run the statement alone.  To the node of
+ * a set it adds what the nodes need to change the contended rows themselves.  The third has them
+ * change the rows of the key, or those that the set has left, if one is given.
  */
 extern bool td_target_may_be_keyed(const Query *query);
 extern void td_target_ship_keyed(PlannedStmt *plan);
 extern void td_target_run_keyed(const List *keyed, PlanState *node, Relation shell,
-								TdChangeOutcome *outcome);
+								const TdChangeOutcome *set, TdChangeOutcome *outcome);
 
 /*
  * For CREATE TABLE AS, once the table exists.  If it is a shell and the plan is nothing but steps,

@@ -209,6 +209,15 @@ judge_change(TdClaim *claim, const TdMark *change, TM_FailureData *failure)
 	return ItemPointerEquals(&failure->ctid, &claim->tid) ? TM_Deleted : TM_Updated;
 }
 
+static bool
+is_there_for(const TdClaim *claim, TdWriter *creator)
+{
+	TdWriterState state = td_writer_refresh(creator);
+
+	return state == TD_WRITER_COMMITTED || (state == TD_WRITER_RUNNING && claim->follows) ||
+		   (state == TD_WRITER_OWN && creator->cid < claim->cid);
+}
+
 static TM_Result
 judge(TdClaim *claim, const Obstacles *obstacles, TM_FailureData *failure)
 {
@@ -219,8 +228,7 @@ judge(TdClaim *claim, const Obstacles *obstacles, TM_FailureData *failure)
 	failure->xmax = InvalidTransactionId;
 	failure->cmax = InvalidCommandId;
 	ItemPointerSetInvalid(&claim->next.tid);
-	if (td_writer_refresh(&cached->creator) != TD_WRITER_COMMITTED &&
-		(cached->creator.state != TD_WRITER_OWN || cached->creator.cid >= claim->cid))
+	if (!is_there_for(claim, &cached->creator))
 		return TM_Invisible;
 	if (obstacles->changed)
 		result = judge_change(claim, &obstacles->change, failure);
@@ -272,11 +280,26 @@ entry_for(TdClaim *claim)
 	TdCachedEntry *cached =
 		directory ? td_directory_search(directory, td_tid_block(&claim->tid)) : NULL;
 
-	if (cached == NULL)
+	if (cached == NULL && !claim->follows)
 		elog(ERROR, "table \"%s\" has no container for TID (%u,%u)",
 			 RelationGetRelationName(claim->rel), ItemPointerGetBlockNumber(&claim->tid),
 			 claim->tid.ip_posid);
-	return &cached->entry;
+	return cached != NULL ? &cached->entry : NULL;
+}
+
+/* A set may claim its old rows while it holds the counters, just before it stores their successors.
+ */
+static bool
+find_entry(TdClaim *claim)
+{
+	claim->entry = entry_for(claim);
+	if (claim->entry == NULL)
+	{
+		td_annex_lock(&claim->annex, TD_COUNTERS_LOCK);
+		td_annex_unlock(&claim->annex, TD_COUNTERS_LOCK);
+		claim->entry = entry_for(claim);
+	}
+	return claim->entry != NULL;
 }
 
 TM_Result
@@ -292,7 +315,9 @@ td_claim_begin(TdClaim *claim, TM_FailureData *failure)
 	td_annex_require(&claim->annex, claim->rel, RowExclusiveLock);
 	do
 	{
-		claim->entry = entry_for(claim);
+		result = TM_Invisible;
+		if (!find_entry(claim))
+			break;
 		td_annex_lock(&claim->annex, block);
 
 		Obstacles obstacles = find_obstacles(claim);
@@ -397,13 +422,11 @@ td_claim_finish(TdClaim *claim, const ItemPointerData *successor)
 }
 
 void
-td_claim_block(Relation rel, TdEntry *entry, TdMarkKind kind, TdRowMove *rows, int count,
-			   CommandId cid)
+td_claim_block(Relation rel, TdEntry *entry, TdMarkKind kind, LockTupleMode mode, TdRowMove *rows,
+			   int count, CommandId cid)
 {
-	TdMark mark = {.block = td_tid_block(&rows[0].from),
-				   .kind = kind,
-				   .mode = LockTupleExclusive,
-				   .writer.cid = cid};
+	TdMark mark = {
+		.block = td_tid_block(&rows[0].from), .kind = kind, .mode = mode, .writer.cid = cid};
 	TdSuccessor successors[TD_BLOCK_ROWS];
 	uint64 taken[TD_BLOCK_WORDS] = {0};
 	int marked = 0;

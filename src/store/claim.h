@@ -23,6 +23,7 @@ typedef struct TdClaim
 	CommandId cid;
 	LockWaitPolicy wait; /* with any but LockWaitBlock, a conflict gives TM_WouldBlock */
 	Snapshot crosscheck;
+	bool follows; /* a lock is passed on to a new version, whose writer may still be running */
 
 	/* Set by td_claim_begin(). */
 	TdEntry *entry;
@@ -47,8 +48,8 @@ extern void td_claim_finish(TdClaim *claim, const ItemPointerData *successor);
  * Marks those of the rows, all of one pseudo-block and visible to a snapshot of ours, that have no
  * mark yet, and sets their `done`.  `to` is the successor, if the kind has one.  Never waits.
  */
-extern void td_claim_block(Relation rel, TdEntry *entry, TdMarkKind kind, TdRowMove *rows,
-						   int count, CommandId cid);
+extern void td_claim_block(Relation rel, TdEntry *entry, TdMarkKind kind, LockTupleMode mode,
+						   TdRowMove *rows, int count, CommandId cid);
 
 /* Of a packed row whose successor is packed: is that the same version, and not an updated one? */
 extern bool td_claim_was_moved(Relation rel, ItemPointerData tid);

@@ -6,6 +6,7 @@
 #include "access/parallel.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -16,6 +17,7 @@
 #include "src/journal/capture.h"
 #include "src/write/load.h"
 #include "src/write/load_index.h"
+#include "src/write/load_reference.h"
 #include "src/write/unique.h"
 
 int td_load_min_rows = 1000;
@@ -84,6 +86,16 @@ td_load_begin(ResultRelInfo *result, EState *estate, bool from_query)
 		load->indexer = td_load_index_begin(result, estate);
 	MemoryContextSwitchTo(caller);
 	return load;
+}
+
+void
+td_load_check_references(TdLoad *load)
+{
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+	load->references = td_reference_begin(load->result->ri_RelationDesc);
+	load->has_expressions |= load->references != NULL;
+	MemoryContextSwitchTo(caller);
 }
 
 dsm_handle
@@ -240,23 +252,41 @@ td_load_checked_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
 	return true;
 }
 
+/* Returns false if the row is dropped as a duplicate. */
+static bool
+insert_alone(const TdLoad *load, TupleTableSlot *slot)
+{
+	Relation rel = load->result->ri_RelationDesc;
+
+	if (load->drops &&
+		td_unique_row_exists(rel, slot, true,
+							 IsolationIsSerializable() ? GetTransactionSnapshot() : NULL))
+		return false;
+	if (load->result->ri_IndexRelationDescs == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(load->estate->es_query_cxt);
+
+		ExecOpenIndices(load->result, false);
+		MemoryContextSwitchTo(caller);
+	}
+	table_tuple_insert(rel, slot, load->estate->es_output_cid, 0, NULL);
+	td_compat_index_new_row(load->result, slot, load->estate);
+	if (load->references != NULL)
+	{
+		ExecARInsertTriggers(load->estate, load->result, slot, NIL, NULL);
+		td_reference_note(load->references, slot);
+	}
+	return true;
+}
+
 void
 td_load_row(TdLoad *load, TupleTableSlot *slot, uint64 position)
 {
 	if (load->has_expressions || lacks_required_value(slot))
 		check_row(load, slot);
-	if (td_load_checked_row(load, slot, position))
-		return;
-	if (load->drops &&
-		td_unique_row_exists(load->result->ri_RelationDesc, slot, true,
-							 IsolationIsSerializable() ? GetTransactionSnapshot() : NULL))
-		load->dropped++;
-	else
-	{
-		table_tuple_insert(load->result->ri_RelationDesc, slot, load->estate->es_output_cid, 0,
-						   NULL);
-		td_compat_index_new_row(load->result, slot, load->estate);
-	}
+	if ((load->references != NULL && td_reference_is_new(load->references, slot)) ||
+		!td_load_checked_row(load, slot, position))
+		load->dropped += !insert_alone(load, slot);
 }
 
 List *

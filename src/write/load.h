@@ -33,8 +33,9 @@ typedef struct TdLoad
 	bool freezes;			  /* set by COPY FREEZE, which has checked that the storage is new */
 	uint64 *indexed_position; /* if set, follows the row whose index entries are being made */
 
-	bool drops;			  /* duplicate rows, once all are written */
-	TdLoadOutlet *outlet; /* NULL unless the table is a shell */
+	bool drops;						 /* duplicate rows, once all are written */
+	TdLoadOutlet *outlet;			 /* NULL unless the table is a shell */
+	struct TdReferences *references; /* NULL unless it has foreign keys to check */
 
 	/* Set before the first row.  It may delete rows of the container, so indexing waits. */
 	void (*announce)(const TdContainerImage *image, uint32 id, void *arg);
@@ -62,7 +63,7 @@ extern TdLoadOutlet *(*td_load_open_outlet)(TdLoad *load);
 
 /*
  * Whether rows may bypass the delta: no trigger and no function of the table's own could notice
- * that they arrive late.
+ * that they arrive late.  A shell may have foreign keys: see td_load_check_references().
  */
 extern bool td_load_possible(Relation rel);
 
@@ -89,6 +90,9 @@ extern bool td_load_plan_needs_leader(const PlannedStmt *statement, bool will_wr
  * INSERT ... SELECT and CREATE TABLE AS.
  */
 extern TdLoad *td_load_begin(ResultRelInfo *result, EState *estate, bool from_query);
+
+/* Has td_load_row() queue the checks of foreign keys, as AFTER triggers of the running query. */
+extern void td_load_check_references(TdLoad *load);
 
 /*
  * Computes the generated columns of a virtual slot, checks its constraints and adds it.  Positions

@@ -20,6 +20,7 @@
 typedef struct Batch
 {
 	TdMarkKind kind;
+	LockTupleMode mode;
 	TdRowMove *rows;
 	int count;
 	int capacity;
@@ -92,13 +93,16 @@ capture_claim(const TdReplacer *replacer, ItemPointerData tid)
 		td_capture_deletion(replacer->rel, tid, replacer->load->updates);
 }
 
-/* For a row that has a mark, which may be a lock of our own or a move. */
+/*
+ * For a row that has a mark, which may be a lock of our own or a move.  Any other's lock refuses
+ * it, since only a new version in the delta can be given the locks that the old one has.
+ */
 static bool
-claim_alone(const TdReplacer *replacer, TdMarkKind kind, const TdRowMove *row)
+claim_alone(const TdReplacer *replacer, const Batch *batch, const TdRowMove *row)
 {
 	TdClaim claim = {.rel = replacer->rel,
 					 .tid = row->from,
-					 .kind = kind,
+					 .kind = batch->kind,
 					 .mode = LockTupleExclusive,
 					 .cid = replacer->cid,
 					 .wait = LockWaitSkip};
@@ -110,26 +114,28 @@ claim_alone(const TdReplacer *replacer, TdMarkKind kind, const TdRowMove *row)
 		claim.tid = failure.ctid;
 	if (result != TM_Ok)
 		return false;
-	td_claim_finish(&claim, kind == TD_MARK_UPDATE ? &row->to : NULL);
+	claim.mode = batch->mode;
+	td_claim_finish(&claim, batch->kind == TD_MARK_UPDATE ? &row->to : NULL);
 	capture_claim(replacer, claim.tid);
 	return true;
 }
 
 static void
-claim_block(const TdReplacer *replacer, TdMarkKind kind, TdRowMove *rows, int count)
+claim_block(const TdReplacer *replacer, const Batch *batch, TdRowMove *rows, int count)
 {
+	TdMarkKind kind = batch->kind;
 	TdEntry *entry = td_directory_find(replacer->rel, td_tid_block(&rows[0].from));
 
 	CHECK_FOR_INTERRUPTS();
 	if (entry == NULL || td_tid_row(&rows[count - 1].from, entry->id) >= entry->summary.rows)
 		elog(ERROR, "attempted to change a row of table \"%s\" that is gone",
 			 RelationGetRelationName(replacer->rel));
-	td_claim_block(replacer->rel, entry, kind, rows, count, replacer->cid);
+	td_claim_block(replacer->rel, entry, kind, batch->mode, rows, count, replacer->cid);
 	for (TdRowMove *row = rows; row < rows + count; row++)
 	{
 		if (row->done)
 			capture_claim(replacer, row->from);
-		row->done = row->done || claim_alone(replacer, kind, row);
+		row->done = row->done || claim_alone(replacer, batch, row);
 		if (!row->done)
 			replacer->refusal(row->from, kind, replacer->arg);
 		else if (kind == TD_MARK_UPDATE)
@@ -175,7 +181,7 @@ claim_batch(const TdReplacer *replacer, Batch *batch)
 	for (int done = 0, count; done < batch->count; done += count)
 	{
 		count = count_in_block(batch->rows + done, batch->count - done);
-		claim_block(replacer, batch->kind, batch->rows + done, count);
+		claim_block(replacer, batch, batch->rows + done, count);
 	}
 	if (batch->kind == TD_MARK_UPDATE)
 	{
@@ -206,7 +212,8 @@ note_versions(const TdContainerImage *image, uint32 id, void *arg)
 }
 
 TdReplacer *
-td_replace_begin(TdLoad *load, bool keeps_place, TdRefusal refusal, void *arg)
+td_replace_begin(TdLoad *load, bool keeps_place, LockTupleMode update_mode, TdRefusal refusal,
+				 void *arg)
 {
 	TdReplacer *replacer = palloc(sizeof(TdReplacer));
 
@@ -217,9 +224,9 @@ td_replace_begin(TdLoad *load, bool keeps_place, TdRefusal refusal, void *arg)
 		.context = CurrentMemoryContext,
 		.refusal = refusal,
 		.arg = arg,
-		.deletions.kind = TD_MARK_DELETE,
-		.departures.kind = TD_MARK_LEAVE,
-		.updates.kind = TD_MARK_UPDATE,
+		.deletions = {TD_MARK_DELETE, LockTupleExclusive},
+		.departures = {TD_MARK_LEAVE, LockTupleExclusive},
+		.updates = {TD_MARK_UPDATE, update_mode},
 	};
 
 	/*

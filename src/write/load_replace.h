@@ -16,10 +16,11 @@ typedef void (*TdRefusal)(ItemPointerData tid, TdMarkKind kind, void *arg);
 /*
  * Starts in the current context, before the load has a row.  Rows that the caller adds to the load
  * itself must have positions of at least TD_REPLACE_POSITIONS.  `keeps_place` says that new
- * versions have the row hash and the partition of the old ones.  Waits for movers, and keeps them
- * out until the end.
+ * versions have the row hash and the partition of the old ones, and `update_mode` is the lock that
+ * an update implies.  Waits for movers, and keeps them out until the end.
  */
-extern TdReplacer *td_replace_begin(TdLoad *load, bool keeps_place, TdRefusal refusal, void *arg);
+extern TdReplacer *td_replace_begin(TdLoad *load, bool keeps_place, LockTupleMode update_mode,
+									TdRefusal refusal, void *arg);
 
 #define TD_REPLACE_POSITIONS (UINT64CONST(1) << 48)
 

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -21,7 +22,9 @@
 #include "src/compat/load.h"
 #include "src/catalog/catalog.h"
 #include "src/catalog/member.h"
+#include "src/catalog/placement.h"
 #include "src/write/load.h"
+#include "src/write/load_reference.h"
 
 typedef bool (*FunctionTest)(const FormData_pg_proc *function);
 
@@ -146,19 +149,24 @@ td_load_check_expressions(Relation rel)
 	return expressions;
 }
 
+/* A local table loses little by checking its foreign keys row by row. */
 static bool
-has_insert_triggers(const TriggerDesc *triggers)
+has_insert_triggers(Relation rel)
 {
+	const TriggerDesc *triggers = rel->trigdesc;
+	List *keys;
+
 	return triggers != NULL &&
-		   (triggers->trig_insert_before_row || triggers->trig_insert_after_row ||
-			triggers->trig_insert_before_statement || triggers->trig_insert_after_statement ||
-			triggers->trig_insert_new_table);
+		   (triggers->trig_insert_before_row || triggers->trig_insert_before_statement ||
+			triggers->trig_insert_after_statement || triggers->trig_insert_new_table ||
+			(triggers->trig_insert_after_row &&
+			 !(td_placement_is_shell(rel) && td_reference_keys(rel, TRIGGER_TYPE_INSERT, &keys))));
 }
 
 bool
 td_load_possible(Relation rel)
 {
-	return td_catalog_is_tdext(rel) && !has_insert_triggers(rel->trigdesc) && !IsInParallelMode() &&
+	return td_catalog_is_tdext(rel) && !has_insert_triggers(rel) && !IsInParallelMode() &&
 		   td_append_possible(rel) &&
 		   !td_load_may_read_tables((Node *) td_load_check_expressions(rel));
 }
@@ -170,7 +178,8 @@ td_load_is_parallel_safe(Relation rel)
 	TupleDesc desc = RelationGetDescr(rel);
 	List *expressions = td_load_check_expressions(rel);
 
-	if (RelationUsesLocalBuffers(rel))
+	if (RelationUsesLocalBuffers(rel) ||
+		(rel->trigdesc != NULL && rel->trigdesc->trig_insert_after_row))
 		return false;
 	for (int i = 0; i < desc->natts; i++)
 		if (TupleDescAttr(desc, i)->attgenerated && !TupleDescAttr(desc, i)->attisdropped)

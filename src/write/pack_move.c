@@ -100,7 +100,8 @@ claim_block(TdMover *mover, TdRowMove *rows, int count, uint32 id, uint64 *staye
 	{
 		source =
 			bsearch(&block, mover->sources, mover->source_count, sizeof(Source), compare_block);
-		td_claim_block(mover->rel, source->entry, TD_MARK_MOVE, rows, count, mover->cid);
+		td_claim_block(mover->rel, source->entry, TD_MARK_MOVE, LockTupleExclusive, rows, count,
+					   mover->cid);
 	}
 	else
 		td_stamp_move(mover->rel, rows, count, mover->cid);

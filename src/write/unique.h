@@ -60,7 +60,7 @@ extern bool td_unique_drops_duplicates(Relation rel);
 extern bool td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical,
 								 Snapshot snapshot);
 
-/* The same for a shell, set by the layer that forwards its rows. */
+/* What that calls for a shell, set by the layer that forwards its rows. */
 extern bool (*td_unique_shell_row_exists)(Relation rel, TupleTableSlot *slot, bool identical,
 										  Snapshot snapshot);
 

@@ -18,6 +18,7 @@
 
 #include "src/compat/lock.h"
 #include "src/catalog/delta_index.h"
+#include "src/catalog/placement.h"
 #include "src/catalog/partition.h"
 #include "src/store/entry.h"
 #include "src/write/unique.h"
@@ -237,9 +238,15 @@ td_unique_row_written(Relation rel, TupleTableSlot *slot, TdRowWrite write)
 	MemoryContextReset(checker->scratch);
 }
 
+bool (*td_unique_shell_row_exists)(Relation rel, TupleTableSlot *slot, bool identical,
+								   Snapshot snapshot);
+
 bool
 td_unique_row_exists(Relation rel, TupleTableSlot *slot, bool identical, Snapshot snapshot)
 {
+	if (td_placement_is_shell(rel))
+		return td_unique_shell_row_exists(rel, slot, identical, snapshot);
+
 	const Checker *checker = checker_for(rel, td_table_get(rel));
 	MemoryContext caller = MemoryContextSwitchTo(checker->scratch);
 	TdSearch search;

@@ -24,7 +24,6 @@
 
 #include "src/compat/constraint.h"
 #include "src/catalog/catalog.h"
-#include "src/catalog/placement.h"
 #include "src/catalog/shard.h"
 #include "src/catalog/table.h"
 #include "src/store/directory.h"
@@ -79,9 +78,6 @@ typedef struct Statement
 	List *same_keys; /* OIDs of the tables whose unique primary index it leaves alone */
 	MemoryContextCallback pop;
 } Statement;
-
-bool (*td_unique_shell_row_exists)(Relation rel, TupleTableSlot *slot, bool identical,
-								   Snapshot snapshot);
 
 static Statement *running;
 static List *commands; /* on a node: the Statements that are not settled */
@@ -305,8 +301,7 @@ is_duplicate(Relation rel, TupleTableSlot *row, bool identical)
 	bool relies = identical ? IsolationIsSerializable() : IsolationUsesXactSnapshot();
 	Snapshot snapshot = relies ? GetTransactionSnapshot() : NULL;
 
-	return td_placement_is_shell(rel) ? td_unique_shell_row_exists(rel, row, identical, snapshot)
-									  : td_unique_row_exists(rel, row, identical, snapshot);
+	return td_unique_row_exists(rel, row, identical, snapshot);
 }
 
 Datum

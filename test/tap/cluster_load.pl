@@ -146,6 +146,29 @@ for my $statement ('UPDATE t SET g = g + 1 WHERE k = 77', 'DELETE FROM t WHERE k
 	run($statement =~ s/\bt\b/h/r);
 }
 agree('t', 'h', 'one-row changes have the result of heap');
+
+# A foreign key costs calls for each of its values, and none when an update leaves it alone.
+run(q{
+	CREATE TABLE lines (k int, code int REFERENCES t (code), n int) USING tdext WITH (primary_index = k);
+	CREATE TABLE heap_lines (LIKE lines)});
+my $referring = join '', map { "$_\t" . ($_ % 3 + 1) . "\t0\n" } 1 .. 2000;
+like(
+	error_of(sprintf "COPY lines FROM '%s'", data_file('orphan', "${referring}0\t-1\t0\n")),
+	qr/violates foreign key constraint.*\(code\)=\(-1\)/s,
+	'COPY refuses a row that refers to nothing');
+for my $statement (sprintf("COPY lines FROM '%s'", data_file('referring', $referring)),
+	'INSERT INTO lines SELECT * FROM lines', 'UPDATE lines SET n = k')
+{
+	cmp_ok(calls_for($statement), '<', 60, substr($statement, 0, 12) . ': few calls with a foreign key');
+	run($statement =~ s/\blines\b/heap_lines/gr);
+}
+agree('lines', 'heap_lines', 'and the result is that of heap');
+
+# A transaction's own locks in the delta make rows contended, which their nodes then change.
+run('CREATE TABLE held (k int, n int) USING tdext WITH (primary_index = k); INSERT INTO held SELECT generate_series(1, 100), 0');
+my $locking = 'BEGIN; SELECT count(*) FROM (SELECT FROM held FOR SHARE) s';
+cmp_ok(calls_for("$locking; UPDATE held SET n = n + 1; COMMIT") - calls_for("$locking; COMMIT"), '<', 20, 'contended rows take few calls');
+is(run('SELECT n, count(*) FROM held GROUP BY n'), '1|100', 'and are changed once');
 $_->safe_psql('postgres', 'ALTER ROLE tdext_node RESET log_statement') for @nodes;
 
 # A node stops in the middle of a COPY.

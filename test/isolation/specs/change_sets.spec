@@ -27,6 +27,9 @@ step delete1 { DELETE FROM c WHERE v < 50; }
 step shift1 { UPDATE c SET k = k + 1; }
 step merge1 { MERGE INTO c USING news ON c.k = news.k WHEN MATCHED THEN UPDATE SET v = v + 1
               WHEN NOT MATCHED THEN INSERT VALUES (news.k, -1); }
+step remove1 { DELETE FROM c WHERE k = 7; }
+step add1 { MERGE INTO c USING news ON c.k = news.k + 300 WHEN MATCHED THEN DELETE
+            WHEN NOT MATCHED THEN INSERT VALUES (news.k + 300, 0); }
 step repeatable1 { SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM c; }
 step commit1 { COMMIT; }
 step abort1 { ROLLBACK; }
@@ -38,6 +41,9 @@ step beyond2 { UPDATE c SET v = 100 WHERE k = 7; }
 step unchanged2 { UPDATE c SET v = 100 WHERE k = 7 AND v = 0; }
 step delete2 { DELETE FROM c WHERE k = 7; }
 step lock2 { SELECT * FROM c WHERE k = 7 FOR UPDATE; }
+step share2 { SELECT * FROM c WHERE k = 7 FOR KEY SHARE; }
+step impatient2 { SET LOCAL deadlock_timeout = '10ms'; }
+step few2 { UPDATE c SET v = 0 WHERE k < 31; }
 step insert2 { INSERT INTO c VALUES (7, 0); }
 step other2 { INSERT INTO c VALUES (500, 100); }
 step all2 { UPDATE c SET v = v + 10 WHERE v < 50; }
@@ -48,6 +54,7 @@ step commit2 { COMMIT; }
 session third
 setup { SET tdext.load_min_rows = 10; }
 step all3 { UPDATE c SET v = v + 1000 WHERE v < 50; }
+step clear3 { DELETE FROM c WHERE v < 50; }
 step show { SELECT v, count(*), min(k), max(k) FROM c GROUP BY v ORDER BY v; }
 
 # Others wait for the set, and go on to its new versions.
@@ -71,6 +78,15 @@ permutation repeatable1 some2 commit2 all1 commit1 show
 
 # Sets of the same rows queue.
 permutation all2 all1 commit2 all3 commit1 show
+
+# A lock on the key does not wait for a set that keeps it, and holds for the new version.
+permutation all1 share2 remove1 commit2 commit1 show
+permutation all1 all1 share2 commit1 clear3 commit2 show
+permutation all1 share2 abort1 clear3 commit2 show
+permutation share2 all1 commit1 clear3 commit2 show
+
+# A set that waits for a new key does not hold up the writer of that key.
+permutation impatient2 other2 add1 few2 commit2 commit1 show
 
 # A row that was only moved has not changed.
 permutation repeatable1 pack2 commit2 all1 commit1 show
