@@ -47,6 +47,14 @@ REGRESS_OPTS = --inputdir=$(srcdir) --load-extension=tdext --encoding=UTF8
 ISOLATION = $(call names,test/isolation/specs/*.spec)
 ISOLATION_OPTS = --inputdir=$(srcdir)/test/isolation --load-extension=tdext --encoding=UTF8
 
+# pg_regress makes a database without nodes, so on a cluster the suites run in one that exists.
+ifdef CLUSTER_DATABASE
+REGRESS_OPTS += --use-existing
+ISOLATION_OPTS += --use-existing
+override CONTRIB_TESTDB = $(CLUSTER_DATABASE)
+override ISOLATION_TESTDB = $(CLUSTER_DATABASE)
+endif
+
 PG_CPPFLAGS = -I$(srcdir) -idirafter $(includedir) -idirafter $(srcdir)/src/compat/stub $(if $(PORTABLE),-DTD_PORTABLE)
 SHLIB_LINK = -L$(libdir) -lpq -lzstd -Wl,-Bsymbolic-functions
 override with_llvm = no
@@ -77,6 +85,13 @@ $(DATA_built): $(INSTALL_PARTS) $(srcdir)/sql/install
 $(CLI_OBJS): override CPPFLAGS := -D_GNU_SOURCE -I$(srcdir) -I$(includedir)
 tdext: $(CLI_OBJS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(libdir) -lpq -ledit -lzstd -lm
+
+ifdef CLUSTER_DATABASE
+.PHONY: prepare-cluster
+installcheck: prepare-cluster
+prepare-cluster:
+	'$(bindir)/psql' -Xq -v ON_ERROR_STOP=1 -d '$(CLUSTER_DATABASE)' <$(srcdir)/test/prepare_cluster.sql
+endif
 
 # Optional: links under the names of Teradata's utilities, so that "bteq < job.btq" works.
 .PHONY: install-links

@@ -26,18 +26,12 @@ start_test_instance() {
 }
 
 # Runs pg_regress or pg_isolation_regress through PGXS in database $1; $2 is the file with the
-# differences.  A database that has nodes must be there before they start.
+# differences.
 installcheck() {
-	local diffs=$build/$2 existing=
-	if [ -n "${TDEXT_NODES:-}" ]; then
-		create_database "$1"
-		psql -Xq -c "ALTER DATABASE $1 SET lc_messages = 'C'; ALTER DATABASE $1 SET lc_time = 'C';
-			ALTER DATABASE $1 SET lc_monetary = 'C'; ALTER DATABASE $1 SET lc_numeric = 'C'"
-		psql -Xq -v ON_ERROR_STOP=1 -d "$1" <"$repo/test/isolation/blocked_on_nodes.sql"
-		existing=--use-existing
-	fi
+	local database=$1 diffs=$build/$2
 	shift 2
-	private_make installcheck EXTRA_REGRESS_OPTS="$existing" "$@" || {
+	[ -z "${TDEXT_NODES:-}" ] || create_database "$database"
+	private_make installcheck ${TDEXT_NODES:+CLUSTER_DATABASE="$database"} "$@" || {
 		[ ! -f "$diffs" ] || head -n 200 "$diffs"
 		die "tests failed: see $diffs and $instance/log"
 	}

@@ -3,9 +3,6 @@ CALL twin.reset();
 \pset format unaligned
 \pset tuples_only on
 
--- This is about the containers of one instance.
-SET tdext.default_map = td_localmap;
-
 CREATE TYPE h.mood AS ENUM ('sad', 'fine');
 CREATE TYPE h.pair AS (x float8, y text);
 CREATE DOMAIN h.price AS numeric(8,2);
@@ -43,8 +40,9 @@ END $$;
 
 SET check_function_bodies = off;
 CREATE FUNCTION pg_temp.encodings() RETURNS SETOF text LANGUAGE sql AS $$
-  SELECT encoding || ': ' || string_agg(column_name, ' ') FROM tdext.blocks('t.x')
-  WHERE column_name IN ('i', 'int8', 'price', 'bpchar', 'text', 'empty', 'long_text', 'bytea', 'nothing')
+  SELECT encoding || ': ' || string_agg(column_name, ' ' ORDER BY column_name) FROM tdext.blocks('t.x')
+  WHERE container = (SELECT min(container) FROM tdext.blocks('t.x'))
+    AND column_name IN ('i', 'int8', 'price', 'bpchar', 'text', 'empty', 'long_text', 'bytea', 'nothing')
   GROUP BY encoding ORDER BY encoding COLLATE "C"
 $$;
 CREATE FUNCTION pg_temp.size() RETURNS numeric LANGUAGE sql
@@ -54,12 +52,12 @@ SELECT pg_temp.load($$primary_index = 'i'$$);
 SELECT pg_temp.encodings();
 SELECT pg_temp.size() AS automatic \gset
 SELECT pg_temp.load($$primary_index = 'i', compression = 'zstd'$$);
-SELECT encoding, pg_temp.size() < :automatic FROM tdext.blocks('t.x') WHERE column_name = 'text';
+SELECT DISTINCT encoding, pg_temp.size() < :automatic FROM tdext.blocks('t.x') WHERE column_name = 'text';
 SELECT pg_temp.load($$partition_by = 'COLUMN NO AUTO COMPRESS'$$);
 SELECT pg_temp.encodings();
 SELECT bool_and(stored_bytes > raw_bytes) FROM tdext.blocks('t.x') WHERE column_name IN ('i', 'price', 'text');
 SELECT pg_temp.load($$partition_by = 'COLUMN (ROW (i, text, mixed_scales, special, some_uuids, nothing), COLUMN (int8, price))'$$);
-SELECT column_name FROM tdext.blocks('t.x') WHERE encoding LIKE 'row, %';
+SELECT DISTINCT column_name FROM tdext.blocks('t.x') WHERE encoding LIKE 'row, %' ORDER BY 1;
 SELECT twin.query('SELECT sum(mixed_scales), count(some_uuids), max(text) FROM x WHERE i BETWEEN 100 AND 900');
 
 -- Columns added and dropped after the load.  Old rows keep the default that they were given.
@@ -70,7 +68,8 @@ SELECT twin.exec($$ALTER TABLE x ADD new_int int DEFAULT 7, ADD new_text text DE
 SELECT twin.exec($$ALTER TABLE x ALTER new_text SET DEFAULT 'new'$$);
 SELECT twin.query('SELECT * FROM x');
 SELECT twin.query($$SELECT count(*) FROM x WHERE new_int = 7 AND new_text = 'old' AND new_float < 0$$);
-SELECT column_name, encoding, stored_bytes FROM tdext.blocks('t.x') WHERE column_name ~ 'new_(int|null)|long';
+SELECT DISTINCT column_name, encoding, stored_bytes FROM tdext.blocks('t.x')
+WHERE column_name ~ 'new_(int|null)|long' ORDER BY 1;
 SELECT * FROM tdext.check_table('t.x');
 
 -- Containers end on bytes as well as on rows, and toasted values are copied out of their table.
@@ -89,12 +88,12 @@ DO $$ BEGIN
                          string_agg(format('(i + %s)::int2 AS c%1$s', n), ', '))
            FROM generate_series(1, 1600) n);
 END $$;
-SELECT sum(c1), sum(c1600), (SELECT count(*) FROM tdext.blocks('t.widest')) FROM t.widest;
+SELECT sum(c1), sum(c1600), (SELECT count(DISTINCT column_name) FROM tdext.blocks('t.widest')) FROM t.widest;
 CREATE TABLE t.narrowest USING tdext AS SELECT FROM generate_series(1, 70000);
-SELECT count(*), pg_relation_size('t.narrowest') < 70000 FROM t.narrowest;
+SELECT count(*), (tdext.sizes('t.narrowest')).delta_bytes < 70000 FROM t.narrowest;
 
--- Row counts around the size of a container.
-CREATE TABLE t.edge (a int) USING tdext;
+-- Row counts around the size of one instance's container.
+CREATE TABLE t.edge (a int) USING tdext WITH (map = td_localmap);
 CREATE FUNCTION pg_temp.fill(n int) RETURNS text LANGUAGE sql AS $$
   TRUNCATE t.edge;
   INSERT INTO t.edge SELECT generate_series(1, n);

@@ -2,8 +2,7 @@
 CALL twin.reset();
 SET tdext.vectorize = off;
 CREATE TABLE h.r (id int, grp int, amount numeric(10,2), note text);
--- Local, for the order of its rows and its parallel scan.
-CREATE TABLE t.r (LIKE h.r) USING tdext WITH (map = 'td_localmap');
+CREATE TABLE t.r (LIKE h.r) USING tdext;
 CREATE VIEW t.places AS
 SELECT count(*) FILTER (WHERE ctid >= '(2147483648,0)') AS packed,
        count(*) FILTER (WHERE ctid < '(2147483648,0)') AS delta FROM t.r;
@@ -14,7 +13,7 @@ TABLE t.places;
 SELECT tdext.pack('t.r');
 SELECT twin.exec($$INSERT INTO r VALUES (70001, 1, 1, 'late'), (70002, NULL, NULL, NULL)$$);
 TABLE t.places;
-SELECT twin.ordered('SELECT md5(string_agg(r::text, $$,$$)) FROM r');
+SELECT twin.ordered('SELECT md5(string_agg(r::text, $$,$$ ORDER BY id)) FROM r');
 
 -- One row, every other row, a dense range, and a join in no particular order.
 SELECT twin.query('UPDATE r SET note = $$one$$ WHERE id = 300 RETURNING *');
@@ -50,7 +49,8 @@ SELECT tdext.pack('t.r');
 TABLE t.places;
 SELECT twin.query('SELECT count(*), sum(hashtext(r::text)) FROM r');
 
--- A parallel scan, with and without the leader.
+-- A parallel scan, which takes a local table, with and without the leader.
+ALTER TABLE t.r SET (map = 'td_localmap');
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;

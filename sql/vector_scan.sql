@@ -1,7 +1,8 @@
 -- The table scan: skipping and filtering on packed data never change the rows.
 CALL twin.reset();
 SET tdext.load_min_rows = 1;
--- The containers that are counted here are those of one instance.
+-- The containers that are counted here are those of one instance.  The end repeats the queries on
+-- the default map.
 SET tdext.default_map = td_localmap;
 \pset tuples_only on
 \pset format unaligned
@@ -31,9 +32,12 @@ SELECT twin.exec('DELETE FROM z WHERE i % 17 = 3');
 SELECT twin.exec('ALTER TABLE z ADD extra text DEFAULT ''later''');
 
 -- Whether the rows are those of a heap, and what EXPLAIN counted.
-CREATE FUNCTION h.scan(stmt text) RETURNS text LANGUAGE sql
-RETURN concat_ws('; ', twin.query(stmt),
-  (SELECT string_agg(btrim(line), '; ') FROM twin.plan(stmt, 'ANALYZE') line WHERE line ~ '(Containers|Partitions):'));
+CREATE TABLE h.asked (stmt text, zone text DEFAULT current_setting('timezone'));
+CREATE FUNCTION h.scan(stmt text) RETURNS text LANGUAGE sql AS $$
+  INSERT INTO h.asked VALUES (stmt);
+  SELECT concat_ws('; ', twin.query(stmt), string_agg(btrim(line), '; '))
+  FROM twin.plan(stmt, 'ANALYZE') line WHERE line ~ '(Containers|Partitions):'
+$$;
 
 SELECT qual, h.scan('SELECT * FROM z WHERE ' || qual) FROM unnest(ARRAY[
   'n = 105', 'n <> 105', 'n < 0', '120 < n', 'n BETWEEN 40 AND 110', 'n > 110 AND n < 105', 'n > 5000000000',
@@ -118,4 +122,12 @@ SET tdext.amp_workers = 1;
 SELECT h.scan('SELECT id FROM log ORDER BY id LIMIT 3');
 SELECT h.scan('SELECT id FROM log ORDER BY id DESC LIMIT 3');
 RESET tdext.amp_workers;
+
+RESET tdext.default_map;
+ALTER TABLE t.z SET (map = td_map1);
+ALTER TABLE t.clock SET (map = td_map1);
+ALTER TABLE t.sales SET (map = td_map1);
+ALTER TABLE t.log SET (map = td_map1);
+SELECT count(*), string_agg(stmt, '; ') FILTER (WHERE outcome !~ '^same') AS different
+FROM h.asked, set_config('timezone', zone, true) applied, twin.query(stmt || ' -- in ' || applied) outcome;
 CALL twin.reset();
