@@ -31,8 +31,9 @@ FROM generate_series(1, 3000000) AS id;
 INSERT INTO sales SELECT * FROM sales_heap;
 VACUUM ANALYZE sales, sales_heap;
 
-SELECT pg_size_pretty(pg_total_relation_size('sales')) AS "tdext size",
-       pg_size_pretty(pg_total_relation_size('sales_heap')) AS "heap size";
+SELECT pg_size_pretty(table_bytes + index_bytes) AS "tdext size",
+       pg_size_pretty(pg_total_relation_size('sales_heap')) AS "heap size"
+FROM tdext.sizes('sales');
 
 -- The best of three runs of a query on one table, and a digest of its answer.
 CREATE FUNCTION pg_temp.measure(query text, source text, OUT ms numeric, OUT answer text)
