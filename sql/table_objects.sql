@@ -106,6 +106,10 @@ FROM generate_series(1, 6) i,
                       i, rule)) outcome;
 SELECT twin.exec('ALTER TABLE pairs ADD UNIQUE (code), ADD EXCLUDE USING gist (span WITH &&)');
 SELECT twin.exec('ALTER TABLE pairs ALTER COLUMN code TYPE integer USING least(code, 19)');
+SELECT twin.exec('REINDEX TABLE pairs');
+SELECT twin.exec('ALTER TABLE pairs ALTER COLUMN code TYPE bigint');
+SELECT twin.exec('ALTER TABLE pairs ALTER COLUMN span TYPE int4range USING int4range(least(id, 19), id + 1)');
+SELECT twin.exec($$INSERT INTO pairs VALUES (0, 0, '[3,4)')$$);
 CREATE UNIQUE INDEX CONCURRENTLY parity ON t.pairs ((id % 19)) WHERE id IN (1, 20);
 DELETE FROM t.pairs WHERE id = 20;
 REINDEX INDEX CONCURRENTLY t.parity;
@@ -113,6 +117,90 @@ INSERT INTO t.pairs (id) VALUES (1);
 DROP INDEX CONCURRENTLY t.parity;
 INSERT INTO t.pairs (id) VALUES (1);
 SELECT * FROM tdext.check_table('t.pairs');
+
+-- An index on a function of the whole row, whose body names the table and a mixed-case schema.
+CREATE SCHEMA "Tools";
+CREATE FUNCTION "Tools".joined(text, text) RETURNS text LANGUAGE sql IMMUTABLE AS $$SELECT $1 || ' ' || $2$$;
+CREATE TABLE t.people (gone integer, id integer, first text, last text) USING tdext WITH (primary_index = 'id');
+CREATE FUNCTION t.full_name(person t.people) RETURNS text LANGUAGE plpgsql IMMUTABLE SET search_path = "Tools" AS $$
+DECLARE
+  shown t.people.first%TYPE := joined(person.first, person.last);
+BEGIN
+  RETURN shown;
+END $$;
+INSERT INTO t.people SELECT 0, i, 'Ann', i FROM generate_series(1, 20) i;
+CREATE UNIQUE INDEX ON t.people (t.full_name(people));
+ALTER TABLE t.people DROP COLUMN gone, ADD COLUMN born date;
+INSERT INTO t.people VALUES (21, 'Bob', '7');
+INSERT INTO t.people VALUES (22, 'Ann', '7');
+SET enable_seqscan = off;
+SELECT id FROM t.people WHERE t.full_name(people) = 'Bob 7';
+RESET enable_seqscan;
+
+-- A schema or function whose name is merely a word of a body plays no part in it.
+CREATE SCHEMA total;
+CREATE FUNCTION total.upper(varchar) RETURNS text LANGUAGE sql IMMUTABLE RETURN 'captured';
+CREATE FUNCTION t.loud(total varchar) RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN upper(total); END';
+CREATE UNIQUE INDEX ON t.people (id, t.loud(first));
+CREATE FUNCTION t.total() RETURNS bigint LANGUAGE sql RETURN (SELECT count(*) FROM t.people);
+INSERT INTO t.people VALUES (21, 'Eve', '7');
+INSERT INTO t.people VALUES (21, 'EVE', '8');
+SELECT * FROM tdext.check_table('t.people');
+DROP SCHEMA "Tools", total CASCADE;
+
+-- The owner must be allowed to call an index's function.
+CREATE ROLE regress_objects_owner;
+ALTER TABLE t.pairs OWNER TO regress_objects_owner;
+CREATE FUNCTION t.secret(integer) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1; END';
+REVOKE EXECUTE ON FUNCTION t.secret FROM PUBLIC;
+CREATE INDEX ON t.pairs (t.secret(id));
+DROP OWNED BY regress_objects_owner;
+DROP ROLE regress_objects_owner;
+
+-- DDL on a parent reaches inheritance children and partitions.
+CREATE PROCEDURE t.families(side text, method text) LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM set_config('search_path', side, true), set_config('default_table_access_method', method, true);
+  CREATE TABLE elder (id integer, gone text, n integer);
+  CREATE TABLE younger (own text) INHERITS (elder);
+  CREATE TABLE whole (id integer PRIMARY KEY, n integer) PARTITION BY RANGE (id);
+  CREATE TABLE low PARTITION OF whole FOR VALUES FROM (0) TO (50);
+  CREATE TABLE high (n integer, gone text, id integer NOT NULL);
+END $$;
+CALL t.families('h', 'heap');
+CALL t.families('t', 'tdext');
+SELECT twin.exec(statement) FROM unnest(ARRAY[
+  'INSERT INTO elder SELECT i, i, i FROM generate_series(1, 30) i',
+  'INSERT INTO younger SELECT i, i, i, i FROM generate_series(31, 60) i',
+  'ALTER TABLE elder DROP COLUMN gone, ADD COLUMN late integer DEFAULT 3, ALTER COLUMN n TYPE numeric',
+  'ALTER TABLE elder RENAME n TO amount',
+  'ALTER TABLE elder ADD CHECK (id < 60)',
+  'INSERT INTO whole SELECT i, i FROM generate_series(1, 49) i',
+  'INSERT INTO high SELECT i, i, i FROM generate_series(49, 70) i; ALTER TABLE high DROP COLUMN gone',
+  'ALTER TABLE whole ATTACH PARTITION high FOR VALUES FROM (50) TO (100)',
+  'DELETE FROM high WHERE id = 49; ALTER TABLE whole ATTACH PARTITION high FOR VALUES FROM (50) TO (100)',
+  'CREATE INDEX ON whole (n); ALTER TABLE whole ALTER COLUMN n TYPE bigint, ADD COLUMN late integer DEFAULT 4',
+  'UPDATE whole SET id = id + 30 WHERE id > 45 AND id < 55',
+  'INSERT INTO whole VALUES (60)']) statement;
+SELECT twin.query('SELECT * FROM ' || name) FROM unnest('{elder,younger,whole,high}'::text[]) name;
+ALTER TABLE t.whole DETACH PARTITION t.low CONCURRENTLY;
+TRUNCATE t.whole, ONLY t.elder;
+SELECT (SELECT count(*) FROM t.low) AS low, (SELECT count(*) FROM t.high) AS high, count(*) AS elder FROM t.elder;
+
+-- An event trigger uses the table that a command has just made or changed.
+CREATE FUNCTION t.stamp() RETURNS event_trigger LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO t.watched (id) SELECT count(*) FROM t.watched;
+END $$;
+CREATE EVENT TRIGGER stamp ON ddl_command_end EXECUTE FUNCTION t.stamp();
+CREATE TABLE t.watched (id integer, gone text) USING tdext WITH (primary_index = 'id');
+ALTER TABLE t.watched ADD COLUMN n integer DEFAULT 5, DROP COLUMN gone;
+ALTER TABLE t.watched ALTER COLUMN id TYPE bigint;
+CREATE UNIQUE INDEX watched_id ON t.watched (id);
+ALTER TABLE t.watched SET (primary_index = 'n');
+DROP EVENT TRIGGER stamp;
+SELECT * FROM t.watched ORDER BY id;
+SELECT * FROM tdext.check_table('t.watched');
 
 -- The planner knows a table's size before ANALYZE, and exactly after it.
 CREATE FUNCTION t.estimate() RETURNS jsonb LANGUAGE sql SET tdext.vectorize = off

@@ -56,6 +56,12 @@ td_member_list(void)
 	return td_catalog_present() && !IsBinaryUpgrade ? td_registry_cached(&members) : NIL;
 }
 
+bool
+td_member_any(void)
+{
+	return td_registry_cached(&members) != NIL;
+}
+
 const TdMember *
 td_member_find(int id)
 {

@@ -31,6 +31,9 @@ typedef struct TdMember
  */
 extern List *td_member_list(void);
 
+/* Whether there are nodes, even while DROP EXTENSION is under way. */
+extern bool td_member_any(void);
+
 /* Both raise an error if there is no such node. */
 extern const TdMember *td_member_get(int id);
 extern const TdMember *td_member_named(const char *name);

@@ -90,7 +90,7 @@ extern Oid td_placement_table_of(int64 storage);
 /* A record with a new storage id, for a map that is not local. */
 extern TdPlacementRecord td_placement_allot(const char *map, const TdLayout *layout);
 
-/* Is any shell on the node?  With 0, is there any shell? */
+/* Does the node have a shard? */
 extern bool td_placement_any_on(int node);
 
 /* Answers td_placement_server() for a table with fallback. */

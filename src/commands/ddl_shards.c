@@ -335,7 +335,10 @@ relation_dropped(Oid relid)
 		td_shardddl_drop(relid, rewritten_by(relid));
 }
 
-/* A commit across nodes is decided by a row of a registry, so those must outlast the shards. */
+/*
+ * The registries are the cluster: without them the nodes are forgotten, as they would be by
+ * pg_restore --clean, and a commit across nodes cannot be decided.
+ */
 static void
 watch_registries(Oid relid)
 {
@@ -343,11 +346,10 @@ watch_registries(Oid relid)
 		get_rel_namespace(relid) != get_namespace_oid("tdext", true) ||
 		!pg_str_endswith(get_rel_name(relid), "_registry"))
 		return;
-	if (td_remote_written_nodes() != NIL || td_placement_any_on(0))
-		ereport(ERROR,
-				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				 errmsg("cannot drop extension \"tdext\" while nodes hold its tables"),
-				 errhint("First drop the distributed tables, in a transaction of its own.")));
+	if (td_member_any() || td_remote_written_nodes() != NIL)
+		ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+						errmsg("cannot drop extension \"tdext\" while the database has nodes"),
+						errhint("Drop them with tdext.drop_node(), in an earlier transaction.")));
 	dropping_extension = true;
 }
 

@@ -14,11 +14,13 @@
 #define TD_SET_NEW_FILE relation_set_new_filenode
 #define td_pending_truncation(status) ((status)->t_counts.t_truncdropped)
 #define td_pending_live_tuples(status) ((status)->t_counts.t_delta_live_tuples)
+#define td_changes_since_analyze(entry) ((entry)->changes_since_analyze)
 #define td_was_measured(entry) ((entry)->analyze_count + (entry)->autovac_analyze_count > 0)
 #else
 #define TD_SET_NEW_FILE relation_set_new_filelocator
 #define td_pending_truncation(status) ((status)->counts.truncdropped)
 #define td_pending_live_tuples(status) ((status)->counts.delta_live_tuples)
+#define td_changes_since_analyze(entry) ((entry)->mod_since_analyze)
 #define td_was_measured(entry) ((entry)->analyze_count + (entry)->autoanalyze_count > 0)
 #endif
 
@@ -46,18 +48,6 @@ td_compat_create_index(Relation table, const char *name, IndexInfo *info, TdInde
 	return index_create(table, name, InvalidOid, InvalidOid, InvalidOid, InvalidOid, info,
 						columns->names, info->ii_Am, InvalidOid, columns->collations,
 						columns->classes, columns->orders, options, flags, 0, false, true, NULL);
-#endif
-}
-
-static inline void
-td_compat_reindex(Oid index)
-{
-	ReindexParams params = {0};
-
-#if PG_VERSION_NUM >= 170000
-	reindex_index(NULL, index, false, RELPERSISTENCE_PERMANENT, &params);
-#else
-	reindex_index(index, false, RELPERSISTENCE_PERMANENT, &params);
 #endif
 }
 

@@ -8,6 +8,7 @@
 #ifndef TD_DISPATCH_MIRROR_H
 #define TD_DISPATCH_MIRROR_H
 
+#include "access/htup.h"
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
@@ -48,6 +49,13 @@ extern void td_mirror_follow_drops(const List *objects);
 
 /* In mirror_describe.c: writes an object for td_mirror_define(), and adds what that refers to. */
 extern void td_mirror_describe(StringInfo message, Oid class, Oid object, TdMirrorNeeds *needs);
+
+/*
+ * In mirror_body.c: adds what the definition of a function may name.  Returns the search path under
+ * which its mirror must run, or "" if it sets its own.
+ */
+extern const char *td_mirror_need_body(HeapTuple function, const char *definition,
+									   TdMirrorNeeds *needs);
 
 /* In mirror_define.c, on a node: the handlers of the services mirror.*. */
 extern void td_mirror_serve_define(StringInfo request, StringInfo reply);

@@ -29,7 +29,6 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "libpq/pqformat.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -44,8 +43,6 @@
 #include "src/bynet/service.h"
 #include "src/dispatch/mirror.h"
 #include "src/dispatch/shard_columns.h"
-
-#define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 static void refuse(Oid class, Oid object, const char *reason) __attribute__((noreturn));
 
@@ -125,91 +122,11 @@ put_collation(StringInfo message, Relation catalog, HeapTuple tuple, TdMirrorNee
 	td_portable_put_row(message, td_portable_row(RelationGetDescr(catalog)), values, nulls);
 }
 
-/* The words of a text that could be names, in comments and strings too. */
-static List *
-words_of(const char *text)
-{
-	List *words = NIL;
-
-	for (const char *next = text; *next != '\0';)
-	{
-		size_t length = 0;
-
-		if (*next == '"')
-			words =
-				lappend(words, pnstrdup(next + 1, Min(strcspn(next + 1, "\""), NAMEDATALEN - 1)));
-		while (IS_HIGHBIT_SET(next[length]) || (next[length] && strchr(WORD_LETTERS, next[length])))
-			length++;
-		if (length > 0)
-			words = lappend(words, downcase_truncate_identifier(next, (int) length, false));
-		next += Max(length, 1);
-	}
-	return words;
-}
-
-static void
-need_named(const char *word, const List *schemas, TdMirrorNeeds *needs)
-{
-	CatCList *functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(word));
-	ListCell *cell;
-
-	for (int i = 0; i < functions->n_members; i++)
-	{
-		Form_pg_proc form = (Form_pg_proc) GETSTRUCT(&functions->members[i]->tuple);
-
-		if (form->prokind == PROKIND_FUNCTION && list_member_oid(schemas, form->pronamespace))
-			td_mirror_need(needs, ProcedureRelationId, form->oid);
-	}
-	ReleaseSysCacheList(functions);
-	foreach(cell, schemas)
-	{
-		Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(word),
-								   ObjectIdGetDatum(lfirst_oid(cell)));
-		Oid relid = get_typ_typrelid(type);
-
-		if (!OidIsValid(relid) || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
-			td_mirror_need(needs, TypeRelationId, type);
-		td_mirror_need(needs, CollationRelationId,
-					   GetSysCacheOid3(COLLNAMEENCNSP, Anum_pg_collation_oid, CStringGetDatum(word),
-									   Int32GetDatum(-1), ObjectIdGetDatum(lfirst_oid(cell))));
-	}
-}
-
-/*
- * Core records no dependencies for a body, so whatever it may name is needed: in the function's
- * schema, in those of its arguments' types, in public, and in the schemas that it names.  Returns
- * those as a search path.
- */
-static char *
-need_body(const FormData_pg_proc *function, const char *text, TdMirrorNeeds *needs)
-{
-	List *words = lcons("public", words_of(text));
-	List *schemas = list_make1_oid(function->pronamespace);
-	StringInfo path = makeStringInfo();
-	ListCell *cell;
-
-	for (int i = 0; i < function->pronargs; i++)
-		if (function->proargtypes.values[i] >= FirstNormalObjectId)
-			schemas = list_append_unique_oid(
-				schemas, GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace,
-										 getBaseType(function->proargtypes.values[i])));
-	foreach(cell, words)
-		if (OidIsValid(get_namespace_oid(lfirst(cell), true)))
-			schemas = list_append_unique_oid(schemas, get_namespace_oid(lfirst(cell), false));
-	foreach(cell, words)
-		need_named(lfirst(cell), schemas, needs);
-	foreach(cell, schemas)
-		appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(lfirst_oid(cell))));
-	appendStringInfoString(path, "pg_temp");
-	return path->data;
-}
-
 static void
 put_function(StringInfo message, HeapTuple tuple, TdMirrorNeeds *needs)
 {
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
 	char *source = TextDatumGetCString(DirectFunctionCall1(pg_get_functiondef, form->oid));
-	char *path = need_body(form, source, needs);
 	char **names;
 	char *modes;
 	Oid *types;
@@ -221,7 +138,7 @@ put_function(StringInfo message, HeapTuple tuple, TdMirrorNeeds *needs)
 	td_mirror_need(needs, LanguageRelationId, form->prolang);
 	put_name(message, form->pronamespace, &form->proname, needs);
 	td_service_put_string(message, source);
-	td_service_put_string(message, strstr(source, "\n SET search_path TO ") ? "" : path);
+	td_service_put_string(message, td_mirror_need_body(tuple, source, needs));
 	td_portable_put_function(message, form->oid);
 }
 

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "common/hashfn.h"
+#include "executor/executor.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -378,11 +379,23 @@ is_clustered(Oid relid)
 	return clustered.relid == relid && clustered.xid == GetCurrentTransactionIdIfAny();
 }
 
+/* Nodes know no privileges.  Preparing an expression checks those on its functions. */
+static void
+check_may_evaluate(const IndexInfo *info)
+{
+	EState *state = CreateExecutorState();
+
+	(void) ExecPrepareExprList(info->ii_Expressions, state);
+	(void) ExecPrepareQual(info->ii_Predicate, state);
+	FreeExecutorState(state);
+}
+
 void
 td_shardddl_build_index(Relation shell, Relation index, IndexInfo *info)
 {
 	if (is_clustered(RelationGetRelid(shell)) || td_table_is_delta_index(index))
 		return;
+	check_may_evaluate(info);
 	if (info->ii_Concurrent)
 	{
 		TdPlacementRecord record = record_of(shell);
@@ -398,7 +411,9 @@ td_shardddl_build_index(Relation shell, Relation index, IndexInfo *info)
 		td_fallback_lose_stale(&placement);
 	}
 	info->ii_BrokenHotChain |= send_description(shell, RelationGetRelid(index));
-	if (info->ii_Unique || info->ii_ExclusionOps != NULL)
+
+	/* Core checks an exclusion constraint by itself, once the index may be scanned. */
+	if (info->ii_Unique && info->ii_ExclusionOps == NULL)
 		td_indexcheck_all_rows(shell, index);
 }
 

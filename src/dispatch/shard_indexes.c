@@ -27,6 +27,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "src/compat/load.h"
 #include "src/compat/shard.h"
 #include "src/catalog/delta_index.h"
 #include "src/catalog/portable.h"
@@ -393,7 +394,7 @@ match_index(Oid shard, Described *index, bool building)
 		}
 		td_shardtext_set_options(twin, index->options);
 		if (building)
-			td_compat_reindex(twin);
+			td_compat_reindex(twin, RELPERSISTENCE_PERMANENT);
 		CommandCounterIncrement();
 	}
 	if (flags_of(twin)->indimmediate != index->immediate)

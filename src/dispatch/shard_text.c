@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "libpq/pqformat.h"
@@ -55,12 +56,34 @@ td_shardtext_fix_settings(void)
 	return level;
 }
 
-/* Users' casts and operators have no mirrors, so their functions are called by name. */
+static bool
+is_whole_row(const Node *node)
+{
+	return IsA(node, Var) && ((const Var *) node)->varattno == InvalidAttrNumber;
+}
+
+static Node *
+through_text(Node *value, Oid type)
+{
+	CoerceViaIO *cast = makeNode(CoerceViaIO);
+
+	cast->arg = (Expr *) value;
+	cast->resulttype = type;
+	cast->coerceformat = COERCE_EXPLICIT_CAST;
+	return (Node *) cast;
+}
+
+/*
+ * Users' casts and operators have no mirrors, so their functions are called by name.  A shard's row
+ * is not of the table's row type, and the only cast between the two that parses is through text.
+ */
 static Node *
 spell_out(Node *node, void *context)
 {
 	if (node == NULL)
 		return NULL;
+	if (is_whole_row(node))
+		return through_text(through_text(node, TEXTOID), exprType(node));
 	node = expression_tree_mutator(node, spell_out, context);
 	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid >= FirstNormalObjectId)
 		((FuncExpr *) node)->funcformat = COERCE_EXPLICIT_CALL;
@@ -85,6 +108,28 @@ td_shardtext_put_expression(StringInfo message, Relation rel, Node *expression,
 	td_mirror_need_expression(needs, expression);
 	td_service_put_string(message,
 						  expression ? deparse_expression(expression, context, false, false) : "");
+}
+
+/* Makes that cast one that copies the columns by name. */
+static Node *
+convert_rows(Node *node, void *context)
+{
+	if (node == NULL)
+		return NULL;
+
+	const Expr *text = IsA(node, CoerceViaIO) ? ((CoerceViaIO *) node)->arg : NULL;
+	Expr *row = text && IsA(text, CoerceViaIO) ? ((const CoerceViaIO *) text)->arg : NULL;
+
+	if (row == NULL || !is_whole_row((Node *) row) || !type_is_rowtype(exprType(node)))
+		return expression_tree_mutator(node, convert_rows, context);
+
+	ConvertRowtypeExpr *conversion = makeNode(ConvertRowtypeExpr);
+
+	conversion->arg = row;
+	conversion->resulttype = exprType(node);
+	conversion->convertformat = COERCE_EXPLICIT_CAST;
+	conversion->location = -1;
+	return (Node *) conversion;
 }
 
 static Node *
@@ -117,7 +162,7 @@ td_shardtext_get_expression(StringInfo message, Relation rel)
 
 	assign_expr_collations(state, expression);
 	free_parsestate(state);
-	return expression;
+	return convert_rows(expression, NULL);
 }
 
 static bool

@@ -43,6 +43,7 @@ int td_upkeep_min_rows = 1000;
 int td_upkeep_naptime = 5000;
 
 static bool enabled = true;
+static TransactionId first_xid; /* of the launcher's time, which begins when recovery ends */
 
 PGDLLEXPORT void td_upkeep_launcher_main(Datum unused);
 PGDLLEXPORT void td_upkeep_worker_main(Datum database);
@@ -129,6 +130,7 @@ td_upkeep_worker_main(Datum database)
 {
 	ListCell *cell;
 
+	memcpy(&first_xid, MyBgworkerEntry->bgw_extra, sizeof(first_xid));
 	td_worker_start(DatumGetObjectId(database));
 	td_worker_add_status(PROC_IS_AUTOVACUUM);
 	MemoryContextSwitchTo(TopMemoryContext);
@@ -136,7 +138,7 @@ td_upkeep_worker_main(Datum database)
 	{
 		td_worker_reload_settings();
 		if (enabled)
-			td_upkeep_table(lfirst_oid(cell));
+			td_upkeep_table(lfirst_oid(cell), first_xid);
 	}
 }
 
@@ -148,6 +150,7 @@ visit(Oid database)
 	BackgroundWorkerHandle *handle;
 
 	worker.bgw_main_arg = ObjectIdGetDatum(database);
+	memcpy(worker.bgw_extra, &first_xid, sizeof(first_xid));
 	worker.bgw_notify_pid = MyProcPid;
 	if (RegisterDynamicBackgroundWorker(&worker, &handle) &&
 		WaitForBackgroundWorkerShutdown(handle) == BGWH_POSTMASTER_DIED)
@@ -205,6 +208,7 @@ td_upkeep_launcher_main(Datum unused)
 	List *databases = NIL;
 
 	td_worker_start(InvalidOid);
+	first_xid = ReadNextTransactionId();
 	for (;;)
 	{
 		MemoryContext current =

@@ -13,9 +13,11 @@
 #include "pgstat.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
+#include "utils/pgstat_internal.h"
 #include "utils/snapmgr.h"
 
 #include "src/compat/load.h"
+#include "src/compat/shard.h"
 #include "src/catalog/catalog.h"
 #include "src/catalog/placement.h"
 #include "src/store/delta.h"
@@ -36,10 +38,15 @@
 #define MAX_MERGES 8
 #define MAX_RELOCATIONS 64
 
+/* Above any sensible autovacuum_analyze_threshold. */
+#define RECOUNT_CHANGES 1000000
+
 /* What the steps of a round remember. */
 typedef struct Round
 {
 	Oid table;
+	TransactionId first_xid;
+	bool is_shell; /* whether the action is for a shell, or for any other table */
 	const char *action;
 	char name[NAMEDATALEN];
 	BlockNumber delta_cursor;
@@ -169,6 +176,26 @@ reindex_step(Relation rel, Round *round)
 	return false;
 }
 
+/*
+ * The PE knows a shell's size only from the cumulative statistics, which a crash or a promotion
+ * loses.  Calling all its rows changed makes autovacuum count them again.
+ */
+static bool
+recount_step(Relation rel, Round *round)
+{
+	if (!TransactionIdPrecedes(rel->rd_rel->relfrozenxid, round->first_xid))
+		return false;
+
+	PgStat_EntryRef *entry = pgstat_get_entry_ref_locked(PGSTAT_KIND_RELATION, MyDatabaseId,
+														 RelationGetRelid(rel), false);
+	PgStat_StatTabEntry *stats = &((PgStatShared_Relation *) entry->shared_stats)->stats;
+
+	if (!td_was_measured(stats))
+		td_changes_since_analyze(stats) = (int64) rel->rd_rel->reltuples + RECOUNT_CHANGES;
+	pgstat_unlock_entry(entry);
+	return false;
+}
+
 static bool
 run_as_owner(Relation rel, Round *round, Step step)
 {
@@ -205,7 +232,8 @@ run_steps(Round *round, Step step)
 		StartTransactionCommand();
 		if (ConditionalLockRelationOid(round->table, ShareUpdateExclusiveLock))
 			rel = try_relation_open(round->table, NoLock);
-		again = rel != NULL && td_catalog_is_tdext(rel) && !td_placement_is_shell(rel);
+		again = rel != NULL && td_catalog_is_tdext(rel) &&
+				td_placement_is_shell(rel) == round->is_shell;
 		if (again)
 		{
 			strlcpy(round->name, RelationGetRelationName(rel), sizeof(round->name));
@@ -298,9 +326,9 @@ run_action(Round *round, const char *action, Step step, uint64 max_rows)
 }
 
 void
-td_upkeep_table(Oid table)
+td_upkeep_table(Oid table, TransactionId first_xid)
 {
-	Round round = {.table = table};
+	Round round = {.table = table, .first_xid = first_xid};
 
 	run_action(&round, "packing", pack_step, PACK_STEP_ROWS);
 	run_action(&round, "reclaiming", reclaim_step, 0);
@@ -308,4 +336,6 @@ td_upkeep_table(Oid table)
 	run_action(&round, "vacuuming", assess_step, 0);
 	run_action(&round, "compacting", relocate_step, 0);
 	run_action(&round, "reindexing", reindex_step, 0);
+	round.is_shell = true;
+	run_action(&round, "recounting", recount_step, 0);
 }

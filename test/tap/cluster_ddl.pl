@@ -98,6 +98,7 @@ sql(q{
 like(error_of('SELECT * FROM t'), qr/node "node2" has not caught up/, 'a node with outdated mirrors serves nothing');
 $nodes[1]->start;
 $pe->poll_query_until('postgres', $state, 'up') or die "the node does not come back\n";
+$nodes[1]->poll_query_until('postgres', 'SELECT count(*) = 0 FROM pg_prepared_xacts') or die "a commit does not reach the node\n";
 is(columns_of('t'), '1id 3mood 4n', 'and changes none without');
 is(agreed(q{SELECT enum_range(NULL::mood), ROW('a')::remark}), '{sad,fine,calm}|(a)', 'a node that was down catches up with mirrors');
 sql('DROP TABLE copied');
@@ -157,6 +158,13 @@ sql(q{
 	CREATE INDEX ON spy (peek(n));
 	ALTER TABLE spy OWNER TO bob});
 like(error_of('INSERT INTO spy VALUES (1)'), qr/permission denied for table t/, q{mirrored code cannot read another owner's shard});
+like(
+	error_of(q{
+		CREATE FUNCTION private(integer) RETURNS integer LANGUAGE internal STRICT AS 'int4abs';
+		REVOKE EXECUTE ON FUNCTION private FROM PUBLIC;
+		CREATE OR REPLACE FUNCTION peek(n integer) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN private(n); END';
+		INSERT INTO spy VALUES (1)}),
+	qr/function private\(integer\) does not exist/, 'nor call a restricted function in an untrusted language');
 like(
 	error_of(q{
 		CREATE SCHEMA tdext_shard_1_1; CREATE DOMAIN tdext_shard_1_1.d AS text;
@@ -234,7 +242,7 @@ is(sum(rows_on_nodes('t')), 0, 'TRUNCATE empties every shard');
 
 is(sql(slurp_file('data/damaged_values.sql')), 't', 'nodes take sound nested values, and refuse or survive damaged ones');
 
-# Autovacuum analyzes a shell.
+# Autovacuum analyzes a shell, also one whose count of rows a crash has lost.
 sql(q{INSERT INTO t SELECT i, 'sad', i % 4 + 1 FROM generate_series(1, 3000) i});
 $pe->append_conf('postgresql.conf', 'autovacuum = on');
 $pe->reload;
@@ -242,6 +250,13 @@ ok( $pe->poll_query_until(
 		'postgres', q{SELECT reltuples = 3000 AND n_distinct = 4 FROM pg_class JOIN pg_stats ON tablename = relname
 					  WHERE relname = 't' AND attname = 'n'}),
 	'statistics come by themselves');
+sql('CREATE TABLE unseen USING tdext WITH (autovacuum_enabled = off) AS SELECT generate_series(1, 5000) id');
+$pe->stop('immediate');
+$pe->append_conf('postgresql.conf', "tdext.upkeep = on\ntdext.upkeep_naptime = 500");
+$pe->start;
+sql('ALTER TABLE unseen RESET (autovacuum_enabled)');
+ok($pe->poll_query_until('postgres', q{SELECT reltuples = 5000 FROM pg_class WHERE relname = 'unseen'}), 'and after a crash');
+sql('DROP TABLE unseen');
 
 # A copy of the PE's database has no part in the cluster.
 $pe->safe_psql('template1', 'CREATE DATABASE copy TEMPLATE postgres');
@@ -250,9 +265,9 @@ error_of('DROP TABLE t CASCADE', 'copy');
 sql('DROP DATABASE copy WITH (FORCE)');
 is(sql('SELECT count(*) FROM t'), 3000, 'and the original is whole');
 
-like(error_of('DROP EXTENSION tdext CASCADE'), qr/while nodes hold its tables/, 'the extension outlasts the shards');
 sql('DROP SCHEMA elsewhere CASCADE; DROP TABLE t CASCADE');
 is(agreed($shards) . agreed('SELECT count(*) FROM tdext.twin_registry WHERE scope <> 0'), '00', 'nothing is left of dropped tables');
-sql('DROP EXTENSION tdext CASCADE');
+like(error_of('DROP EXTENSION tdext CASCADE'), qr/while the database has nodes/, 'the extension outlasts the nodes');
+sql('SELECT tdext.drop_node(name) FROM unnest(ARRAY(SELECT name FROM tdext.nodes)) name; DROP EXTENSION tdext CASCADE');
 
 done_testing();

@@ -72,6 +72,13 @@ run_tool($single, 'pg_dump', '-Fc', '-n', 'shop', '-f', "$dir/single");
 run_tool($larger, 'pg_restore', '--clean', '-e', "$dir/single");
 is(described($larger), $expected, 'a dump of one instance restores into a cluster');
 
+# A dump of the whole database drops the extension, which would take the nodes along.
+run_tool($single, 'pg_dump', '-Fc', '-f', "$dir/whole");
+$pe->command_fails_like([ 'pg_restore', '--clean', '--if-exists', '-d', $larger, "$dir/whole" ],
+	qr/while the database has nodes.*errors ignored on restore: 1$/ms, 'a clean restore of a database leaves out one step');
+is(described($larger), $expected, 'restores the rest');
+is(as_keeper($larger, q{SELECT count(DISTINCT amp / 16) FROM tdext.skew('shop.sales') WHERE rows > 0}), 3, 'and keeps the nodes');
+
 $nodes[0]->stop;
 $pe->command_fails_like([ 'pg_dump', '-d', $larger, '-f', "$dir/partial.sql" ],
 	qr/node "node1"/, 'a dump fails rather than miss the rows of a node');
