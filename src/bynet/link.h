@@ -75,11 +75,11 @@ extern void td_call_forget(TdCall *call);
 extern StringInfo td_call_try(TdCall *call, ErrorData **error);
 
 /*
- * Cancels what runs on the link, waits for it to end and forgets the errors of dropped calls; other
- * calls keep their outcome.  Closes the link if that takes too long, and
- * returns whether it is still open.  Raises no error.
+ * Cancels what runs on the TdLinks, all at once, waits for it to end and forgets the errors of
+ * dropped calls; other calls keep their outcome.  Closes a link if that takes too long.  Raises no
+ * error.
  */
-extern bool td_link_cancel(TdLink *link);
+extern void td_link_cancel(const List *links);
 
 /* Closing rolls back the node's transaction, unless that is prepared.  Raises no error. */
 extern void td_link_close(TdLink *link);

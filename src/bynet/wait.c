@@ -366,42 +366,65 @@ td_call_try(TdCall *call, ErrorData **error)
 	return NULL;
 }
 
-/* Returns once the signal is delivered, so that it cannot hit a later call. */
-static bool
-send_cancel(TdLink *link)
+static TdCall *
+start_cancel(const TdLink *link)
 {
 	StringInfoData request;
 
 	initStringInfo(&request);
 	td_service_request(&request, "link.cancel");
 	pq_sendint32(&request, link->remote_pid);
-	return td_call_try(td_link_call(td_link_of_peer(link->peer, TD_LINK_PROBE), &request), NULL);
+	return td_link_call(td_link_of_peer(link->peer, TD_LINK_PROBE), &request);
 }
 
-bool
-td_link_cancel(TdLink *link)
+/* Returns once the signals are delivered, so that they cannot hit later calls. */
+static void
+send_cancels(const List *links)
+{
+	List *calls = NIL;
+	ListCell *cell, *call;
+
+	foreach(cell, links)
+	{
+		const TdLink *link = lfirst(cell);
+
+		calls =
+			lappend(calls, link->ncalls > 0 && link->remote_pid != 0 ? start_cancel(link) : NULL);
+	}
+	forboth(cell, links, call, calls)
+		if (lfirst(call) != NULL && td_call_try(lfirst(call), NULL) == NULL)
+			td_link_close(lfirst(cell));
+	list_free(calls);
+}
+
+void
+td_link_cancel(const List *links)
 {
 	TimestampTz began = GetCurrentTimestamp();
 	TimestampTz cancelled = began;
 	int pause_ms = 20; /* a short call ends sooner than a cancel could reach it */
 	bool latched = false;
+	ListCell *cell;
 
-	while (link->ncalls > 0)
+	foreach(cell, links)
 	{
-		/* Only in a subtransaction is more lost by closing the link than by the cancel. */
-		wait_bounded(link, began, pause_ms, IsSubTransaction(), &latched);
-		if (link->ncalls == 0 || link->remote_pid == 0 ||
-			!TimestampDifferenceExceeds(cancelled, GetCurrentTimestamp(), pause_ms))
-			continue;
-		if (!send_cancel(link))
-			td_link_close(link);
-		cancelled = GetCurrentTimestamp();
-		pause_ms = CANCEL_AGAIN_MS;
+		TdLink *link = lfirst(cell);
+
+		while (link->ncalls > 0)
+		{
+			/* Only in a subtransaction is more lost by closing the link than by the cancel. */
+			wait_bounded(link, began, pause_ms, IsSubTransaction(), &latched);
+			if (link->ncalls == 0 ||
+				!TimestampDifferenceExceeds(cancelled, GetCurrentTimestamp(), pause_ms))
+				continue;
+			send_cancels(links);
+			cancelled = GetCurrentTimestamp();
+			pause_ms = CANCEL_AGAIN_MS;
+		}
+		td_fault_clear(&link->unheard);
 	}
 	if (latched)
 		SetLatch(MyLatch);
-	td_fault_clear(&link->unheard);
-	return link->conn != NULL;
 }
 
 /* Only a backend of the caller's own role and database can be meant. */

@@ -162,6 +162,7 @@ abort_nodes(void)
 	List *calls = NIL;
 	ListCell *cell;
 
+	td_participant_cancel(td_participants);
 	foreach(cell, td_participants)
 	{
 		TdParticipant *participant = lfirst(cell);
@@ -223,6 +224,8 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 	if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	td_remote_at_end_of_level(level, event == SUBXACT_EVENT_COMMIT_SUB);
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		td_participant_cancel_level(level);
 	foreach(cell, td_participants)
 	{
 		if (event == SUBXACT_EVENT_COMMIT_SUB)

@@ -166,11 +166,27 @@ td_participant_put_settings(TdParticipant *participant, StringInfo message)
 	node->generation = generation;
 }
 
+/* A cancel may hit the COMMIT that ended a node's last transaction, and leave that open. */
 void
-td_participant_cancel(TdParticipant *participant)
+td_participant_cancel(const List *participants)
 {
-	told[participant->node].settings = 0;
-	td_link_cancel(participant->link);
+	List *links = NIL, *outside = NIL;
+	ListCell *cell;
+
+	foreach(cell, participants)
+	{
+		const TdParticipant *participant = lfirst(cell);
+
+		told[participant->node].settings = 0;
+		links = lappend(links, participant->link);
+		if (participant->begun_level == 0 && td_link_pending(participant->link) > 0)
+			outside = lappend(outside, participant->link);
+	}
+	td_link_cancel(links);
+	foreach(cell, outside)
+		td_call_forget(td_link_sql(lfirst(cell), "ROLLBACK"));
+	list_free(links);
+	list_free(outside);
 }
 
 void
@@ -200,17 +216,6 @@ serves_live_cursor(const TdParticipant *participant)
 	return cursor != NULL && cursor->status == PORTAL_READY;
 }
 
-/* The cancel may hit the COMMIT that ended the node's last transaction, and leave that open. */
-static void
-cancel_outside_transaction(TdParticipant *participant)
-{
-	bool was_busy = td_link_pending(participant->link) > 0;
-
-	td_participant_cancel(participant);
-	if (was_busy)
-		td_call_forget(td_link_sql(participant->link, "ROLLBACK"));
-}
-
 static TdCall *
 roll_back_savepoint(TdParticipant *participant)
 {
@@ -222,32 +227,43 @@ roll_back_savepoint(TdParticipant *participant)
 	return send_about_savepoint(td_link_sql, participant->link, "RELEASE", number);
 }
 
-static void
-end_calls_of_level(TdParticipant *participant)
+static bool
+has_called_in(const TdParticipant *participant, int level)
 {
-	if (serves_live_cursor(participant))
-		return;
+	return participant->busy_level >= level || innermost_level(participant) >= level;
+}
 
-	/* A cancel must not hit the SAVEPOINT that is to be rolled back to. */
-	if (participant->savepointed != NULL)
-		td_call_try(participant->savepointed, NULL);
-	participant->savepointed = NULL;
-	if (participant->begun_level == 0)
-		cancel_outside_transaction(participant);
-	else
-		td_participant_cancel(participant);
+void
+td_participant_cancel_level(int level)
+{
+	List *busy = NIL;
+	ListCell *cell;
+
+	foreach(cell, td_participants)
+	{
+		TdParticipant *participant = lfirst(cell);
+
+		if (!has_called_in(participant, level) || serves_live_cursor(participant))
+			continue;
+
+		/* A cancel must not hit the SAVEPOINT that is to be rolled back to. */
+		if (participant->savepointed != NULL)
+			td_call_try(participant->savepointed, NULL);
+		participant->savepointed = NULL;
+		busy = lappend(busy, participant);
+	}
+	td_participant_cancel(busy);
+	list_free(busy);
 }
 
 TdCall *
 td_participant_abort_level(TdParticipant *participant, int level)
 {
-	bool had_calls = participant->busy_level >= level || innermost_level(participant) >= level;
 	TdCall *rollback = NULL;
 
 	told[participant->node].settings = 0;
-	if (!had_calls)
+	if (!has_called_in(participant, level))
 		return NULL;
-	end_calls_of_level(participant);
 
 	/* No caller has this level, so the next drains the link, and cannot cancel the rollback. */
 	participant->busy_level = -1;
@@ -274,11 +290,7 @@ TdCall *
 td_participant_abort(TdParticipant *participant)
 {
 	if (participant->begun_level == 0)
-	{
-		cancel_outside_transaction(participant);
 		return NULL;
-	}
-	td_participant_cancel(participant);
 
 	TdCall *rollback = td_link_sql(participant->link, "ROLLBACK");
 
@@ -291,10 +303,8 @@ td_participant_abort(TdParticipant *participant)
 void
 td_participant_dismiss(TdParticipant *participant)
 {
-	if (td_link_pending(participant->link) > 0 && participant->begun_level == 0)
-		cancel_outside_transaction(participant);
-	else if (td_link_pending(participant->link) > 0)
-		td_participant_cancel(participant);
+	if (td_link_pending(participant->link) > 0)
+		td_participant_cancel(list_make1(participant));
 	if (participant->begun_level != 0)
 		td_call_forget(td_link_sql(participant->link, "COMMIT"));
 }

@@ -50,12 +50,13 @@ extern int td_participant_depth(const TdParticipant *participant, int level);
 /* Writes the session's settings into a call, unless the node has them. */
 extern void td_participant_put_settings(TdParticipant *participant, StringInfo message);
 
-/* None of the rest raises an error.  This one ends the calls under way. */
-extern void td_participant_cancel(TdParticipant *participant);
+/* None of the rest raises an error.  These end the calls under way: all, or those of a level. */
+extern void td_participant_cancel(const List *participants);
+extern void td_participant_cancel_level(int level);
 
 extern void td_participant_commit_level(TdParticipant *participant, int level);
 
-/* These return a call whose end releases the locks of what has been rolled back, or NULL. */
+/* After that.  These return a call whose end releases the locks of what is rolled back, or NULL. */
 extern TdCall *td_participant_abort_level(TdParticipant *participant, int level);
 extern TdCall *td_participant_abort(TdParticipant *participant);
 

@@ -120,7 +120,7 @@ same('the PE sends a table', 'SELECT count(*), sum(f.id) FROM f JOIN here ON her
 same('the PE sends what it has gathered',
 	'SELECT count(*), sum(id) FROM f WHERE k IN (SELECT k FROM d ORDER BY name, id LIMIT (SELECT count(*) FROM v))');
 same('later workers read what earlier ones have spilled',
-	'WITH c AS MATERIALIZED (SELECT * FROM f) SELECT count(*), max(name) FROM c WHERE k > (SELECT avg(k) FROM c)', $tight);
+	'WITH c AS (SELECT id, max(name) n FROM f GROUP BY 1) SELECT count(*), max(n) FROM c WHERE id > (SELECT avg(id) FROM c)', $tight);
 same('and add to it',
 	'SELECT name FROM (SELECT name FROM f UNION ALL SELECT name FROM f WHERE k > (SELECT avg(k) FROM d)) u ORDER BY 1 OFFSET 59999 LIMIT 3',
 	$tight);
