@@ -18,6 +18,7 @@
 #include "src/txn/txn.h"
 #include "src/journal/capture.h"
 #include "src/dispatch/fallback/fallback.h"
+#include "src/dispatch/move/move.h"
 #include "src/am/am.h"
 #include "src/write/upkeep.h"
 #include "src/planner/planner.h"
@@ -29,6 +30,7 @@
 #include "src/commands/inspect.h"
 #include "src/commands/journal.h"
 #include "src/commands/membership.h"
+#include "src/commands/move_job.h"
 #include "src/session/session.h"
 
 PG_MODULE_MAGIC;
@@ -57,6 +59,7 @@ _PG_init(void)
 	td_runnode_init();
 	td_capture_init();
 	td_fallback_init();
+	td_movecopy_init();
 	td_am_init();
 	td_upkeep_init();
 	td_planner_init();
@@ -68,6 +71,7 @@ _PG_init(void)
 	td_journal_commands_init();
 	td_dictionary_init();
 	td_membership_init();
+	td_mover_init();
 	td_session_init();
 
 	MarkGUCPrefixReserved("tdext");

@@ -36,11 +36,11 @@ CREATE FUNCTION tdext.hashbucket(row_hash bytea) RETURNS integer
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashbucket';
 CREATE FUNCTION tdext.hashamp(map text DEFAULT NULL) RETURNS integer
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_highest_amp';
-CREATE FUNCTION tdext.hashamp(bucket integer, map text DEFAULT NULL) RETURNS integer
+CREATE FUNCTION tdext.hashamp(bucket integer, map text DEFAULT NULL, colocate text DEFAULT NULL) RETURNS integer
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashamp';
 CREATE FUNCTION tdext.hashbakamp(map text DEFAULT NULL) RETURNS integer
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_highest_amp';
-CREATE FUNCTION tdext.hashbakamp(bucket integer, map text DEFAULT NULL) RETURNS integer
+CREATE FUNCTION tdext.hashbakamp(bucket integer, map text DEFAULT NULL, colocate text DEFAULT NULL) RETURNS integer
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_hashbakamp';
 
 -- Partition numbers.

@@ -9,11 +9,25 @@ COMMENT ON VIEW tdext.nodes IS 'the PostgreSQL instances that hold AMPs';
 CREATE FUNCTION tdext.default_map() RETURNS text
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_default_map';
 
+CREATE SCHEMA tdext_maps;
+GRANT USAGE ON SCHEMA tdext_maps TO PUBLIC;
+COMMENT ON SCHEMA tdext_maps IS 'sparse maps, each stored as a domain';
+
+CREATE FUNCTION tdext.map_parent(name text) RETURNS text
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'td_sql_map_parent';
+
 CREATE VIEW tdext.maps AS
-SELECT name, 'contiguous'::text AS kind, tdext.hashamp(name) + 1 AS amps,
-       name = tdext.default_map() AS is_default
-FROM tdext.map_registry, concat('td_map', number) name;
+SELECT name, kind, tdext.hashamp(name) + 1 AS amps, name = tdext.default_map() AS is_default, parent
+FROM (SELECT concat('td_map', number), 'contiguous', NULL FROM tdext.map_registry
+      UNION ALL
+      SELECT typname::text COLLATE "default", 'sparse', parent FROM pg_type, tdext.map_parent(typname) parent
+      WHERE typnamespace = 'tdext_maps'::regnamespace AND parent IS NOT NULL
+      OFFSET 0) m (name, kind, parent);
 COMMENT ON VIEW tdext.maps IS 'the hash maps, which hand buckets to AMPs';
+
+CREATE FUNCTION tdext.newest_map() RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT 'td_map' || max(substr(name, 7)::integer) FROM tdext.maps WHERE kind = 'contiguous');
 
 -- An AMP's buckets begin and end at multiples of 16.
 CREATE VIEW tdext.amps AS

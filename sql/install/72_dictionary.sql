@@ -5,7 +5,7 @@ SELECT n.oid AS schema_id, nspname AS stored_name, tdext.full_name(nspname, 'pg_
        pg_get_userbyid(nspowner) AS owner, note,
        coalesce(split_part(note ->> 'account', E'\n', 1), 'DBC') AS account
 FROM pg_namespace n, tdext.note('pg_namespace', n.oid) AS note
-WHERE nspname !~ '^pg_' AND nspname NOT IN ('information_schema', 'tdext');
+WHERE nspname !~ '^pg_' AND nspname NOT IN ('information_schema', 'tdext', 'tdext_maps');
 
 CREATE VIEW tdext.dictionary_objects AS
 SELECT catalog, object, s.schema_id, s.name AS database_name, s.account, o.stored_name,
@@ -73,7 +73,7 @@ BEGIN
     ELSE
         RETURN QUERY SELECT a, (s.table_bytes / n.amps)::float8
                      FROM tdext.sizes(relid) s, tdext.layout_of(relid) l,
-                          LATERAL (SELECT tdext.hashamp(l.map) + 1) n (amps),
+                          LATERAL (SELECT coalesce(max(m.amps), 16) FROM tdext.maps m WHERE m.name = l.map) n (amps),
                           generate_series(0, n.amps - 1) a;
     END IF;
 END $$;

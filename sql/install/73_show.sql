@@ -24,7 +24,8 @@ CREATE FUNCTION tdext.show_options(relid oid) RETURNS text
                 note ->> 'blockcompression', note ->> 'blockcompressionalgorithm',
                 note ->> 'blockcompressionlevel', note ->> 'loading',
                 CASE WHEN starts_with(map, 'td_') THEN coalesce(note ->> 'map', 'MAP = ' || upper(map))
-                     ELSE 'MAP = ' || tdext.quote_name(map) END,
+                     ELSE concat('MAP = ', tdext.quote_name(map),
+                                 ' COLOCATE USING ' || tdext.quote_name((tdext.table_map(relid)).colocation)) END,
                 coalesce(note ->> 'log', CASE WHEN note ? 'on_commit' THEN 'LOG' END))
             FROM tdext.layout_of(relid), tdext.note('pg_class', relid) AS note);
 

@@ -87,7 +87,7 @@ SELECT database_name::tdext.varchar_ci(128) AS databasename, name::tdext.varchar
        substring(note ->> 'blockcompressionlevel' FROM '= (.*)')::tdext.varchar_ci(10)
            AS blockcompressionlevel,
        NULL::tdext.char_ci(1) AS tableheaderformat, '1'::tdext.char_ci(1) AS rowsizeformat,
-       upper(map)::tdext.varchar_ci(128) AS mapname, NULL::tdext.varchar_ci(257) AS colocationname,
+       upper(map)::tdext.varchar_ci(128) AS mapname, (tdext.table_map(object)).colocation::tdext.varchar_ci(257) AS colocationname,
        NULL::tdext.char_ci(1) AS tvmflavor, NULL::tdext.char_ci(1) AS fastaltertable,
        NULL::tdext.char_ci(1) AS incrementalrestoreenabled, NULL::tdext.varchar_ci(128) AS authname,
        oidsend(object) AS tvmid, oidsend(schema_id) AS tvmdatabaseid
@@ -371,12 +371,14 @@ WHERE kind = 'T';
 
 CREATE VIEW dbc.mapsv AS
 SELECT upper(name)::tdext.varchar_ci(128) AS mapname,
-       (row_number() OVER (ORDER BY name) - 1)::smallint AS mapslot,
+       (row_number() OVER (ORDER BY kind, length(name), name) - 1)::smallint AS mapslot,
        upper(left(kind, 1))::tdext.char_ci(1) AS mapkind,
        CASE WHEN name LIKE 'td\_%' THEN 'Y' ELSE 'N' END::tdext.char_ci(1) AS systemdefined,
        CASE WHEN is_default THEN 'Y' ELSE 'N' END::tdext.char_ci(1) AS systemdefault,
-       NULL::tdext.varchar_ci(128) AS parentmapname, amps AS numberofamps,
-       0 AS contiguousstartamp, amps - 1 AS contiguousendamp,
-       'DBC'::tdext.varchar_ci(128) AS creatorname, NULL::timestamp(0) AS createtimestamp,
-       NULL::tdext.varchar_ci(255) AS commentstring, 'D'::tdext.char_ci(1) AS fallbackkind
-FROM tdext.maps;
+       upper(parent)::tdext.varchar_ci(128) AS parentmapname, amps AS numberofamps,
+       CASE WHEN parent IS NULL THEN 0 END AS contiguousstartamp,
+       CASE WHEN parent IS NULL THEN amps - 1 END AS contiguousendamp,
+       coalesce(pg_get_userbyid(typowner), 'DBC')::tdext.varchar_ci(128) AS creatorname, NULL::timestamp(0) AS createtimestamp,
+       obj_description(t.oid, 'pg_type')::tdext.varchar_ci(255) AS commentstring,
+       'D'::tdext.char_ci(1) AS fallbackkind
+FROM tdext.maps LEFT JOIN pg_type t ON typnamespace = 'tdext_maps'::regnamespace AND typname = name;

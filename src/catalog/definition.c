@@ -4,12 +4,15 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
+#include "catalog/indexing.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
+#include "commands/comment.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -134,6 +137,31 @@ td_definition_store(Relation rel, List *markers)
 	if (markers != NIL)
 		AddRelationNewConstraints(rel, NIL, list_make1(constraint), false, true, true, NULL);
 	CommandCounterIncrement();
+}
+
+/* Core would take AccessExclusiveLock to drop a constraint, and needs none to add one. */
+void
+td_definition_amend(Relation rel, List *markers)
+{
+	Oid constraint = get_relation_constraint_oid(RelationGetRelid(rel), TD_DEFINITION_NAME, true);
+
+	if (OidIsValid(constraint))
+	{
+		Relation constraints = table_open(ConstraintRelationId, RowExclusiveLock);
+		Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+		HeapTuple old = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint));
+		HeapTuple class = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(rel)));
+
+		((Form_pg_class) GETSTRUCT(class))->relchecks--;
+		CatalogTupleUpdate(classes, &class->t_self, class);
+		CatalogTupleDelete(constraints, &old->t_self);
+		(void) deleteDependencyRecordsFor(ConstraintRelationId, constraint, false);
+		DeleteComments(constraint, ConstraintRelationId, 0);
+		table_close(classes, RowExclusiveLock);
+		table_close(constraints, RowExclusiveLock);
+		CommandCounterIncrement();
+	}
+	td_definition_store(rel, markers);
 }
 
 FuncExpr *

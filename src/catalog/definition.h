@@ -45,6 +45,12 @@ extern TransactionId td_definition_writer(Relation rel);
  */
 extern void td_definition_store(Relation rel, List *markers);
 
+/*
+ * The same under ShareUpdateExclusiveLock, for a change that nobody who is using the table needs to
+ * know of.
+ */
+extern void td_definition_amend(Relation rel, List *markers);
+
 /* True while td_definition_store() drops the old constraint. */
 extern bool td_definition_replacing(void);
 

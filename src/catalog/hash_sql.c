@@ -88,19 +88,40 @@ td_sql_hashbucket(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(td_rowhash_bucket(pg_ntoh32(hash)));
 }
 
-/* NULL stands for the default map. */
-static const TdLayout *
-layout_argument(FunctionCallInfo fcinfo, int number)
+/* NULL stands for the default map.  The colocation name follows it, if the function takes one. */
+static const TdMap *
+map_argument(FunctionCallInfo fcinfo, int number)
 {
-	if (PG_ARGISNULL(number))
-		return td_map_default()->layout;
-	return td_map_lookup(text_to_cstring(PG_GETARG_TEXT_PP(number)))->layout;
+	const TdMap *map = PG_ARGISNULL(number)
+						   ? td_map_default()
+						   : td_map_lookup(text_to_cstring(PG_GETARG_TEXT_PP(number)));
+
+	if (PG_NARGS() == number + 1)
+		return map;
+	if (PG_ARGISNULL(number + 1) != (map->parent == NULL))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 map->parent ? errmsg("sparse map \"%s\" needs a colocation name", map->name)
+							 : errmsg("map \"%s\" is not sparse, and takes no colocation name",
+									  map->name)));
+	return map;
+}
+
+/* The AMPs of a sparse map are numbered as in its parent. */
+static int
+sparse_amp(FunctionCallInfo fcinfo, const TdMap *map, int32 bucket)
+{
+	/* Only the choice of AMPs is wanted, not a layout for every row. */
+	TdMap chosen = *map;
+
+	chosen.first_turn = td_map_first_turn(map, text_to_cstring(PG_GETARG_TEXT_PP(2)));
+	return td_map_sparse_amp(&chosen, td_map_sparse_place(map->amps, bucket));
 }
 
 static Datum
-amp_of_bucket(FunctionCallInfo fcinfo, int (*amp)(const TdLayout *, int32))
+amp_of_bucket(FunctionCallInfo fcinfo, bool fallback)
 {
-	const TdLayout *layout = layout_argument(fcinfo, 1);
+	const TdMap *map = map_argument(fcinfo, 1);
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
@@ -111,23 +132,28 @@ amp_of_bucket(FunctionCallInfo fcinfo, int (*amp)(const TdLayout *, int32))
 		ereport(ERROR,
 				(errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 				 errmsg("hash bucket %d is not between 0 and %d", bucket, TD_BUCKET_COUNT - 1)));
-	PG_RETURN_INT32(amp(layout, bucket));
+
+	int amp = map->parent ? sparse_amp(fcinfo, map, bucket) : td_map_amp(map->layout, bucket);
+
+	PG_RETURN_INT32(fallback ? td_map_fallback_amp(map->layout, amp) : amp);
 }
 
 Datum
 td_sql_hashamp(PG_FUNCTION_ARGS)
 {
-	return amp_of_bucket(fcinfo, td_map_amp);
+	return amp_of_bucket(fcinfo, false);
 }
 
 Datum
 td_sql_hashbakamp(PG_FUNCTION_ARGS)
 {
-	return amp_of_bucket(fcinfo, td_map_fallback_amp);
+	return amp_of_bucket(fcinfo, true);
 }
 
 Datum
 td_sql_highest_amp(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT32(td_map_amp_count(layout_argument(fcinfo, 0)) - 1);
+	const TdMap *map = map_argument(fcinfo, 0);
+
+	PG_RETURN_INT32((map->parent ? map->amps : td_map_amp_count(map->layout)) - 1);
 }

@@ -39,6 +39,20 @@ td_layout_complete(TdLayout *layout)
 			layout->slices[layout->nslices++] = slice;
 }
 
+bool
+td_layout_equals(const TdLayout *a, const TdLayout *b)
+{
+	return memcmp(a->owners, b->owners, sizeof(a->owners)) == 0 &&
+		   memcmp(a->buddies, b->buddies, sizeof(a->buddies)) == 0;
+}
+
+bool
+td_layout_has_node(const TdLayout *layout, int node, bool as_buddy)
+{
+	return layout->sizes[node] > 0 ||
+		   (as_buddy && memchr(layout->buddies, node, sizeof(layout->buddies)) != NULL);
+}
+
 static void
 read_bytes(Datum datum, uint8 *into, size_t size)
 {
@@ -141,8 +155,7 @@ find_equal(Relation rel, const TdLayout *layout)
 	for (HeapTuple tuple; id == 0 && (tuple = systable_getnext(scan)) != NULL;)
 	{
 		read_row(rel, tuple, &other);
-		if (memcmp(other.owners, layout->owners, sizeof(other.owners)) == 0 &&
-			memcmp(other.buddies, layout->buddies, sizeof(other.buddies)) == 0)
+		if (td_layout_equals(&other, layout))
 			id = other.id;
 	}
 	systable_endscan(scan);

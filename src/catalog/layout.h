@@ -41,6 +41,12 @@ td_layout_slice(const TdLayout *layout, uint32 row_hash)
 	return layout->owners[td_layout_cell(row_hash)];
 }
 
+/* Whether they have the same owners and buddies. */
+extern bool td_layout_equals(const TdLayout *a, const TdLayout *b);
+
+/* Whether the node owns a slice or, if that counts, is the buddy of one. */
+extern bool td_layout_has_node(const TdLayout *layout, int node, bool as_buddy);
+
 /* Checks the owners and buddies, and fills in what follows from them. */
 extern void td_layout_complete(TdLayout *layout);
 

@@ -48,7 +48,7 @@ td_map_list(void)
 }
 
 const TdMap *
-td_map_find(const char *name)
+td_map_find_contiguous(const char *name)
 {
 	ListCell *cell;
 
@@ -56,6 +56,31 @@ td_map_find(const char *name)
 		if (pg_strcasecmp(((TdMap *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	return pg_strcasecmp(name, TD_LOCAL_MAP) == 0 ? td_map_local() : NULL;
+}
+
+const TdMap *
+td_map_find(const char *name)
+{
+	const TdMap *map = td_map_find_contiguous(name);
+
+	return map ? map : td_map_find_sparse(name);
+}
+
+bool
+td_map_is_drained(int node)
+{
+	bool in_some = false;
+	bool in_last = false;
+	ListCell *cell;
+
+	foreach(cell, td_map_list())
+	{
+		const TdLayout *layout = ((const TdMap *) lfirst(cell))->layout;
+
+		in_last = layout != NULL && layout->sizes[node] > 0;
+		in_some |= in_last;
+	}
+	return in_some && !in_last;
 }
 
 const TdMap *
@@ -163,10 +188,9 @@ td_map_amp(const TdLayout *layout, int32 bucket)
 
 /* Without a second node it is an AMP of the same one, which holds no copy. */
 int
-td_map_fallback_amp(const TdLayout *layout, int32 bucket)
+td_map_fallback_amp(const TdLayout *layout, int amp)
 {
-	int amp = td_map_amp(layout, bucket);
-	int buddy = layout ? layout->buddies[layout->owners[bucket / TD_CELL_BUCKETS]] : 0;
+	int buddy = layout ? layout->buddies[layout->slices[amp / TD_NODE_AMPS]] : 0;
 
 	if (buddy == 0 || layout->sizes[buddy] == 0)
 		return amp ^ (TD_NODE_AMPS / 2);

@@ -7,6 +7,7 @@
 #include "catalog/pg_type_d.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
+#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -22,6 +23,7 @@ typedef enum OptionKind
 {
 	OPTION_INDEX,
 	OPTION_INDEX_NAME,
+	OPTION_COLOCATION,
 	OPTION_PARTITIONING,
 	OPTION_JOURNAL_TABLE,
 	OPTION_FLAG,
@@ -47,6 +49,7 @@ static const Option known_options[] = {
 	{"multiset", OPTION_FLAG, .unstated = true},
 	{"fallback", OPTION_FLAG, .unstated = false},
 	{"map", OPTION_MAP},
+	{"colocate", OPTION_COLOCATION},
 	{"compression", OPTION_COMPRESSION},
 	{"before_journal", OPTION_JOURNAL},
 	{"after_journal", OPTION_JOURNAL},
@@ -186,6 +189,12 @@ make_markers(Relation rel, const Option *option, DefElem *element)
 			return index_markers(rel, option, value);
 		case OPTION_INDEX_NAME:
 			return option_markers(option, value);
+		case OPTION_COLOCATION:
+			if (value[0] == '\0')
+				ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+								errmsg("a colocation name must not be empty")));
+			return option_markers(option,
+								  downcase_truncate_identifier(value, (int) strlen(value), false));
 		case OPTION_PARTITIONING:
 			return td_clause_parse(rel, value);
 		case OPTION_FLAG:
@@ -232,10 +241,65 @@ check_conflicts(const List *options, int place)
 	}
 }
 
+bool
+td_options_is_about_map(const DefElem *element)
+{
+	const Option *option = find_option(element);
+
+	return option != NULL && (option->kind == OPTION_MAP || option->kind == OPTION_COLOCATION);
+}
+
+static const Option *
+option_named(const char *name)
+{
+	return find_option(makeDefElem(unconstify(char *, name), NULL, -1));
+}
+
+static FuncExpr *
+find_marker(const List *markers, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, markers)
+		if (is_marker_of(lfirst(cell), option_named(name)))
+			return lfirst(cell);
+	return NULL;
+}
+
+List *
+td_options_without_map(const List *markers)
+{
+	return list_delete_ptr(list_delete_ptr(list_copy(markers), find_marker(markers, "map")),
+						   find_marker(markers, "colocate"));
+}
+
+/*
+ * A table on a sparse map always has a colocation name, so that it keeps its AMPs when it is
+ * renamed.  One that it had before stays unless it is stated anew.
+ */
+static List *
+settle_colocation(Relation rel, List *markers, bool is_stated)
+{
+	const FuncExpr *marker = find_marker(markers, "map");
+	const TdMap *map = marker ? td_map_find(td_marker_text(marker, 1)) : NULL;
+	FuncExpr *colocation = find_marker(markers, "colocate");
+
+	if (map != NULL && map->parent != NULL)
+		return colocation ? markers
+						  : list_concat(markers, option_markers(option_named("colocate"),
+																td_map_default_colocation(rel)));
+	if (is_stated)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("only a table on a sparse map takes a colocation name")));
+	return list_delete_ptr(markers, colocation);
+}
+
 List *
 td_options_apply(Relation rel, const List *markers, const List *options, bool reset)
 {
 	List *result = list_copy(markers);
+	bool names_map = false;
+	bool states_colocation = false;
 
 	for (int i = 0; i < list_length(options); i++)
 	{
@@ -249,10 +313,12 @@ td_options_apply(Relation rel, const List *markers, const List *options, bool re
 		foreach(cell, result)
 			if (is_marker_of(lfirst(cell), option))
 				result = foreach_delete_current(result, cell);
+		names_map |= td_options_is_about_map(element);
 		if (reset)
 			continue;
+		states_colocation |= option->kind == OPTION_COLOCATION;
 		check_conflicts(options, i);
 		result = list_concat(result, make_markers(rel, option, element));
 	}
-	return result;
+	return names_map ? settle_colocation(rel, result, states_colocation) : result;
 }

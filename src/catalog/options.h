@@ -19,4 +19,8 @@ extern List *td_options_apply(Relation rel, const List *markers, const List *opt
 /* A key of 0 is still to be chosen, by td_journal_settle(). */
 extern FuncExpr *td_options_journal_marker(Oid journal, int64 key);
 
+/* Is it map or colocate?  The second returns the markers that are of neither. */
+extern bool td_options_is_about_map(const DefElem *element);
+extern List *td_options_without_map(const List *markers);
+
 #endif

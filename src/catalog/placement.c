@@ -6,12 +6,14 @@
 #include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "tcop/pquery.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -24,6 +26,7 @@
 #include "src/catalog/mirrored.h"
 #include "src/catalog/placement.h"
 #include "src/catalog/registry.h"
+#include "src/catalog/retired.h"
 #include "src/catalog/table.h"
 
 #define REGISTRY "placement_registry"
@@ -44,12 +47,16 @@ typedef struct Cached
 {
 	TdPlacement newest;
 	Oid registry;
-	ItemPointerData tid; /* of the row that it came from */
+	ItemPointerData tid;	  /* of the row that it came from */
+	TransactionId crossed_by; /* the last move to or from the PE, while a snapshot may miss it */
 } Cached;
 
 void (*td_placement_catch_up_hook)(Relation shell);
 int (*td_placement_server_hook)(const TdPlacement *placement, int slice, Snapshot snapshot);
 void (*td_placement_use_hook)(Relation shell, int64 storage);
+
+/* The TdPlacements that named portals have read in this transaction. */
+static List *cursor_reads;
 
 /* InvalidOid while the extension is being created, dropped or upgraded. */
 static Oid
@@ -170,6 +177,31 @@ td_placement_allot(const char *map, const TdLayout *layout)
 	return record;
 }
 
+static TdPlacement
+placement_of(Oid relid, const TdPlacementRecord *record)
+{
+	return (TdPlacement){record->storage, td_layout_get(record->layout), relid, record->fallback};
+}
+
+static TransactionId
+last_crossing(Oid relid)
+{
+	List *all = td_retired_list(relid);
+	TransactionId last = InvalidTransactionId;
+	ListCell *cell;
+
+	foreach(cell, all)
+	{
+		const TdRetired *retired = lfirst(cell);
+
+		if (retired->fingerprint == 0 && TransactionIdIsNormal(retired->moved_by) &&
+			TransactionIdFollows(retired->moved_by, last))
+			last = retired->moved_by;
+	}
+	list_free_deep(all);
+	return last;
+}
+
 static const Cached *
 cached_for(Relation rel)
 {
@@ -180,8 +212,9 @@ cached_for(Relation rel)
 	TdPlacementRecord record;
 
 	if (find_newest(cached.registry, RelationGetRelid(rel), &record, &cached.tid))
-		cached.newest = (TdPlacement){record.storage, td_layout_get(record.layout),
-									  RelationGetRelid(rel), record.fallback};
+		cached.newest = placement_of(RelationGetRelid(rel), &record);
+	if (OidIsValid(cached.registry))
+		cached.crossed_by = last_crossing(RelationGetRelid(rel));
 	rel->rd_amcache = MemoryContextAlloc(CacheMemoryContext, sizeof(Cached));
 	return memcpy(rel->rd_amcache, &cached, sizeof(Cached));
 }
@@ -218,13 +251,71 @@ fetch(Relation registry, ItemPointerData tid, Oid relid, Snapshot snapshot,
 	return owner == relid;
 }
 
+static void
+report_move(Relation rel)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to a concurrent move of table \"%s\"",
+						   RelationGetRelationName(rel)),
+					errhint("The transaction might succeed if retried.")));
+}
+
+void
+td_placement_check_snapshot(Relation rel, Snapshot snapshot)
+{
+	TransactionId move =
+		td_catalog_is_tdext(rel) ? cached_for(rel)->crossed_by : InvalidTransactionId;
+
+	if (unlikely(TransactionIdIsValid(move)) && snapshot != NULL &&
+		snapshot->snapshot_type == SNAPSHOT_MVCC && !TransactionIdIsCurrentTransactionId(move) &&
+		XidInMVCCSnapshot(move, snapshot))
+		report_move(rel);
+}
+
+static const TdRetired *
+find_retired(Oid relid, int64 storage)
+{
+	ListCell *cell;
+
+	foreach(cell, td_retired_list(relid))
+		if (((const TdRetired *) lfirst(cell))->storage == storage)
+			return lfirst(cell);
+	return NULL;
+}
+
 /*
- * The cache alone will not do, since invalidations arrive after a commit is visible.  A snapshot
- * from before the storage was made sees no row in it, so any layout serves.
+ * Old shards serve a snapshot that does not see their move, but take no writes and no DDL.  A
+ * snapshot from before a rewrite sees no row in the new shards, as it would in a heap.
  */
 static TdPlacement
-seen_by(Cached cached, Oid relid, Snapshot snapshot)
+seen_across_change(Relation rel, const TdPlacementRecord *seen)
 {
+	Oid relid = RelationGetRelid(rel);
+	TdPlacementRecord newest;
+
+	if (!td_placement_read(relid, &newest))
+		report_move(rel);
+
+	const TdRetired *retired = find_retired(relid, seen->storage);
+
+	if (retired == NULL)
+		return placement_of(relid, &newest);
+	if (retired->fingerprint != newest.fingerprint ||
+		CheckRelationLockedByMe(rel, RowShareLock, true))
+		report_move(rel);
+	return (TdPlacement){retired->storage, td_layout_get(retired->layout), relid,
+						 retired->fallback};
+}
+
+/*
+ * The cache alone will not do, since invalidations arrive after a commit is visible.  A snapshot
+ * from before the table was made sees no row in it, so any layout serves.
+ */
+static TdPlacement
+seen_by(Relation rel, Snapshot snapshot)
+{
+	Cached cached = *cached_for(rel);
+	Oid relid = RelationGetRelid(rel);
 	Relation registry = table_open(cached.registry, AccessShareLock);
 	TdPlacementRecord record = {0};
 
@@ -234,14 +325,56 @@ seen_by(Cached cached, Oid relid, Snapshot snapshot)
 		(void) find(registry, relid, snapshot, &record);
 	}
 	table_close(registry, AccessShareLock);
-	if (record.storage == cached.newest.storage && record.layout != cached.newest.layout->id)
-		cached.newest.layout = td_layout_get(record.layout);
-	return cached.newest;
+	if (record.storage == 0 || record.storage == cached.newest.storage)
+		return cached.newest;
+	return seen_across_change(rel, &record);
+}
+
+static void
+forget_cursor_reads(void *unused)
+{
+	cursor_reads = NIL;
+}
+
+static void
+note_cursor_read(const TdPlacement *placement)
+{
+	static MemoryContextCallback callback = {.func = forget_cursor_reads};
+	ListCell *cell;
+
+	foreach(cell, cursor_reads)
+		if (((const TdPlacement *) lfirst(cell))->storage == placement->storage)
+			return;
+	if (cursor_reads == NIL)
+		MemoryContextRegisterResetCallback(TopTransactionContext, &callback);
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	cursor_reads =
+		lappend(cursor_reads, memcpy(palloc(sizeof(TdPlacement)), placement, sizeof(TdPlacement)));
+	MemoryContextSwitchTo(caller);
+}
+
+void
+td_placement_check_cursors(Relation shell)
+{
+	ListCell *cell;
+
+	foreach(cell, cursor_reads)
+	{
+		const TdPlacement *read = lfirst(cell);
+
+		if (read->relid == RelationGetRelid(shell) &&
+			read->storage != cached_for(shell)->newest.storage &&
+			find_retired(read->relid, read->storage) != NULL)
+			report_move(shell);
+	}
 }
 
 TdPlacement
 td_placement_get(Relation rel, Snapshot snapshot)
 {
+	td_placement_check_snapshot(rel, snapshot);
 	if (!td_placement_is_shell(rel))
 		return (TdPlacement){0};
 	if (unlikely(td_placement_catch_up_hook != NULL))
@@ -250,8 +383,10 @@ td_placement_get(Relation rel, Snapshot snapshot)
 
 	TdPlacement placement = snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC
 								? cached_for(rel)->newest
-								: seen_by(*cached_for(rel), RelationGetRelid(rel), snapshot);
+								: seen_by(rel, snapshot);
 
+	if (snapshot != NULL && ActivePortal != NULL && ActivePortal->name[0] != '\0')
+		note_cursor_read(&placement);
 	placement.writing = placement.fallback && CheckRelationLockedByMe(rel, RowShareLock, true);
 	return placement;
 }
@@ -285,7 +420,33 @@ td_placement_map(Relation rel)
 
 	if (td_placement_is_shell(rel) && td_placement_read(RelationGetRelid(rel), &record))
 		return pstrdup(NameStr(record.map));
-	return td_map_local()->name;
+
+	const char *name = td_table_get(rel)->map;
+	const TdMap *map = name ? td_map_find(name) : NULL;
+
+	return map != NULL && map->layout == NULL ? map->name : td_map_local()->name;
+}
+
+const char *
+td_placement_colocation(Relation rel)
+{
+	const char *stated = td_table_get(rel)->colocation;
+
+	return stated ? stated : td_map_default_colocation(rel);
+}
+
+const TdMap *
+td_placement_on_map(Relation rel)
+{
+	const TdMap *map = td_map_find(td_placement_map(rel));
+	const TdLayout *layout = cached_for(rel)->newest.layout;
+
+	if (map == NULL)
+		return NULL;
+	map = td_map_colocate(map, td_placement_colocation(rel));
+	if (layout == NULL || map->layout == NULL)
+		return layout == map->layout ? map : NULL;
+	return td_layout_equals(layout, map->layout) ? map : NULL;
 }
 
 /* Do values that this column of the index takes for equal have the same row hash? */
@@ -326,12 +487,6 @@ td_placement_index_fixes_slice(Relation rel, Relation index)
 	return table->nkeys > 0;
 }
 
-static bool
-uses_node(const TdLayout *layout, int node)
-{
-	return node == 0 || memchr(layout->slices, node, layout->nslices) != NULL;
-}
-
 /* With only_one, stops at the first that has its shards. */
 static List *
 tables_on(int node, bool only_one)
@@ -346,7 +501,9 @@ tables_on(int node, bool only_one)
 		TdPlacementRecord record;
 		Oid relid = deform(registry, tuple, &record);
 
-		if (uses_node(td_layout_get(record.layout), node) && !(only_one && record.fingerprint == 0))
+		if ((node == 0 ||
+			 td_layout_has_node(td_layout_get(record.layout), node, record.fallback)) &&
+			!(only_one && record.fingerprint == 0))
 			tables = lappend_oid(tables, relid);
 	}
 	systable_endscan(scan);

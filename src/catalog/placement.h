@@ -8,7 +8,7 @@
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 
-#include "src/catalog/layout.h"
+#include "src/catalog/map.h"
 
 /* Owns no memory, and may be copied within a process. */
 typedef struct TdPlacement
@@ -41,6 +41,15 @@ extern bool td_placement_is_shell_oid(Oid relid);
  */
 extern TdPlacement td_placement_get(Relation rel, Snapshot snapshot);
 
+/*
+ * Raises a serialization failure if the table has moved to or from the PE since the snapshot.
+ * td_placement_get() does this, and whoever reads a local table without that must.
+ */
+extern void td_placement_check_snapshot(Relation rel, Snapshot snapshot);
+
+/* The same if a cursor of this transaction has read shards that the table has left since. */
+extern void td_placement_check_cursors(Relation shell);
+
 /* Told of each placement that td_placement_get() gives for a shell. */
 extern void (*td_placement_use_hook)(Relation shell, int64 storage);
 
@@ -55,6 +64,12 @@ extern bool td_placement_has_fallback(Relation rel);
 
 /* The name of the map of a tdext relation. */
 extern const char *td_placement_map(Relation rel);
+
+/* Its colocation name, should that map be sparse. */
+extern const char *td_placement_colocation(Relation rel);
+
+/* That map, colocated, if the rows lie as it says today; otherwise NULL. */
+extern const TdMap *td_placement_on_map(Relation rel);
 
 /*
  * Do rows with equal keys in this unique or exclusion index of a shell always lie in one slice?

@@ -114,6 +114,8 @@ read_option(TdTable *table, const FuncExpr *marker)
 		table->after_journal = value;
 	else if (strcmp(name, "map") == 0)
 		table->map = value;
+	else if (strcmp(name, "colocate") == 0)
+		table->colocation = value;
 	else if (!(strcmp(name, "multiset") == 0 && parse_bool(value, &table->multiset)) &&
 			 !(strcmp(name, "is_journal") == 0 && parse_bool(value, &table->is_journal)) &&
 			 !(strcmp(name, "fallback") == 0 && parse_bool(value, &table->fallback)))

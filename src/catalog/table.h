@@ -60,8 +60,9 @@ typedef struct TdTable
 
 	bool multiset;
 	bool fallback;
-	char *map; /* the one that was asked for, or NULL; placement.h says where the rows are */
-	bool zstd; /* compression = zstd: compress whole chunks, giving up random access */
+	char *map;		  /* the one that was asked for, or NULL; placement.h says where the rows are */
+	char *colocation; /* on a sparse map; or NULL */
+	bool zstd;		  /* compression = zstd: compress whole chunks, giving up random access */
 
 	char *before_journal; /* "single", "dual" and so on; or NULL */
 	char *after_journal;

@@ -103,6 +103,22 @@ print_unprotected(void)
 	PQclear(tables);
 }
 
+static void
+print_moves(void)
+{
+	PGresult *moves = td_server_query(
+		"SELECT relid, concat_ws(', ', state, 'to ' || map, rows_copied || ' of about ' || "
+		"greatest(rows_copied, rows_expected) || ' rows', error), count(*) OVER () FROM tdext.moves "
+		"WHERE state <> 'done' ORDER BY state = 'queued', relid LIMIT " MAX_TABLES,
+		0, NULL);
+
+	if (PQntuples(moves) > 0)
+		printf("\nMoves (%s; the view tdext.moves has all):\n", PQgetvalue(moves, 0, 2));
+	for (int row = 0; row < PQntuples(moves); row++)
+		printf("  %-40s %s\n", PQgetvalue(moves, row, 0), PQgetvalue(moves, row, 1));
+	PQclear(moves);
+}
+
 bool
 td_status_print(const TdInstance *instances, int count, const TdInstance *standby)
 {
@@ -132,6 +148,9 @@ td_status_print(const TdInstance *instances, int count, const TdInstance *standb
 		(void) print_line(instances[i].name, &lines[i], "", "");
 	print_skew(lines, count);
 	if (has_pe)
+	{
+		print_moves();
 		print_unprotected();
+	}
 	return all;
 }

@@ -29,6 +29,7 @@
 #include "src/commands/ddl_migrate.h"
 #include "src/commands/ddl_shards.h"
 #include "src/commands/journal.h"
+#include "src/commands/map.h"
 
 static ProcessUtility_hook_type next_utility;
 static object_access_hook_type next_access;
@@ -116,7 +117,10 @@ prepare_for_rows(TdCommand *command)
 	const TdMap *map = td_shards_wanted_map(rel);
 
 	if (map != NULL)
+	{
+		td_map_check_use(rel, map->name);
 		td_shards_place(rel, map);
+	}
 	(void) td_placement_get(rel, NULL);
 	table_close(rel, NoLock);
 }

@@ -18,6 +18,7 @@
 #include "src/catalog/options.h"
 #include "src/catalog/table.h"
 #include "src/commands/ddl_command.h"
+#include "src/commands/move.h"
 
 /* The subcommands of a statement, divided between tdext and core. */
 typedef struct Alteration
@@ -116,7 +117,7 @@ names_map(const AlterTableCmd *step)
 
 	if (step->subtype == AT_SetRelOptions || step->subtype == AT_ResetRelOptions)
 		foreach(cell, (const List *) step->def)
-			if (strcmp(lfirst_node(DefElem, cell)->defname, "map") == 0)
+			if (td_options_is_about_map(lfirst(cell)))
 				return true;
 	return false;
 }
@@ -248,8 +249,8 @@ changes_columns(const List *steps)
 	return false;
 }
 
-void
-td_command_alter(TdCommand *command)
+static void
+alter_under_lock(TdCommand *command)
 {
 	AlterTableStmt *statement = (AlterTableStmt *) command->plan->utilityStmt;
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
@@ -293,4 +294,16 @@ td_command_alter(TdCommand *command)
 		td_command_settle(command);
 		apply_ours(command, relid, &alteration);
 	}
+}
+
+void
+td_command_alter(TdCommand *command)
+{
+	if (td_move_alter((AlterTableStmt *) command->plan->utilityStmt))
+	{
+		castNode(AlterTableStmt, td_command_edit(command))->cmds = NIL;
+		td_command_run(command);
+	}
+	else
+		alter_under_lock(command);
 }

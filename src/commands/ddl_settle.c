@@ -24,6 +24,7 @@
 #include "src/commands/ddl_settle.h"
 #include "src/commands/ddl_shards.h"
 #include "src/commands/journal.h"
+#include "src/commands/map.h"
 
 TdBefore *
 td_settle_note(Relation rel)
@@ -51,7 +52,7 @@ td_settle_rewrite(Oid relid, const TdMap *destination)
 	Oid new_id;
 
 	TransferPredicateLocksToHeapRelation(old);
-	new_id = td_shards_make_transient(old, destination);
+	new_id = td_shards_make_transient(old, destination, AccessExclusiveLock);
 	new = table_open(new_id, AccessExclusiveLock);
 	copy = table_slot_create(new, NULL);
 	scan = table_beginscan(old, snapshot, 0, NULL);
@@ -170,6 +171,7 @@ seek_map(Relation rel)
 
 	if (map == NULL)
 		return NULL;
+	td_map_check_use(rel, map->name);
 	if (map->layout != td_placement_get(rel, NULL).layout && has_storage_in_use(rel))
 		return map;
 	td_shards_place(rel, map);

@@ -35,6 +35,7 @@
 #include "src/dispatch/mirror.h"
 #include "src/dispatch/shard_ddl.h"
 #include "src/commands/ddl_shards.h"
+#include "src/commands/move.h"
 
 typedef struct Note
 {
@@ -200,21 +201,21 @@ can_leave(Relation rel)
 		   rel->rd_rel->relpersistence != RELPERSISTENCE_TEMP;
 }
 
-static const TdMap *
-map_named(const char *name)
+const TdMap *
+td_shards_map_of(Relation rel, const TdTable *table)
 {
 	td_map_lock_for_use();
 
-	const TdMap *map = name ? td_map_find(name) : NULL;
+	const TdMap *map = table->map ? td_map_find(table->map) : NULL;
 
-	return map ? map : td_map_default();
+	return td_map_for_table(map ? map : td_map_default(), rel, table->colocation);
 }
 
 const TdMap *
 td_shards_wanted_map(Relation rel)
 {
 	return !IsBinaryUpgrade && td_catalog_present() && can_leave(rel)
-			   ? map_named(td_table_get(rel)->map)
+			   ? td_shards_map_of(rel, td_table_get(rel))
 			   : NULL;
 }
 
@@ -263,16 +264,15 @@ place_transient(Oid transient, Oid relid)
 }
 
 Oid
-td_shards_make_transient(Relation rel, const TdMap *map)
+td_shards_make_transient(Relation rel, const TdMap *map, LOCKMODE lock)
 {
 	Oid transient;
 
 	next_map = map;
 	PG_TRY();
 	{
-		transient =
-			make_new_heap(RelationGetRelid(rel), rel->rd_rel->reltablespace, rel->rd_rel->relam,
-						  rel->rd_rel->relpersistence, AccessExclusiveLock);
+		transient = make_new_heap(RelationGetRelid(rel), rel->rd_rel->reltablespace,
+								  rel->rd_rel->relam, rel->rd_rel->relpersistence, lock);
 	}
 	PG_FINALLY();
 	{
@@ -332,7 +332,10 @@ relation_dropped(Oid relid)
 	if (get_rel_relkind(relid) == RELKIND_INDEX)
 		td_shards_note(IndexGetRelation(relid, true));
 	else if (get_rel_relkind(relid) == RELKIND_RELATION)
+	{
 		td_shardddl_drop(relid, rewritten_by(relid));
+		td_move_forget_table(relid);
+	}
 }
 
 /*

@@ -4,9 +4,11 @@
 #ifndef TD_COMMANDS_DDL_SHARDS_H
 #define TD_COMMANDS_DDL_SHARDS_H
 
+#include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
 #include "src/catalog/map.h"
+#include "src/catalog/table.h"
 
 /* Installs the hooks, which must run outside those of ddl.c. */
 extern void td_shards_init(void);
@@ -17,11 +19,14 @@ extern void td_shards_init(void);
  */
 extern const TdMap *td_shards_wanted_map(Relation rel);
 
+/* The same by a definition that need not be stored yet, for a table that can leave. */
+extern const TdMap *td_shards_map_of(Relation rel, const TdTable *table);
+
 /* Puts a table on a map: a local one that never had a row, or one that has that layout already. */
 extern void td_shards_place(Relation rel, const TdMap *map);
 
 /* make_new_heap() for a rewrite whose rows go to that map, or with NULL stay on their own. */
-extern Oid td_shards_make_transient(Relation rel, const TdMap *map);
+extern Oid td_shards_make_transient(Relation rel, const TdMap *map, LOCKMODE lock);
 
 /* Has the shards follow a change to the table when the running command ends. */
 extern void td_shards_note(Oid relid);

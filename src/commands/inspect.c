@@ -41,8 +41,10 @@ typedef struct Census
 	const TdTable *table;
 	const TdLayout *layout; /* NULL for a local table */
 	int slice;
+	const uint8 *cell_amps; /* on a sparse map, the AMP of each cell within its node; else NULL */
 	MemoryContext row_context;
 	uint64 rows;
+	int cell;
 	int64 strays; /* rows of another slice */
 	AmpLoad amps[TD_NODE_AMPS];
 } Census;
@@ -165,6 +167,16 @@ td_sql_blocks(PG_FUNCTION_ARGS)
 	return td_inspect_run(fcinfo, PG_GETARG_OID(0), TD_INSPECT_BLOCKS);
 }
 
+/* The odd stride goes through all cells, and soon reaches those of every AMP. */
+static int
+next_sparse_amp(Census *census)
+{
+	do
+		census->cell = (census->cell + 1565) % TD_LAYOUT_CELLS;
+	while (census->layout != NULL && census->layout->owners[census->cell] != census->slice);
+	return census->cell_amps[census->cell];
+}
+
 /* Rows without a primary index belong to no bucket, and are dealt out evenly. */
 static void
 count_row(Census *census, const Datum *values, const bool *nulls, double bytes)
@@ -178,9 +190,14 @@ count_row(Census *census, const Datum *values, const bool *nulls, double bytes)
 
 		if (census->layout != NULL && td_layout_slice(census->layout, hash) != census->slice)
 			census->strays++;
+		else if (census->cell_amps != NULL)
+			amp = census->cell_amps[td_layout_cell(hash)];
 		else
-			amp = td_map_amp(census->layout, td_rowhash_bucket(hash)) % TD_NODE_AMPS;
+			amp = td_map_amp(census->layout, td_rowhash_bucket(hash));
 	}
+	else if (census->cell_amps != NULL)
+		amp = next_sparse_amp(census);
+	amp %= TD_NODE_AMPS;
 	census->amps[amp].rows++;
 	census->amps[amp].bytes += bytes;
 	MemoryContextSwitchTo(caller);
@@ -228,10 +245,10 @@ count_containers(Census *census, Relation rel)
 }
 
 static Census
-take_census(Relation rel, const TdLayout *layout, int slice)
+take_census(Relation rel, const TdLayout *layout, int slice, const uint8 *cell_amps)
 {
 	Census census = {
-		td_table_get(rel), layout, slice,
+		td_table_get(rel), layout, slice, cell_amps,
 		AllocSetContextCreate(CurrentMemoryContext, "tdext skew", ALLOCSET_SMALL_SIZES)};
 
 	count_delta(&census, rel);
@@ -248,11 +265,14 @@ td_inspect_serve_census(StringInfo request, StringInfo reply)
 
 	pq_copymsgbytes(request, (char *) &layout, sizeof(layout));
 	if (layout.nslices < 1 || layout.nslices > TD_MAX_NODES || id.slice > TD_MAX_NODES ||
-		memchr(layout.slices, id.slice, layout.nslices) == NULL || layout.sizes[id.slice] == 0)
+		memchr(layout.slices, id.slice, layout.nslices) == NULL || layout.sizes[id.slice] == 0 ||
+		memchr(layout.owners, id.slice, TD_LAYOUT_CELLS) == NULL)
 		td_portable_reject("A layout lacks the slice.");
 
+	const char *cell_amps =
+		request->cursor < request->len ? pq_getmsgbytes(request, TD_LAYOUT_CELLS) : NULL;
 	TdShardGuard guard = td_shard_enter(shard);
-	Census census = take_census(shard, &layout, id.slice);
+	Census census = take_census(shard, &layout, id.slice, (const uint8 *) cell_amps);
 
 	td_shard_leave(guard);
 	table_close(shard, NoLock);
@@ -266,13 +286,15 @@ td_inspect_serve_census(StringInfo request, StringInfo reply)
 
 /* One for each slice. */
 static Census *
-census_of_shards(const TdPlacement *placement)
+census_of_shards(const TdPlacement *placement, const uint8 *cell_amps)
 {
 	Census *all = palloc0(placement->layout->nslices * sizeof(Census));
 	StringInfo body = makeStringInfo();
 	ListCell *cell;
 
 	pq_sendbytes(body, (const char *) placement->layout, sizeof(TdLayout));
+	if (cell_amps != NULL)
+		pq_sendbytes(body, (const char *) cell_amps, TD_LAYOUT_CELLS);
 	foreach(cell, td_shardddl_call(placement, "shard.census", body,
 								   (TdRemoteAccess){GetActiveSnapshot()}))
 	{
@@ -291,10 +313,36 @@ census_of_shards(const TdPlacement *placement)
 void
 td_inspect_count_strays(const TdPlacement *placement, int64 *strays)
 {
-	const Census *all = census_of_shards(placement);
+	const Census *all = census_of_shards(placement, NULL);
 
 	for (int i = 0; i < placement->layout->nslices; i++)
 		strays[i] = all[i].strays;
+}
+
+static const uint8 *
+amps_of_cells(const TdMap *sparse)
+{
+	uint8 *amps = palloc(TD_LAYOUT_CELLS);
+
+	for (int cell = 0; cell < TD_LAYOUT_CELLS; cell++)
+		amps[cell] =
+			td_map_sparse_amp(sparse, td_map_sparse_place(sparse->amps, cell * TD_CELL_BUCKETS)) %
+			TD_NODE_AMPS;
+	return amps;
+}
+
+/* The place among the table's slices of the node of a sparse map's AMP. */
+static int
+place_of_node(const TdMap *sparse, int amp)
+{
+	const TdLayout *layout = sparse->layout;
+
+	if (layout == NULL)
+		return 0;
+	return (int) ((const uint8 *) memchr(layout->slices,
+										 sparse->parent->layout->slices[amp / TD_NODE_AMPS],
+										 layout->nslices) -
+				  layout->slices);
 }
 
 Datum
@@ -303,17 +351,23 @@ td_sql_skew(PG_FUNCTION_ARGS)
 	Relation rel = td_inspect_open(PG_GETARG_OID(0));
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	TdPlacement placement = td_placement_get(rel, GetActiveSnapshot());
+	const TdMap *map = td_placement_on_map(rel);
+	bool is_sparse = map != NULL && map->parent != NULL &&
+					 (placement.layout == NULL || td_layout_equals(placement.layout, map->layout));
+	const uint8 *cell_amps = is_sparse ? amps_of_cells(map) : NULL;
 	Census local = {0};
 	const Census *all = &local;
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (placement.layout != NULL)
-		all = census_of_shards(&placement);
+		all = census_of_shards(&placement, cell_amps);
 	else
-		local = take_census(rel, NULL, 0);
-	for (int amp = 0; amp < td_map_amp_count(placement.layout); amp++)
+		local = take_census(rel, NULL, 0, cell_amps);
+	for (int i = 0; i < (is_sparse ? map->amps : td_map_amp_count(placement.layout)); i++)
 	{
-		const AmpLoad *load = &all[amp / TD_NODE_AMPS].amps[amp % TD_NODE_AMPS];
+		int amp = is_sparse ? td_map_sparse_amp(map, i) : i;
+		const AmpLoad *load =
+			&all[is_sparse ? place_of_node(map, amp) : amp / TD_NODE_AMPS].amps[amp % TD_NODE_AMPS];
 		Datum values[] = {Int32GetDatum(amp), Int64GetDatum(load->rows),
 						  Int64GetDatum((int64) load->bytes)};
 		bool nulls[lengthof(values)] = {0};

@@ -32,6 +32,7 @@
 #include "src/commands/journal.h"
 #include "src/commands/journal_access.h"
 #include "src/commands/journal_timeline.h"
+#include "src/commands/map.h"
 
 PG_FUNCTION_INFO_V1(td_sql_journal_options);
 
@@ -105,6 +106,7 @@ td_journal_inherit(List *options, const RangeVar *table, const char *access_meth
 		table->relpersistence != RELPERSISTENCE_PERMANENT || !td_catalog_present() ||
 		IsBinaryUpgrade || states_option(options, "is_journal") || states_definition(elements))
 		return options;
+	options = td_map_inherit(options, table);
 
 	Oid schema = RangeVarGetCreationNamespace(table);
 	const TdNote *note = td_note_read(NamespaceRelationId, schema, 0);

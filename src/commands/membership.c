@@ -1,5 +1,6 @@
 /*
- * tdext.add_node(), alter_node(), rebuild_node() and drop_node(), and the contiguous maps that they make.
+ * tdext.add_node(), alter_node(), rebuild_node() and drop_node(), and the contiguous maps that they
+ * make.
  */
 #include "postgres.h"
 
@@ -12,16 +13,20 @@
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "src/catalog/map.h"
 #include "src/bynet/hello.h"
 #include "src/dispatch/fallback/fallback.h"
 #include "src/commands/membership.h"
+#include "src/commands/move.h"
+#include "src/commands/move_job.h"
 
 PG_FUNCTION_INFO_V1(td_sql_add_node);
 PG_FUNCTION_INFO_V1(td_sql_alter_node);
 PG_FUNCTION_INFO_V1(td_sql_rebuild_node);
+PG_FUNCTION_INFO_V1(td_sql_drain_node);
 PG_FUNCTION_INFO_V1(td_sql_drop_node);
 
 static emit_log_hook_type next_log;
@@ -30,7 +35,8 @@ static bool
 may_hold_password(const char *statement)
 {
 	return statement != NULL && (strcasestr(statement, "add_node") != NULL ||
-								 strcasestr(statement, "alter_node") != NULL || strcasestr(statement, "rebuild_node") != NULL);
+								 strcasestr(statement, "alter_node") != NULL ||
+								 strcasestr(statement, "rebuild_node") != NULL);
 }
 
 static void
@@ -122,15 +128,24 @@ table_on(const TdMap *map)
 	return table;
 }
 
-/* An even layout over all nodes that differs least from the old one; NULL without nodes. */
-static const TdLayout *
-spread_over_members(const TdLayout *old)
+/* The ids of the nodes that new maps are to have. */
+static List *
+serving_nodes(void)
 {
 	List *nodes = NIL;
 	ListCell *cell;
 
 	foreach(cell, td_member_list())
-		nodes = lappend_int(nodes, ((TdMember *) lfirst(cell))->id);
+		if (!td_map_is_drained(((TdMember *) lfirst(cell))->id))
+			nodes = lappend_int(nodes, ((TdMember *) lfirst(cell))->id);
+	return nodes;
+}
+
+/* An even layout that differs least from the old one; NULL without nodes. */
+static const TdLayout *
+spread_over(const TdLayout *old, List *nodes)
+{
+	list_sort(nodes, list_int_cmp);
 	return nodes ? td_layout_store(td_layout_spread(old, nodes)) : NULL;
 }
 
@@ -139,7 +154,7 @@ spread_over_members(const TdLayout *old)
  * keeps the name of its first map, since scripts that come from Teradata spell that name out.
  */
 static void
-make_map(void)
+make_map(List *nodes)
 {
 	static FullTransactionId made_in;
 	static int made_number;
@@ -152,8 +167,9 @@ make_map(void)
 
 	made_in = GetTopFullTransactionId();
 	made_number = newest->number + !replaces;
-	td_map_store(made_number, spread_over_members(
-								  before < 0 ? NULL : ((TdMap *) list_nth(maps, before))->layout));
+	td_map_store(
+		made_number,
+		spread_over(before < 0 ? NULL : ((TdMap *) list_nth(maps, before))->layout, nodes));
 }
 
 static int
@@ -193,7 +209,7 @@ td_sql_add_node(PG_FUNCTION_ARGS)
 	member.id = unused_id(member.name);
 	td_link_greet(&member, TD_HELLO_JOIN);
 	td_member_store(&member);
-	make_map();
+	make_map(serving_nodes());
 	PG_RETURN_VOID();
 }
 
@@ -237,15 +253,66 @@ td_sql_alter_node(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(2))
 		member.clique = clique_argument(fcinfo);
 	store_keeping_state(&member);
-	if (spread_over_members(newest->layout) != newest->layout)
-		make_map();
+	if (spread_over(newest->layout, serving_nodes()) != newest->layout)
+		make_map(serving_nodes());
 	PG_RETURN_VOID();
 }
 
-static bool
-includes(const TdMap *map, const TdMember *member)
+/* Makes a newest map of these nodes, unless the newest has as many. */
+static void
+remap(List *nodes)
 {
-	return map->layout != NULL && map->layout->sizes[member->id] > 0;
+	const TdMap *newest = llast(td_map_list());
+
+	if (list_length(nodes) != (newest->layout ? newest->layout->nslices : 0))
+		td_map_store(newest->number + 1, spread_over(newest->layout, nodes));
+}
+
+/* A table stays on its sparse map, which follows the newest contiguous one off a drained node. */
+static const char *
+refuge_of(Oid relid)
+{
+	TdPlacementRecord record;
+	const TdMap *map =
+		td_placement_read(relid, &record) ? td_map_find_sparse(NameStr(record.map)) : NULL;
+
+	return pstrdup((map ? map : (const TdMap *) llast(td_map_list()))->name);
+}
+
+Datum
+td_sql_drain_node(PG_FUNCTION_ARGS)
+{
+	begin_change(fcinfo, 1);
+
+	int node = td_member_named(text_to_cstring(PG_GETARG_TEXT_PP(0)))->id;
+	bool drains = PG_ARGISNULL(1) || PG_GETARG_BOOL(1);
+	ListCell *cell;
+
+	remap((drains ? list_delete_int : list_append_unique_int)(serving_nodes(), node));
+	foreach(cell, drains ? td_placement_tables_on(node) : NIL)
+		td_mover_queue(lfirst_oid(cell), refuge_of(lfirst_oid(cell)), NULL, TD_MOVER_WORKERS);
+	PG_RETURN_VOID();
+}
+
+/* The buddies of a node that is down have its rows, so its FALLBACK tables can leave it at once. */
+static void
+vacate(const TdMember *member)
+{
+	List *tables = td_placement_tables_on(member->id);
+	TdPlacementRecord record;
+	ListCell *cell;
+
+	foreach(cell, tables)
+		if (td_placement_read(lfirst_oid(cell), &record) &&
+			(member->state != TD_MEMBER_DOWN || !record.fallback))
+			ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+							errmsg("node \"%s\" holds rows of table %s", member->name,
+								   quote_identifier(get_rel_name(lfirst_oid(cell)))),
+							errhint("Move its tables away first, as tdext.drain_node() does.")));
+	if (tables != NIL)
+		remap(list_delete_int(serving_nodes(), member->id));
+	foreach(cell, tables)
+		td_move_table(lfirst_oid(cell), refuge_of(lfirst_oid(cell)), NULL);
 }
 
 /*
@@ -258,6 +325,10 @@ td_sql_drop_node(PG_FUNCTION_ARGS)
 	begin_change(fcinfo, 1);
 
 	const TdMember *member = td_member_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+
+	vacate(member);
+
+	List *nodes = list_delete_int(serving_nodes(), member->id);
 	List *maps = td_map_list();
 	const TdMap *newest = llast(maps);
 	const TdMap *kept = NULL;
@@ -266,20 +337,15 @@ td_sql_drop_node(PG_FUNCTION_ARGS)
 	foreach(cell, maps)
 	{
 		const TdMap *map = lfirst(cell);
-		const char *table = includes(map, member) ? table_on(map) : NULL;
 
-		if (table != NULL)
-			ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-							errmsg("node \"%s\" holds rows of table %s", member->name, table),
-							errhint("Move the tables of map %s to another map first.", map->name)));
-		if (includes(map, member))
+		if (map->layout != NULL && td_layout_has_node(map->layout, member->id, false))
 			td_map_remove(map->number);
 		else
 			kept = map;
 	}
 	td_fallback_lock_fence();
 	td_member_remove(member->id);
-	if (kept == NULL || (kept->layout ? kept->layout->nslices : 0) != list_length(td_member_list()))
-		td_map_store(kept ? newest->number + 1 : 1, spread_over_members(newest->layout));
+	if (kept == NULL || (kept->layout ? kept->layout->nslices : 0) != list_length(nodes))
+		td_map_store(kept ? newest->number + 1 : 1, spread_over(newest->layout, nodes));
 	PG_RETURN_VOID();
 }

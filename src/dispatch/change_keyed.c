@@ -71,7 +71,7 @@ void
 td_keyed_change(Relation shell, const EState *estate, const TdKeyedChange *change, uint32 hash,
 				TdChangeOutcome *outcome)
 {
-	TdPlacement placement = td_placement_get(shell, NULL);
+	TdPlacement placement = td_placement_get(shell, estate->es_snapshot);
 	int slice = td_layout_slice(placement.layout, hash);
 	StringInfoData request;
 
@@ -92,7 +92,7 @@ void
 td_keyed_change_rows(Relation shell, const EState *estate, const TdKeyedChange *change,
 					 const ItemPointerData *tids, size_t count, TdChangeOutcome *outcome)
 {
-	TdPlacement placement = td_placement_get(shell, NULL);
+	TdPlacement placement = td_placement_get(shell, estate->es_snapshot);
 
 	for (int i = 0; i < placement.layout->nslices; i++)
 		for (size_t next = 0; next < count;)

@@ -323,11 +323,10 @@ td_mirror_prepare_nodes(const TdLayout *layout)
 	TdMirrorNeeds all = {0};
 	List *nodes = NIL;
 
-	for (int i = 0; i < layout->nslices; i++)
+	for (int node = 1; node <= TD_MAX_NODES; node++)
 	{
-		int node = layout->slices[i];
-
-		if ((td_mirrored_list() == NIL && !td_mirrored_lags(node)) || td_placement_any_on(node) ||
+		if (!td_layout_has_node(layout, node, true) ||
+			(td_mirrored_list() == NIL && !td_mirrored_lags(node)) || td_placement_any_on(node) ||
 			is_passed_over(node))
 			continue;
 		if (td_mirrored_lags(node))

@@ -16,6 +16,8 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "src/catalog/copies.h"
+#include "src/catalog/options.h"
 #include "src/catalog/registry.h"
 #include "src/catalog/shard.h"
 #include "src/catalog/table.h"
@@ -192,7 +194,8 @@ describe(Relation shell, Oid building)
 	td_columns_put(bytes, RelationGetDescr(shell), &description.needs);
 	td_shardtext_put_options(bytes, td_shardtext_options_of(RelationGetRelid(shell)));
 	td_shardindex_put_all(bytes, shell, building, &description.needs);
-	td_shardtext_put_markers(markers, shell, table->markers, &description.needs);
+	td_shardtext_put_markers(markers, shell, td_options_without_map(table->markers),
+							 &description.needs);
 	pq_sendint32(bytes, description.needs.calls_user_code ? shell->rd_rel->relowner : InvalidOid);
 	appendBinaryStringInfo(bytes, markers->data, markers->len);
 	AtEOXact_GUC(true, settings);
@@ -269,10 +272,54 @@ define_one(Relation shell, int slice, int node, bool is_new)
 	(void) td_call_wait(td_remote_call(node, request, td_shardddl_writing()));
 }
 
+static TdCall *
+ask_to_make(const Description *description, TdShardId shard, int node)
+{
+	StringInfo request = makeStringInfo();
+
+	td_service_request(request, "shard.define");
+	td_shard_put(request, shard.storage, shard.slice);
+	pq_sendbyte(request, true);
+	pq_sendint32(request, InvalidOid);
+	appendBinaryStringInfo(request, description->bytes.data, description->bytes.len);
+	return td_remote_call(node, request, td_shardddl_writing());
+}
+
 void
 td_shardddl_make(Relation shell, int slice, int node)
 {
-	define_one(shell, slice, node, true);
+	Description description = describe(shell, InvalidOid);
+
+	(void) td_call_wait(
+		ask_to_make(&description, (TdShardId){record_of(shell).storage, slice}, node));
+}
+
+TdPlacement
+td_shardddl_make_spare(Relation rel, TdPlacementRecord *record)
+{
+	Description description = describe(rel, InvalidOid);
+	const TdLayout *layout = td_layout_get(record->layout);
+	List *calls = NIL;
+
+	record->fallback = wants_fallback(rel, record);
+	record->fingerprint = description.fingerprint;
+
+	TdPlacement placement = placement_of(RelationGetRelid(rel), record);
+
+	td_mirror_prepare_nodes(layout);
+	td_mirror_provide(&description.needs);
+	td_fallback_begin_table(&placement);
+	for (int i = 0; i < 2 * layout->nslices; i++)
+	{
+		TdShardId shard = {record->storage, layout->slices[i / 2]};
+		int node = i % 2 ? layout->buddies[shard.slice] : shard.slice;
+
+		if ((node == shard.slice || record->fallback) &&
+			td_copies_state(shard, node, NULL) == TD_COPY_CURRENT)
+			calls = lappend(calls, ask_to_make(&description, shard, node));
+	}
+	(void) td_call_wait_all(calls);
+	return placement;
 }
 
 void

@@ -42,6 +42,12 @@ extern void td_shardddl_make(Relation shell, int slice, int node);
 /* Makes one shard that has missed some DDL match the shell. */
 extern void td_shardddl_match_one(Relation shell, int slice, int node);
 
+/*
+ * Makes empty shards, with their copies, for a new record that no relation has yet, and completes
+ * the record.  The table may be local.
+ */
+extern TdPlacement td_shardddl_make_spare(Relation rel, TdPlacementRecord *record);
+
 /* For the middle of a command: makes the shards if there are none, or else only adds columns. */
 extern void td_shardddl_catch_up(Relation shell);
 

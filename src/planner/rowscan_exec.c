@@ -115,6 +115,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	scan->pass_context =
 		AllocSetContextCreate(CurrentMemoryContext, "tdext row scan", ALLOCSET_DEFAULT_SIZES);
 	find_columns(scan);
+	td_placement_check_snapshot(rel, estate->es_snapshot);
 	scan->is_shell = td_placement_is_shell(rel);
 	if (scan->is_shell && is_fetched_again(scan, estate))
 		scan->whole = true;

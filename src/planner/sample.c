@@ -27,6 +27,7 @@
 
 #include "src/bynet/service.h"
 #include "src/catalog/placement.h"
+#include "src/catalog/retired.h"
 #include "src/catalog/portable.h"
 #include "src/catalog/shard.h"
 #include "src/compat/planner.h"
@@ -259,9 +260,9 @@ sample_shards(Sample *sample, const TdPlacement *placement)
 		pq_sendint16(request, (uint16) sample->stats.tupattnum);
 		td_portable_put_type(request, sample->stats.attrtypid);
 		pq_sendint16(request, (uint16) (sample->wanted / layout->nslices));
-		calls = lappend(calls,
-						td_remote_call(td_placement_server(placement, layout->slices[i], NULL),
-									   request, (TdRemoteAccess){.snapshot = snapshot}));
+		calls =
+			lappend(calls, td_remote_call(td_placement_server(placement, layout->slices[i], NULL),
+										  request, (TdRemoteAccess){.snapshot = snapshot}));
 	}
 	foreach(cell, td_call_wait_all(calls))
 	{
@@ -320,12 +321,21 @@ analyze_column(Oid relid, AttrNumber attno, double rows)
 {
 	Relation table = table_open(relid, NoLock);
 	Sample *sample = create_sample(table, attno, SAMPLE_ROWS);
+	bool has_moved =
+		td_member_list() != NIL && !IsInParallelMode() && td_retired_list(relid) != NIL;
+
+	/* Planning began before the table was locked, and so perhaps before its move. */
+	if (has_moved)
+		PushActiveSnapshot(GetLatestSnapshot());
+
 	TdPlacement placement = td_placement_get(table, GetActiveSnapshot());
 
 	if (placement.layout != NULL)
 		sample_shards(sample, &placement);
 	else
 		sample_table(sample, table, rows);
+	if (has_moved)
+		PopActiveSnapshot();
 	table_close(table, NoLock);
 	if (sample->count == 0)
 		return NULL;

@@ -319,7 +319,7 @@ begin_insertion(const TdApplier *applier)
 	ExecOpenIndices(insertion.result, false);
 	(void) GetCurrentTransactionId();
 	if (applier->applied.inserted >= LEAST_LOADED_ROWS && td_append_possible(rel) &&
-		!has_deferrable_index(insertion.result))
+		!OidIsValid(rel->rd_rel->relrewrite) && !has_deferrable_index(insertion.result))
 		insertion.load = td_load_begin(insertion.result, insertion.estate, false);
 	return insertion;
 }
@@ -368,13 +368,14 @@ insert_row(const TdApplier *applier, Insertion *insertion)
 		td_load_row(insertion->load, slot, ++insertion->rows);
 	else
 	{
-		if (RelationGetDescr(rel)->constr != NULL)
+		if (RelationGetDescr(rel)->constr != NULL && !OidIsValid(rel->rd_rel->relrewrite))
 			ExecConstraints(insertion->result, slot, insertion->estate);
 		if (rel->rd_rel->relispartition)
 			ExecPartitionCheck(insertion->result, slot, insertion->estate, true);
 		table_tuple_insert(rel, slot, insertion->estate->es_output_cid, 0, NULL);
-		recheck_indexes(insertion,
-						td_compat_index_new_row(insertion->result, slot, insertion->estate));
+		if (insertion->result->ri_NumIndices > 0)
+			recheck_indexes(insertion,
+							td_compat_index_new_row(insertion->result, slot, insertion->estate));
 	}
 	MemoryContextSwitchTo(caller);
 	ResetPerTupleExprContext(insertion->estate);

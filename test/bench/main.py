@@ -10,6 +10,7 @@ import cluster
 import fallback
 import flights
 import journal
+import moves
 import operations
 import tpch
 import utilities
@@ -29,6 +30,7 @@ SLOW: dict[str, Callable[[], Report]] = {
     "cluster_lookup": operations.cluster_lookup,
     "scale": cluster.scaling,
     "fallback": fallback.run,
+    "moves": moves.run,
     "utilities": utilities.run,
     "archive": archive.run,
     "journal": journal.run,

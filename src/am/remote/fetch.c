@@ -87,6 +87,7 @@ td_forward_fetch(Relation shell, ItemPointerData tid, TdFetchKind kind, Snapshot
 static bool
 fetch_version(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
+	td_placement_check_snapshot(rel, snapshot);
 	if (!td_placement_is_shell(rel))
 		return td_forward_local.tuple_fetch_row_version(rel, tid, snapshot, slot);
 	return td_forward_fetch(rel, *tid, TD_FETCH_VERSION, snapshot, slot);
@@ -139,6 +140,7 @@ latest_tid(TableScanDesc base, ItemPointer tid)
 		td_forward_local.tuple_get_latest_tid(base, tid);
 		return;
 	}
+	td_placement_check_cursors(base->rs_rd);
 	while (!locate(base->rs_rd, &version, TD_FETCH_LATEST, base->rs_snapshot))
 		if (!locate(base->rs_rd, &version, TD_FETCH_LATEST, SnapshotAny) ||
 			!td_rowtrail_follow(base->rs_rd, &version, base->rs_snapshot))

@@ -79,6 +79,8 @@ forget_pins(ResourceReleasePhase phase, bool commit, bool top_level, void *unuse
 static void
 restart_index_scan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
 {
+	if (scan->heapRelation != NULL)
+		td_placement_check_snapshot(scan->heapRelation, scan->xs_snapshot);
 	if (scan->heapRelation == NULL || !td_placement_is_shell(scan->heapRelation))
 	{
 		own_routine(scan->indexRelation)->amrescan(scan, keys, nkeys, orderbys, norderbys);

@@ -284,7 +284,7 @@ static bool
 row_exists(Relation shell, TupleTableSlot *slot, bool identical, Snapshot snapshot)
 {
 	MemoryContext caller = td_forward_enter();
-	TdPlacement placement = td_placement_get(shell, NULL);
+	TdPlacement placement = td_placement_get(shell, snapshot);
 	int slice = td_forward_slice_of(shell, &placement, slot);
 	StringInfoData request;
 

@@ -98,6 +98,7 @@ static TableScanDesc
 begin_scan(Relation rel, Snapshot snapshot, int key_count, ScanKey keys,
 		   ParallelTableScanDesc parallel, uint32 flags)
 {
+	td_placement_check_snapshot(rel, snapshot);
 	if (!td_placement_is_shell(rel) || (flags & SO_TYPE_ANALYZE))
 		return td_forward_local.scan_begin(rel, snapshot, key_count, keys, parallel, flags);
 

@@ -5,6 +5,7 @@
 
 #include "src/dialect/ddl/database.h"
 #include "src/dialect/ddl/journal.h"
+#include "src/dialect/ddl/map.h"
 #include "src/dialect/ddl/query_log.h"
 #include "src/dialect/ddl/rights.h"
 #include "src/dialect/ddl/statements.h"
@@ -24,7 +25,6 @@ static const char *const lacking_objects[] = {"AUTHORIZATION",
 											  "FUNCTION MAPPING",
 											  "GLOP SET",
 											  "INSTANCE METHOD",
-											  "MAP",
 											  "METHOD",
 											  "SPECIFIC METHOD",
 											  "ORDERING",
@@ -121,13 +121,9 @@ parse_new_replaceable(TdParser *parser)
 static TdStatement *
 parse_create(TdParser *parser)
 {
-	static const TdStatementFamily families[] = {parse_new_table,
-												 parse_new_replaceable,
-												 td_index_parse_create,
-												 td_view_parse_index,
-												 td_database_parse_create,
-												 td_role_parse_create,
-												 NULL};
+	static const TdStatementFamily families[] = {
+		parse_new_table,		  parse_new_replaceable, td_index_parse_create, td_view_parse_index,
+		td_database_parse_create, td_role_parse_create,	 td_map_parse_create,	NULL};
 
 	if (td_parser_accept(parser, "OR REPLACE"))
 		return parse_replace(parser);
@@ -138,8 +134,9 @@ parse_create(TdParser *parser)
 static TdStatement *
 parse_drop(TdParser *parser)
 {
-	static const TdStatementFamily families[] = {td_object_parse_drop, td_statistics_parse_drop,
-												 td_database_parse_drop, td_role_parse_drop, NULL};
+	static const TdStatementFamily families[] = {td_object_parse_drop,	 td_statistics_parse_drop,
+												 td_database_parse_drop, td_role_parse_drop,
+												 td_map_parse_drop,		 NULL};
 
 	refuse_lacking(parser, "DROP");
 	if (td_parser_accept(parser, "INDEX"))
@@ -205,13 +202,17 @@ parse_cm(TdParser *parser)
 static TdStatement *
 parse_grant(TdParser *parser)
 {
-	return td_grant_parse(parser, false);
+	TdStatement *statement = td_map_parse_grant(parser, false);
+
+	return statement ? statement : td_grant_parse(parser, false);
 }
 
 static TdStatement *
 parse_revoke(TdParser *parser)
 {
-	return td_grant_parse(parser, true);
+	TdStatement *statement = td_map_parse_grant(parser, true);
+
+	return statement ? statement : td_grant_parse(parser, true);
 }
 
 static TdStatement *

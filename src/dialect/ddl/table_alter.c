@@ -386,6 +386,15 @@ restrict_to_plain(TdScript *script, const AlterTable *alter, const TdObject *tab
 	script->translator = td_translator_create(script->translator->request);
 }
 
+static bool
+only_moves(const AlterTable *alter)
+{
+	const TdNote *stored = alter->options.stored;
+
+	return alter->actions == NIL && td_note_get(stored, "map") != NULL &&
+		   list_length(stored->keys) == 1 + (td_note_get(stored, "colocate") != NULL);
+}
+
 static void
 alter_table(const void *command, TdScript *script)
 {
@@ -398,7 +407,8 @@ alter_table(const void *command, TdScript *script)
 	if (lent)
 		restrict_to_plain(script, alter, &table);
 
-	TdChanger changer = td_object_begin_change(script, &table, lent, AccessExclusiveLock);
+	TdChanger changer = td_object_begin_change(
+		script, &table, lent, only_moves(alter) ? ShareUpdateExclusiveLock : AccessExclusiveLock);
 
 	if (template)
 		td_temporary_refuse_in_use(script, &table);
@@ -446,6 +456,8 @@ forget_layout(TdNote *note, List *options)
 			td_note_set_list(note, "level", NIL);
 			td_note_set_list(note, "test", NIL);
 		}
+		else if (strcmp(option, "map") == 0)
+			td_note_set(note, "map", NULL);
 		else if (strstr(option, "primary_") && !strstr(option, "_name"))
 			td_note_set(note, "index_type", NULL);
 	}

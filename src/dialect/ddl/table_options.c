@@ -60,7 +60,13 @@ parse_map(TdParser *parser, TdTableOptions *options)
 	if (td_parser_accept(parser, "COLOCATE USING"))
 	{
 		td_parser_accept(parser, "=");
-		td_parser_object_name(parser);
+
+		TdName name = td_parser_object_name(parser);
+
+		/* Teradata's own sparse maps, such as TD_1AmpSparseMap_1Node, stand for the default. */
+		if (!is_system_map(map) || strncmp(map, "td_map", strlen("td_map")) == 0)
+			td_note_set(options->stored, "colocate",
+						name.schema ? psprintf("%s_%s", name.schema, name.name) : name.name);
 	}
 
 	const char *colocation = td_parser_text_since(parser, start);

@@ -198,7 +198,8 @@ parse_case_n(TdParser *parser, TdExpr *call)
 		   (call->unmatched = parse_unmatched(parser, "NO CASE")) == TD_UNMATCHED_NONE);
 }
 
-/* HASHAMP([bucket] [MAP = name [COLOCATE USING = name]]): the map is kept in operand. */
+/* HASHAMP([bucket] [MAP = name [COLOCATE USING = name]]): the map is operand, the name that one's.
+ */
 static void
 parse_hash_amp(TdParser *parser, TdExpr *call)
 {
@@ -207,8 +208,10 @@ parse_hash_amp(TdParser *parser, TdExpr *call)
 	if (!td_parser_accept(parser, "MAP ="))
 		return;
 	call->operand = td_parse_string_node(td_parser_name(parser), call->location);
-	if (td_parser_at(parser, "COLOCATE"))
-		td_parser_unsupported(parser, td_parser_location(parser), "a sparse map");
+	if (!td_parser_accept(parser, "COLOCATE USING"))
+		return;
+	td_parser_accept(parser, "=");
+	call->operand->operand = td_parse_string_node(td_parser_name(parser), call->location);
 }
 
 /* The old OLAP functions end in sort keys, after this many plain arguments. */

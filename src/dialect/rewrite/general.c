@@ -159,13 +159,16 @@ static TdValue
 hash_amp(TdCall *call)
 {
 	const TdExpr *map = call->expr->operand;
+	const char *colocation = map != NULL && map->operand != NULL && call->args != NIL
+								 ? psprintf(", colocate => %s", td_name_literal(map->operand->text))
+								 : "";
 
-	return td_value_of(TD_TYPE_INTEGER, "tdext.%s(%s%s%s)", call->builtin->name,
+	return td_value_of(TD_TYPE_INTEGER, "tdext.%s(%s%s%s%s)", call->builtin->name,
 					   td_call_expand(call, "%*"),
 					   map == NULL		   ? ""
 					   : call->args != NIL ? ", map => "
 										   : "map => ",
-					   map != NULL ? td_name_literal(map->text) : "");
+					   map != NULL ? td_name_literal(map->text) : "", colocation);
 }
 
 /* Names of users and databases never compare by case. */

@@ -121,7 +121,7 @@ td_fallback_begin_table(const TdPlacement *placement)
 static List *
 drop_copy(List *calls, TdShardId shard, int node)
 {
-	if (!is_up(node))
+	if (td_member_find(node) == NULL || !is_up(node))
 	{
 		td_copies_set(shard, node, TD_COPY_LOST);
 		return calls;

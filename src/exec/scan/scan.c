@@ -189,6 +189,7 @@ prepare_scan(TdSite *site)
 	Relation rel = open_table((const TdTableScan *) site->node);
 	SharedScan *shared = site->shared = td_memory_alloc_small(site->memory, sizeof(SharedScan));
 
+	td_placement_check_snapshot(rel, site->snapshot);
 	if (td_placement_is_shell(rel))
 		elog(ERROR, "a step on the PE would read the shell of table \"%s\"",
 			 RelationGetRelationName(rel));
