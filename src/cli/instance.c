@@ -6,6 +6,7 @@
 #include <ftw.h>
 #include <limits.h>
 #include <pwd.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -216,6 +217,34 @@ td_instance_stop(const TdInstance *instance)
 		return true;
 	fprintf(stderr, "tdext: %s did not stop:\n%s", instance->name, output);
 	return false;
+}
+
+/* Its lock file names the postmaster on the first line, and the port on the fourth. */
+void
+td_instance_kill(const TdInstance *instance)
+{
+	char *output;
+
+	if (!td_instance_is_running(instance) ||
+		run((const char *[]){"pg_ctl", "stop", "-m", "immediate", "-t", "10", "-D", instance->data,
+							 NULL},
+			&output))
+		return;
+
+	FILE *lock = fopen(td_pool_printf("%s/postmaster.pid", instance->data), "r");
+	char line[PATH_MAX];
+	long numbers[4] = {0};
+
+	if (lock == NULL)
+		return;
+	for (int i = 0; i < TD_COUNT(numbers) && fgets(line, sizeof(line), lock) != NULL; i++)
+		numbers[i] = strtol(line, NULL, 10);
+	fclose(lock);
+	if (numbers[0] <= 1 || (kill((pid_t) numbers[0], SIGKILL) != 0 && errno != ESRCH))
+		td_fail("%s did not stop:\n%s", instance->name, output);
+
+	/* It would count for as long as nobody has reaped the process. */
+	unlink(td_pool_printf("%s/.s.PGSQL.%ld.lock", instance->home, numbers[3]));
 }
 
 void

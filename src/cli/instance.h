@@ -43,6 +43,9 @@ extern bool td_instance_is_running(const TdInstance *instance);
 extern bool td_instance_start(const TdInstance *instance);
 extern bool td_instance_stop(const TdInstance *instance);
 
+/* Stops it at once, even if it is frozen. */
+extern void td_instance_kill(const TdInstance *instance);
+
 /* Makes it the program's connection, as the operating system's user. */
 extern void td_instance_connect(const TdInstance *instance, const char *database);
 

@@ -70,8 +70,8 @@ td_standby_create(const TdInstance *pe, const TdInstance *standby)
 	set_synchronous("");
 	drop_slot();
 	td_instance_run((const char *[]){"pg_basebackup", "-D", standby->data, "-h", pe->home, "-p",
-									 td_pool_printf("%d", pe->port), "-d", "application_name=" SLOT,
-									 "-RCS", SLOT, "-cfast", NULL});
+									 td_pool_printf("%d", pe->port), "-d",
+									 ("application_name=" SLOT), "-RCS", SLOT, "-cfast", NULL});
 	unlink(proof_path(standby)); /* the PE keeps its own if its promotion was interrupted */
 	td_instance_append(td_pool_printf("%s/postgresql.auto.conf", standby->data),
 					   td_pool_printf("port = %d\n", standby->port));
@@ -112,9 +112,7 @@ retire(const TdInstance *pe)
 	do
 		path = td_pool_printf("%s/retired%d", pe->home, ++number);
 	while (access(path, F_OK) == 0);
-	if (td_instance_is_running(pe))
-		td_instance_run(
-			(const char *[]){"pg_ctl", "stop", "-m", "immediate", "-D", pe->data, NULL});
+	td_instance_kill(pe);
 	rename_directory(pe->data, path);
 	return path;
 }

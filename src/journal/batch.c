@@ -396,7 +396,8 @@ read_row(TdChangesReader *reader, TdValues row)
 }
 
 void
-td_changes_read_image(const TdShape *shape, const void *image, Size size, TdValues row)
+td_changes_read_image(const TdShape *shape, TdImageForm form, const void *image, Size size,
+					  TdValues row)
 {
 	StringInfoData input = {.data = unconstify(void *, image), .len = (int) size};
 
@@ -406,7 +407,7 @@ td_changes_read_image(const TdShape *shape, const void *image, Size size, TdValu
 
 		row.nulls[i] = field.kind == TD_FIELD_NULL;
 		if (!row.nulls[i])
-			row.values[i] = OidIsValid(shape->columns[i].plain_type)
+			row.values[i] = form == TD_FORM_RAW || OidIsValid(shape->columns[i].plain_type)
 								? td_field_datum(shape->columns[i].storage, &field)
 								: parse_text(shape, i, &field, GetDatabaseEncoding());
 	}

@@ -84,7 +84,8 @@ extern void td_changes_offer_containers(TdChangesReader *reader, TdContainerTake
 /* NULL at the end, which frees the reader.  A change lasts until the next call. */
 extern const TdRowChange *td_changes_next(TdChangesReader *reader);
 
-/* Reads a lasting image that this backend wrote, followed by TD_FIELD_MAX_HEADER more bytes. */
-extern void td_changes_read_image(const TdShape *shape, const void *image, Size size, TdValues row);
+/* Reads an image that this backend wrote, followed by TD_FIELD_MAX_HEADER more bytes. */
+extern void td_changes_read_image(const TdShape *shape, TdImageForm form, const void *image,
+								  Size size, TdValues row);
 
 #endif

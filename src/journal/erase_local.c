@@ -404,8 +404,8 @@ put_missing(const Erasure *erasure, StringInfo batch)
 	while ((image = images_iterate(erasure->images, &iterator)) != NULL)
 	{
 		if (image->count > 0)
-			td_changes_read_image(erasure->shape, image->bytes.data, image->bytes.size,
-								  change.before);
+			td_changes_read_image(erasure->shape, TD_FORM_LASTING, image->bytes.data,
+								  image->bytes.size, change.before);
 		for (uint64 i = 0; i < image->count; i++)
 			td_changes_put_row(batch, erasure->shape, TD_FORM_RAW, &change);
 	}

@@ -36,6 +36,7 @@ enum
 	COLUMN_HASH, /* the row hash, then the hash of the image */
 	COLUMN_IMAGE,
 	COLUMN_COUNT, /* negative for deletions */
+	COLUMN_RAW,	  /* unless that is the image: some types cannot read their own text */
 	COLUMNS
 };
 
@@ -49,7 +50,7 @@ struct TdApplier
 	TupleTableSlot *output;
 	Tuplesortstate *sort;
 	StringInfoData image; /* a bytea */
-	TdValues row;
+	StringInfo raw;		  /* likewise, or that one */
 	bool only_count;
 	TdApplied applied;
 	StringInfoData deletions; /* a raw batch */
@@ -84,8 +85,8 @@ td_apply_begin(Relation rel)
 	TupleDesc desc = CreateTemplateTupleDesc(COLUMNS);
 
 	for (int i = 0; i < COLUMNS; i++)
-		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL, i == COLUMN_IMAGE ? BYTEAOID : INT8OID,
-						   -1, 0);
+		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL,
+						   i == COLUMN_IMAGE || i == COLUMN_RAW ? BYTEAOID : INT8OID, -1, 0);
 	applier->context = context;
 	applier->row_context = AllocSetContextCreate(context, "tdext image", ALLOCSET_DEFAULT_SIZES);
 	applier->rel = rel;
@@ -96,8 +97,8 @@ td_apply_begin(Relation rel)
 										 (Oid[]){Int8LessOperator, ByteaLessOperator},
 										 (Oid[]){InvalidOid, InvalidOid}, (bool[]){false, false},
 										 maintenance_work_mem, NULL, TUPLESORT_NONE);
-	applier->row = td_shape_values(applier->shape);
 	initStringInfo(&applier->image);
+	applier->raw = applier->shape->is_plain ? &applier->image : makeStringInfo();
 	td_changes_begin(&applier->deletions, applier->shape, TD_FORM_RAW);
 	applier->empty_size = applier->deletions.len;
 	applier->insertions = tuplestore_begin_heap(false, false, maintenance_work_mem / 4);
@@ -114,6 +115,8 @@ fill_input(TdApplier *applier, uint64 hash, int64 count)
 	slot->tts_values[COLUMN_HASH] = UInt64GetDatum(hash);
 	slot->tts_values[COLUMN_IMAGE] = PointerGetDatum(td_changes_finish(&applier->image));
 	slot->tts_values[COLUMN_COUNT] = Int64GetDatum(count);
+	slot->tts_values[COLUMN_RAW] = PointerGetDatum(td_changes_finish(applier->raw));
+	slot->tts_isnull[COLUMN_RAW] = applier->shape->is_plain;
 	return ExecStoreVirtualTuple(slot);
 }
 
@@ -126,6 +129,11 @@ add_image(TdApplier *applier, TdValues row, int64 count)
 
 	image->len = VARHDRSZ;
 	td_shape_put_row(image, applier->shape, TD_FORM_LASTING, row);
+	if (!applier->shape->is_plain)
+	{
+		applier->raw->len = VARHDRSZ;
+		td_shape_put_row(applier->raw, applier->shape, TD_FORM_RAW, row);
+	}
 	hash = hash << 32 | hash_bytes((const uint8 *) image->data + VARHDRSZ, image->len - VARHDRSZ);
 	tuplesort_puttupleslot(applier->sort, fill_input(applier, hash ^ PG_INT64_MIN, count));
 	MemoryContextSwitchTo(caller);
@@ -188,19 +196,21 @@ td_apply_add(TdApplier *applier, const bytea *batch, TdChangesOrigin origin, boo
 }
 
 static void
-load_image(TdApplier *applier, Datum image)
+load_bytes(StringInfo out, Datum bytes)
 {
-	applier->image.len = VARHDRSZ;
-	appendBinaryStringInfo(&applier->image, VARDATA_ANY(DatumGetPointer(image)),
-						   (int) VARSIZE_ANY_EXHDR(DatumGetPointer(image)));
-	(void) td_word_reserve(&applier->image, TD_FIELD_MAX_HEADER);
+	out->len = VARHDRSZ;
+	appendBinaryStringInfo(out, VARDATA_ANY(DatumGetPointer(bytes)),
+						   (int) VARSIZE_ANY_EXHDR(DatumGetPointer(bytes)));
+	(void) td_word_reserve(out, TD_FIELD_MAX_HEADER);
 }
 
+/* From the output slot, which has been deformed. */
 static void
-decode_image(const TdApplier *applier, TdValues row)
+load_image(TdApplier *applier)
 {
-	td_changes_read_image(applier->shape, applier->image.data + VARHDRSZ,
-						  applier->image.len - VARHDRSZ, row);
+	load_bytes(&applier->image, applier->output->tts_values[COLUMN_IMAGE]);
+	if (!applier->shape->is_plain)
+		load_bytes(applier->raw, applier->output->tts_values[COLUMN_RAW]);
 }
 
 static void
@@ -227,22 +237,8 @@ add_deletion(TdApplier *applier)
 {
 	StringInfo batch = &applier->deletions;
 
-	if (applier->shape->is_plain)
-	{
-		appendStringInfoCharMacro(batch, TD_IMAGE_DELETE);
-		appendBinaryStringInfo(batch, applier->image.data + VARHDRSZ,
-							   applier->image.len - VARHDRSZ);
-	}
-	else
-	{
-		MemoryContext caller = MemoryContextSwitchTo(applier->row_context);
-
-		decode_image(applier, applier->row);
-		td_changes_put_row(batch, applier->shape, TD_FORM_RAW,
-						   &(TdRowChange){TD_IMAGE_DELETE, .before = applier->row});
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(applier->row_context);
-	}
+	appendStringInfoCharMacro(batch, TD_IMAGE_DELETE);
+	appendBinaryStringInfo(batch, applier->raw->data + VARHDRSZ, applier->raw->len - VARHDRSZ);
 	if ((Size) batch->len >= Min((Size) maintenance_work_mem * 1024, MaxAllocSize) / 4)
 		delete_rows(applier);
 }
@@ -281,7 +277,7 @@ net_images(TdApplier *applier)
 			memcmp(VARDATA_ANY(image), applier->image.data + VARHDRSZ, size) != 0)
 		{
 			settle_image(applier, count);
-			load_image(applier, PointerGetDatum(image));
+			load_image(applier);
 			count = 0;
 		}
 		count += DatumGetInt64(slot->tts_values[COLUMN_COUNT]);
@@ -357,7 +353,9 @@ insert_row(const TdApplier *applier, Insertion *insertion)
 	TupleTableSlot *slot = ExecClearTuple(insertion->slot);
 	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(insertion->estate));
 
-	decode_image(applier, (TdValues){slot->tts_values, slot->tts_isnull});
+	td_changes_read_image(applier->shape, TD_FORM_RAW, applier->raw->data + VARHDRSZ,
+						  applier->raw->len - VARHDRSZ,
+						  (TdValues){slot->tts_values, slot->tts_isnull});
 	ExecStoreVirtualTuple(slot);
 	slot->tts_tableOid = RelationGetRelid(rel);
 	for (int i = -1; (i = bms_next_member(insertion->domain_columns, i)) >= 0;)
@@ -388,13 +386,10 @@ insert_rows(TdApplier *applier)
 
 	if (applier->containers != NIL)
 		td_load_index_remainders(insertion.result, insertion.estate, applier->containers, true);
-
-	int level = td_shape_fix_settings(applier->shape);
-
 	while (tuplestore_gettupleslot(applier->insertions, true, false, applier->output))
 	{
 		slot_getallattrs(applier->output);
-		load_image(applier, applier->output->tts_values[COLUMN_IMAGE]);
+		load_image(applier);
 		for (int64 left = DatumGetInt64(applier->output->tts_values[COLUMN_COUNT]); left > 0;
 			 left--)
 		{
@@ -402,7 +397,6 @@ insert_rows(TdApplier *applier)
 			insert_row(applier, &insertion);
 		}
 	}
-	td_shape_restore_settings(level);
 	if (insertion.load != NULL)
 		(void) td_load_finish(insertion.load);
 	else
@@ -417,12 +411,10 @@ TdApplied
 td_apply_finish(TdApplier *applier, bool only_count)
 {
 	MemoryContext caller = MemoryContextSwitchTo(applier->context);
-	int level = td_shape_fix_settings(applier->shape);
 
 	applier->only_count = only_count;
 	CommandCounterIncrement();
 	net_images(applier);
-	td_shape_restore_settings(level);
 	if (!only_count && (applier->applied.inserted > 0 || applier->containers != NIL))
 		insert_rows(applier);
 

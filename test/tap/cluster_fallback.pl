@@ -94,6 +94,12 @@ agree('copies follow writes');
 both(q{BEGIN; INSERT INTO bag VALUES (1, 'before'); ALTER TABLE bag ADD extra int DEFAULT 5;
 	INSERT INTO bag VALUES (2, 'after', 6); ALTER TABLE bag ALTER extra TYPE bigint; COMMIT; ALTER TABLE bag DROP extra});
 agree('and DDL between them');
+is( outcome(
+		q{CREATE TABLE odd USING tdext WITH (fallback) AS
+		SELECT oid::regproc AS name, (16384 + oid::int % 999)::regclass AS class, proacl FROM pg_proc LIMIT 900;
+		DELETE FROM odd WHERE name::oid::int % 2 = 0; SELECT * FROM tdext.check_table('odd'); DROP TABLE odd}),
+	q{},
+	'values need not be readable from their text');
 
 # Something about each shard of t.keyed that the nodes have, which is the same for both copies.
 sub of_shards

@@ -6,6 +6,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_type_d.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
@@ -242,9 +243,14 @@ uint64
 td_source_digest(TdShardId id)
 {
 	Relation shard = td_shard_open(id, AccessShareLock);
-	Visit visit = {add_to_digest, false, shard, td_shape_make(RelationGetDescr(shard))};
-	int level = td_shape_fix_settings(visit.shape);
+	TdShape *shape = td_shape_make(RelationGetDescr(shard));
+	Visit visit = {add_to_digest, false, shard, shape};
+	int level = td_shape_fix_settings(shape);
 
+	/* The text of a regclass, say, is another on each node. */
+	for (int i = 0; i < shape->count; i++)
+		if (TupleDescAttr(shape->desc, i)->attbyval)
+			shape->columns[i].plain_type = OIDOID;
 	initStringInfo(&visit.bytes);
 	visit_shard(&visit);
 	td_shape_restore_settings(level);

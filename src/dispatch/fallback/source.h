@@ -27,6 +27,6 @@ extern bool td_source_read(TdShardId shard, TdSourceKind kind, TdBatchSink sink,
 extern void td_source_keep(TdShardId shard, const bytea *batch);
 
 /* A number that is the same for shards with the same rows under the active snapshot. */
-extern uint64 td_source_digest(TdShardId shard);
+extern uint64 td_source_digest(TdShardId id);
 
 #endif
