@@ -257,6 +257,11 @@ td_link_get_member(StringInfo message)
 	member->id = td_service_get_node(message);
 	member->name = pstrdup(td_service_get_string(message));
 	member->conninfo = pstrdup(td_service_get_string(message));
+
+	/* libpq would take anything else for a database of its default server. */
+	if (strchr(member->conninfo, '=') == NULL && strstr(member->conninfo, "://") == NULL)
+		ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION),
+						errmsg("a request has no valid address for node number %d", member->id)));
 	return member;
 }
 

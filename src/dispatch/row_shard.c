@@ -18,6 +18,7 @@
 #include "src/compat/storage.h"
 #include "src/catalog/table.h"
 #include "src/store/delta.h"
+#include "src/store/directory.h"
 #include "src/store/indexer.h"
 #include "src/store/tid.h"
 #include "src/txn/twin.h"
@@ -353,7 +354,13 @@ td_shardrow_require(Relation shard, ItemPointerData tid)
 	Buffer buffer;
 
 	if (td_tid_is_packed(&tid))
+	{
+		const TdEntry *entry = td_directory_find(shard, td_tid_block(&tid));
+
+		if (entry != NULL && td_tid_row(&tid, entry->id) >= entry->summary.rows)
+			td_rowcall_malformed("TID");
 		return;
+	}
 	if (!heap_fetch(shard, SnapshotAny, &tuple, &buffer, false))
 		td_rowcall_malformed("TID");
 	ReleaseBuffer(buffer);

@@ -220,6 +220,7 @@ serve_fetch(StringInfo request, StringInfo reply)
 	int bytes = (int) pq_getmsgint(request, 4);
 	int flag = reply->len;
 
+	td_typing_require(phase >= 0, "There is no such phase.");
 	if (phase > state->phase)
 	{
 		td_run_phase(state->run, phase);

@@ -80,6 +80,17 @@ my $sum = 'SELECT sum(v) + (SELECT k FROM near) FROM t';
 is(outcome($pe, $sum), 500501, 'a query uses both');
 like(outcome($pe, q{SELECT tdext.drop_node('two')}), qr/2BP01/, 'a node with rows stays');
 
+# Another database on the same instances is a cluster of its own, and can be dropped.
+$_->safe_psql('postgres', "CREATE DATABASE other;\n\\c other\nCREATE EXTENSION tdext") for $pe, $nodes[1];
+$nodes[1]->safe_psql('other', 'GRANT EXECUTE ON FUNCTION tdext.node_call TO tdext_node');
+is( $pe->safe_psql(
+		'other', "SELECT FROM tdext.add_node('only', $with_certificate || ' dbname=other'); "
+		  . 'CREATE TABLE t USING tdext AS SELECT 7 AS v; TABLE t'),
+	7, 'a second cluster');
+await($pe, q{EXISTS (SELECT FROM pg_stat_activity WHERE datname = 'other' AND backend_type = 'tdext resolver')});
+is(outcome($pe, "DROP DATABASE other; $sum"), 500501, 'goes with its resolver, and leaves the first');
+await($nodes[1], q{NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = 'other')});
+
 # Strangers.
 $nodes[0]->safe_psql('postgres', 'CREATE ROLE visitor; GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA tdext TO visitor');
 like(outcome($nodes[0], q{SET SESSION AUTHORIZATION visitor; SELECT tdext.node_call('')}),
