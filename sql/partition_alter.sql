@@ -19,7 +19,7 @@ CREATE INDEX ON r (a);
 CREATE TABLE saved (k int, a int) USING heap;
 INSERT INTO r VALUES (1, 5), (2, 15), (3, 25);
 SELECT tdext.pack('r');
-INSERT INTO r VALUES (4, 6), (5, 16);
+INSERT INTO r VALUES (4, 5), (5, 16);
 SELECT tdext.alter_ranges('r', 'DROP RANGE BETWEEN 1 AND 10');
 SELECT tdext.alter_ranges('r', 'DROP RANGE BETWEEN 1 AND 10 ADD RANGE BETWEEN 31 AND 40 EACH 10', with_delete => true);
 SELECT clause('r'), spread('r');

@@ -23,7 +23,7 @@ FROM pg_catalog.pg_db_role_setting s JOIN pg_catalog.pg_authid r ON r.oid = s.se
 CREATE DATABASE regress_reader AS PERM = 0;
 CREATE USER finance AS PERM = 0, PASSWORD = x;
 CREATE USER regress_bad AS PERM = 0, PASSWORD = two words;
-CREATE DATABASE bad FROM nobody AS PERM = 0;
+CREATE DATABASE bad FROM absent AS PERM = 0;
 CREATE DATABASE bad AS PERM = 0, DEFAULT JOURNAL TABLE = finance.j;
 
 -- A grant on a database covers its tables, present and future, whoever makes them.
