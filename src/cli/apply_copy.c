@@ -14,14 +14,23 @@
 typedef struct TdCopyPlan
 {
 	const char *sql;
-	int *fields; /* for each of the INSERT's values */
-	int key_end; /* so many of them hold all of a unique primary index; or 0 */
-	bool is_set;
+	int *fields;		 /* for each of the INSERT's values */
+	int key_end;		 /* so many of them hold all of a unique primary index; or 0 */
+	bool avoids_repeats; /* of that index, or else of whole rows */
 
 	/* Set if a line without these bytes needs only its delimiters replaced. */
 	const char *special;
 	TdColumn *columns;
 } TdCopyPlan;
+
+/* A record whose key is looked up after the next one is read, which hides the cache miss. */
+typedef struct Waiting
+{
+	TdRecord record;
+	TdText bytes; /* of the record, and then of its row if it has one */
+	int64_t hash;
+	bool is_there;
+} Waiting;
 
 /* Is it a picture that reads exactly the ISO spelling, as td_screen_value() assumes? */
 static bool
@@ -128,7 +137,7 @@ td_apply_plan_copy(const TdApply *apply)
 			return NULL;
 	plan_lines(plan, apply->import, dml);
 	plan->key_end = find_key_end(table, dml);
-	plan->is_set = table->is_set && dml->value_count == table->count;
+	plan->avoids_repeats = plan->key_end > 0 || (table->is_set && dml->value_count == table->count);
 	plan->sql = td_pool_printf("COPY %s (%s) FROM STDIN", table->qualified, td_dml_columns(dml));
 	return plan;
 }
@@ -193,9 +202,22 @@ keep(TdApply *apply, const TdRecord *record)
 	return copy;
 }
 
-/* Notes the key of a decoded record that has no row. */
-static void
-note_key_of_values(TdApply *apply)
+/* Decodes the record and appends its row, unless it rejects it or is unsure of it. */
+static TdVerdict
+append_record(TdApply *apply, const TdRecord *record)
+{
+	TdProblem problem = td_decode_record(&apply->decoder, record);
+	const TdAction *action = problem.number == 0 ? apply->import->actions : NULL;
+	TdVerdict verdict = action != NULL ? append_row(apply, &problem) : TD_VALUE_BAD;
+
+	if (verdict == TD_VALUE_BAD)
+		td_apply_reject(apply, (TdReject){keep(apply, record), action, NULL, problem});
+	return verdict;
+}
+
+/* For a decoded record that has no row. */
+static int64_t
+hash_values(TdApply *apply)
 {
 	const TdAssignment *values = apply->import->actions[0].dml->values;
 	int64_t hash = 0;
@@ -209,21 +231,17 @@ note_key_of_values(TdApply *apply)
 				td_screen_value(values[i].column, value, &(TdProblem){0}) == TD_VALUE_GOOD &&
 				td_seen_hash(&hash, values[i].column, value);
 	}
-	if (apply->copy->key_end > 0)
-		(void) td_seen_add(&apply->seen, hash);
+	return hash;
 }
 
-/* Whether the last row, which begins there, may be a duplicate, and so fail the whole COPY. */
-static bool
-may_repeat(TdApply *apply, size_t start)
+static int64_t
+hash_row(TdApply *apply, const char *at, size_t length)
 {
 	const TdAssignment *values = apply->import->actions[0].dml->values;
-	const char *at = apply->rows.data + start;
 	int64_t hash = 0;
 
 	if (apply->copy->key_end == 0)
-		return apply->copy->is_set &&
-			   td_seen_add(&apply->seen, td_fingerprint_add(0, at, apply->rows.length - start));
+		return td_fingerprint_add(0, at, length);
 	for (int i = 0; i < apply->copy->key_end; i++, at++)
 	{
 		const char *text = at;
@@ -235,48 +253,82 @@ may_repeat(TdApply *apply, size_t start)
 			apply->keeps_order &=
 				td_seen_hash(&hash, values[i].column, (TdValue){is_null ? NULL : text, at - text});
 	}
-	return td_seen_add(&apply->seen, hash);
+	return hash;
 }
 
-/* Decodes the record and appends its row, unless it rejects it or is unsure of it. */
-static TdVerdict
-append_record(TdApply *apply, const TdRecord *record)
+/* Takes back the row that begins at `start`, which is empty for an unsure record. */
+static void
+hold_back(TdApply *apply, Waiting *waiting, const TdRecord *record, size_t start)
 {
-	TdProblem problem = td_decode_record(&apply->decoder, record);
-	const TdAction *action = problem.number == 0 ? apply->import->actions : NULL;
-	TdVerdict verdict = action != NULL ? append_row(apply, &problem) : TD_VALUE_BAD;
+	size_t length = apply->rows.length - start;
 
-	if (verdict == TD_VALUE_UNSURE)
-		note_key_of_values(apply);
-	else if (verdict == TD_VALUE_BAD)
-		td_apply_reject(apply, (TdReject){keep(apply, record), action, NULL, problem});
-	return verdict;
+	waiting->hash =
+		length > 0 ? hash_row(apply, apply->rows.data + start, length) : hash_values(apply);
+	td_seen_prefetch(&apply->seen, waiting->hash);
+	td_text_clear(&waiting->bytes);
+	td_text_append(&waiting->bytes, record->bytes, record->length);
+	if (length > 0)
+		td_text_append(&waiting->bytes, apply->rows.data + start, length);
+	waiting->record = *record;
+	waiting->record.bytes = waiting->bytes.data;
+	waiting->is_there = true;
+	apply->rows.length = start;
+}
+
+static void
+count_or_leave_out(TdApply *apply, const TdRecord *record, bool has_row)
+{
+	if (has_row)
+		apply->job->counts.of[apply->import->actions[0].target][TD_INSERTED]++;
+	else
+		td_text_append(&apply->unsure, keep(apply, record), sizeof(*record));
+}
+
+/* A record that may be a duplicate is left out, since it would fail the whole COPY. */
+static void
+release(TdApply *apply, Waiting *waiting)
+{
+	if (!waiting->is_there)
+		return;
+
+	size_t length = waiting->bytes.length - waiting->record.length;
+	bool has_row = !td_seen_add(&apply->seen, waiting->hash) && length > 0;
+
+	if (has_row)
+		td_text_append(&apply->rows, waiting->bytes.data + waiting->record.length, length);
+	count_or_leave_out(apply, &waiting->record, has_row);
+	waiting->is_there = false;
 }
 
 bool
 td_apply_copy(TdApply *apply, TdRecordSource next, void *source)
 {
-	const TdAction *action = &apply->import->actions[0];
+	const TdTable *table = apply->job->targets[apply->import->actions[0].target].table;
+	Waiting waiting[2] = {0};
+	int last = 0;
 
 	td_text_clear(&apply->unsure);
 	apply->kept_bytes = 0;
-	apply->keeps_order =
-		apply->copy->key_end > 0 && !apply->job->targets[action->target].table->has_other_keys;
+	apply->keeps_order = apply->copy->key_end > 0 && !table->has_other_keys;
 	td_server_run(apply->copy->sql);
 	for (TdRecord record; next(source, &record);)
 	{
 		size_t start = apply->rows.length;
-		TdVerdict verdict =
-			append_line(apply, &record) ? TD_VALUE_GOOD : append_record(apply, &record);
 
-		if (verdict == TD_VALUE_GOOD && !may_repeat(apply, start))
-			apply->job->counts.of[action->target][TD_INSERTED]++;
-		else if (verdict != TD_VALUE_BAD)
+		if (!append_line(apply, &record) && append_record(apply, &record) == TD_VALUE_BAD)
+			continue;
+		if (apply->copy->avoids_repeats)
 		{
-			apply->rows.length = start;
-			td_text_append(&apply->unsure, keep(apply, &record), sizeof(record));
+			last = !last;
+			hold_back(apply, &waiting[last], &record, start);
+			release(apply, &waiting[!last]);
 		}
+		else
+			count_or_leave_out(apply, &record, apply->rows.length > start);
 		td_server_copy_send(&apply->rows);
 	}
+	release(apply, &waiting[last]);
+	for (int i = 0; i < TD_COUNT(waiting); i++)
+		td_text_free(&waiting[i].bytes);
 	return td_apply_survived(td_server_copy_finish(&apply->rows));
 }

@@ -56,7 +56,7 @@ hash_digits(int64_t *hash, const char *at, const char *end)
 bool
 td_seen_hash(int64_t *hash, const TdColumn *column, TdValue value)
 {
-	*hash = td_fingerprint_add(*hash, ",", 1);
+	*hash = ~*hash; /* so that the place of a NULL or an empty value counts */
 	if (value.text == NULL)
 		return true;
 
@@ -84,18 +84,30 @@ allocate_words(void)
 	return memset(words, 0, size);
 }
 
+static uint64_t *
+word_of(TdSeenKeys *seen, int64_t hash)
+{
+	if (seen->words == NULL)
+		seen->words = allocate_words();
+	return &seen->words[(uint64_t) hash % WORD_COUNT];
+}
+
+void
+td_seen_prefetch(TdSeenKeys *seen, int64_t hash)
+{
+	__builtin_prefetch(word_of(seen, hash));
+}
+
 bool
 td_seen_add(TdSeenKeys *seen, int64_t hash)
 {
-	uint64_t mixed = (uint64_t) td_fingerprint_add(hash, ";", 1);
+	uint64_t *word = word_of(seen, hash);
+	uint64_t places = (uint64_t) td_fingerprint_add(hash, ";", 1);
 	uint64_t bits = 0;
 
-	if (seen->words == NULL)
-		seen->words = allocate_words();
-	for (int i = 0; i < BITS_PER_KEY; i++, mixed /= 64)
-		bits |= UINT64_C(1) << (mixed % 64);
+	for (int i = 0; i < BITS_PER_KEY; i++, places /= 64)
+		bits |= UINT64_C(1) << (places % 64);
 
-	uint64_t *word = &seen->words[mixed % WORD_COUNT];
 	bool was_seen = (*word & bits) == bits;
 
 	*word |= bits;

@@ -20,6 +20,9 @@ typedef struct TdSeenKeys
  */
 extern bool td_seen_hash(int64_t *hash, const TdColumn *column, TdValue value);
 
+/* Starts fetching what td_seen_add() will read. */
+extern void td_seen_prefetch(TdSeenKeys *seen, int64_t hash);
+
 /* Notes a key, and says whether it may have been noted before.  A yes is rarely wrong. */
 extern bool td_seen_add(TdSeenKeys *seen, int64_t hash);
 

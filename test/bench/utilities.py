@@ -80,7 +80,7 @@ def repeat(number: int, line: bytes) -> bytes:
     return line + b"|".join(fields) if number % 100 == 0 else line
 
 
-def compare_repeats(source: Path, scratch: Path) -> list[str | float]:
+def compare_repeats(source: Path, scratch: Path) -> list[object]:
     """Beside COPY into the same table."""
     empty_lineitem(UNIQUE)
     copy_seconds = Session(SCHEMA).copy("lineitem", source)
