@@ -68,13 +68,13 @@ is($pe->safe_psql('postgres', sprintf $internal_errors, 'owned.t', 'true'), q{},
 is($pe->safe_psql('postgres', sprintf $internal_errors, $_, 'on_table'), q{}, "and $_ for a table")
   for qw(owned.heap owned.heap_pkey owned.heap_k_seq owned.v owned.journal);
 
-# One shows what pg_table_size() does, and the other has no sequence to touch.
+# The exceptions show what pg_table_size() does, have no sequence to touch, and pass over others' tables.
 is( $pe->safe_psql(
 		'postgres', qq{
 		SET ROLE visitor;
 		SELECT call FROM calls('$_'::regclass) JOIN pg_proc p ON p.oid = name
-		WHERE CASE WHEN on_table AND NOT has_null AND provolatile = 'v' AND proname NOT IN ('sizes', 'advance_sequences')
-			THEN outcome(call) = 'DONE0' END}),
+		WHERE CASE WHEN on_table AND NOT has_null AND provolatile = 'v' AND
+			proname NOT IN ('sizes', 'advance_sequences', 'start_mover') THEN outcome(call) = 'DONE0' END}),
 	q{},
 	"a stranger can do nothing to $_") for qw(owned.t owned.journal);
 
