@@ -107,6 +107,10 @@ static Node *display_mutator(Node *node, void *context);
 static Node *
 display_var(TdNames *names, const Var *var)
 {
+	/* The distribution pass does not name the computed columns that it merely passes on. */
+	if (var->varno == 0)
+		return named_var(names, (const Node *) var, NULL, psprintf("column_%d", var->varattno));
+
 	Node *label = list_nth(names->labels, var->varno - 1);
 
 	if (IsA(label, Alias))

@@ -167,6 +167,8 @@ my $moving = "$joined orders o JOIN lines l ON o.ref = l.id";
 like(sql("EXPLAIN ANALYZE $moving"), qr/Step\ 1\ on\ 3\ nodes .* Redistribute .* Moved:\ rows=[1-9]\d+\ bytes=[1-9]\d+ .* on\ the\ PE/sx, 'in text');
 like(sql("EXPLAIN (ANALYZE, VERBOSE, FORMAT YAML) $moving"), qr/Site:\ "Nodes" .* Bytes\ Moved:\ [1-9]/sx, 'in YAML');
 like(sql("EXPLAIN (ANALYZE, FORMAT XML) $moving"), qr{<Site>Nodes</Site> .* <Rows-Moved>[1-9]}sx, 'in XML');
+like(sql('EXPLAIN VERBOSE SELECT * FROM (SELECT id, coalesce(ref, 1) FROM lines) a FULL JOIN orders b ON a.id + 1 = b.id'),
+	qr/Output: .*column_2/, 'with computed columns that are passed on');
 
 note 'a node is down';
 my $key = sql(q{SELECT min(g) FROM generate_series(1, 20) g WHERE t.nodes(format('SELECT * FROM lines, h.older o WHERE lines.id = %s', g)) = '["node1"]'});
