@@ -7,6 +7,7 @@
 #include "utils/guc.h"
 #include "utils/resowner.h"
 
+#include "src/catalog/retired.h"
 #include "src/txn/resolver.h"
 #include "src/dispatch/fallback/fallback.h"
 #include "src/dispatch/fallback/monitor.h"
@@ -48,14 +49,34 @@ is_down(int node)
 }
 
 /*
- * The TdCopies that are to become stale, never the last current one: with 0 those of nodes that are
- * down, and otherwise all of that node.  If both nodes of a slice are down, neither copy misses
+ * Adds the TdCopies that are to become stale, never the last current one: with 0 those of nodes that
+ * are down, and otherwise all of that node.  If both nodes of a slice are down, neither copy misses
  * anything, and whichever comes back first may serve.
  */
 static List *
-copies_to_fence(int lost_node)
+add_copies(List *copies, int64 storage, const TdLayout *layout, int lost_node)
 {
 	TdCopyState state = lost_node != 0 ? TD_COPY_LOST : TD_COPY_BEHIND;
+
+	for (int i = 0; i < 2 * layout->nslices; i++)
+	{
+		TdShardId shard = {storage, layout->slices[i / 2]};
+		int nodes[] = {shard.slice, layout->buddies[shard.slice]};
+		TdCopy copy = {shard, nodes[i % 2], state};
+		int other = nodes[1 - i % 2];
+
+		if ((lost_node != 0 ? copy.node == lost_node : is_down(copy.node) && !is_down(other)) &&
+			td_copies_state(shard, copy.node, NULL) < state &&
+			td_copies_state(shard, other, NULL) == TD_COPY_CURRENT)
+			copies = lappend(copies, memcpy(palloc(sizeof(copy)), &copy, sizeof(copy)));
+	}
+	return copies;
+}
+
+/* Retired storage takes no writes, so only a lost disk makes it stale. */
+static List *
+copies_to_fence(int lost_node)
+{
 	List *copies = NIL;
 	ListCell *cell;
 
@@ -63,23 +84,15 @@ copies_to_fence(int lost_node)
 	{
 		TdPlacementRecord record;
 
-		if (!td_placement_read(lfirst_oid(cell), &record) || !record.fallback)
-			continue;
+		if (td_placement_read(lfirst_oid(cell), &record) && record.fallback)
+			copies = add_copies(copies, record.storage, td_layout_get(record.layout), lost_node);
+	}
+	foreach(cell, lost_node != 0 ? td_retired_list(InvalidOid) : NIL)
+	{
+		const TdRetired *retired = lfirst(cell);
 
-		const TdLayout *layout = td_layout_get(record.layout);
-
-		for (int i = 0; i < 2 * layout->nslices; i++)
-		{
-			TdShardId shard = {record.storage, layout->slices[i / 2]};
-			int nodes[] = {shard.slice, layout->buddies[shard.slice]};
-			TdCopy copy = {shard, nodes[i % 2], state};
-			int other = nodes[1 - i % 2];
-
-			if ((lost_node != 0 ? copy.node == lost_node : is_down(copy.node) && !is_down(other)) &&
-				td_copies_state(shard, copy.node, NULL) < state &&
-				td_copies_state(shard, other, NULL) == TD_COPY_CURRENT)
-				copies = lappend(copies, memcpy(palloc(sizeof(copy)), &copy, sizeof(copy)));
-		}
+		if (retired->fallback)
+			copies = add_copies(copies, retired->storage, td_layout_get(retired->layout), lost_node);
 	}
 	return copies;
 }

@@ -22,6 +22,7 @@
 
 #include "src/base/worker.h"
 #include "src/catalog/catalog.h"
+#include "src/catalog/retired.h"
 #include "src/bynet/service.h"
 #include "src/dispatch/mirror.h"
 #include "src/dispatch/shard_ddl.h"
@@ -345,6 +346,32 @@ recover_table(Oid relid)
 }
 
 static bool
+is_retired(const List *retired, int64 storage)
+{
+	ListCell *cell;
+
+	foreach(cell, retired)
+		if (((const TdRetired *) lfirst(cell))->storage == storage)
+			return true;
+	return false;
+}
+
+/* Those that a table has moved out of stay stale until they are swept, for old snapshots to avoid. */
+static List *
+pending_copies(void)
+{
+	List *copies = td_copies_stale();
+	List *retired = copies != NIL ? td_retired_list(InvalidOid) : NIL;
+	List *pending = NIL;
+	ListCell *cell;
+
+	foreach(cell, copies)
+		if (!is_retired(retired, ((const TdCopy *) lfirst(cell))->shard.storage))
+			pending = lappend(pending, lfirst(cell));
+	return pending;
+}
+
+static bool
 has_work_for(const TdCopy *copy)
 {
 	return answers(copy->node) || td_member_find(copy->node) == NULL;
@@ -373,7 +400,7 @@ drop_unwanted(Oid place)
 	Oid relid = td_placement_table_of(copy->shard.storage);
 
 	if ((OidIsValid(relid) && !ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock)) ||
-		is_wanted(relid, copy) || td_copies_state(copy->shard, copy->node, NULL) == TD_COPY_CURRENT)
+		is_wanted(relid, copy) || is_retired(td_retired_list(InvalidOid), copy->shard.storage) || td_copies_state(copy->shard, copy->node, NULL) == TD_COPY_CURRENT)
 		return false;
 	td_copies_forget(copy->shard, copy->node);
 	if (td_member_find(copy->node) != NULL)
@@ -401,7 +428,7 @@ plan_pass(Oid unused)
 {
 	ListCell *cell;
 
-	foreach(cell, td_copies_stale())
+	foreach(cell, pending_copies())
 		if (has_work_for(lfirst(cell)))
 			plan_copy(lfirst(cell));
 	list_sort(stale_tables, list_oid_cmp);
@@ -439,7 +466,7 @@ declare_up(Oid node)
 {
 	ListCell *cell;
 
-	foreach(cell, td_copies_stale())
+	foreach(cell, pending_copies())
 		if (((TdCopy *) lfirst(cell))->node == (int) node)
 			return false;
 	set_patience(SWITCH_WAIT_MS);
@@ -519,7 +546,7 @@ td_recovery_start_if_needed(void)
 		return;
 	foreach(cell, td_member_list())
 		needed |= ((TdMember *) lfirst(cell))->state == TD_MEMBER_CATCHING_UP;
-	foreach(cell, td_copies_stale())
+	foreach(cell, pending_copies())
 		needed |= has_work_for(lfirst(cell));
 	if (needed)
 		handle = start_worker(InvalidOid);
