@@ -49,9 +49,9 @@ is_down(int node)
 }
 
 /*
- * Adds the TdCopies that are to become stale, never the last current one: with 0 those of nodes that
- * are down, and otherwise all of that node.  If both nodes of a slice are down, neither copy misses
- * anything, and whichever comes back first may serve.
+ * Adds the TdCopies that are to become stale, never the last current one: with 0 those of nodes
+ * that are down, and otherwise all of that node.  If both nodes of a slice are down, neither copy
+ * misses anything, and whichever comes back first may serve.
  */
 static List *
 add_copies(List *copies, int64 storage, const TdLayout *layout, int lost_node)
@@ -92,7 +92,8 @@ copies_to_fence(int lost_node)
 		const TdRetired *retired = lfirst(cell);
 
 		if (retired->fallback)
-			copies = add_copies(copies, retired->storage, td_layout_get(retired->layout), lost_node);
+			copies =
+				add_copies(copies, retired->storage, td_layout_get(retired->layout), lost_node);
 	}
 	return copies;
 }

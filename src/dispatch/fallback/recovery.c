@@ -356,7 +356,8 @@ is_retired(const List *retired, int64 storage)
 	return false;
 }
 
-/* Those that a table has moved out of stay stale until they are swept, for old snapshots to avoid. */
+/* Those that a table has moved out of stay stale until they are swept, for old snapshots to avoid.
+ */
 static List *
 pending_copies(void)
 {
@@ -400,7 +401,8 @@ drop_unwanted(Oid place)
 	Oid relid = td_placement_table_of(copy->shard.storage);
 
 	if ((OidIsValid(relid) && !ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock)) ||
-		is_wanted(relid, copy) || is_retired(td_retired_list(InvalidOid), copy->shard.storage) || td_copies_state(copy->shard, copy->node, NULL) == TD_COPY_CURRENT)
+		is_wanted(relid, copy) || is_retired(td_retired_list(InvalidOid), copy->shard.storage) ||
+		td_copies_state(copy->shard, copy->node, NULL) == TD_COPY_CURRENT)
 		return false;
 	td_copies_forget(copy->shard, copy->node);
 	if (td_member_find(copy->node) != NULL)
