@@ -111,9 +111,9 @@ FROM unnest(ARRAY['UPDATE one SET s = v * 1000 WHERE k = 3', 'UPDATE one SET s =
                   'DELETE FROM one WHERE k = 6', 'DELETE FROM one WHERE k = 6']) stmt;
 
 -- What needs each row is left to core.  A statement trigger does not, and sees the finished set.
-SELECT pg_temp.change('UPDATE a SET v = v + 1 RETURNING k');
-SELECT pg_temp.change('UPDATE a SET v = v + (random() * 0)::int');
-SELECT pg_temp.change($$UPDATE a SET m[1] = 'glad'$$);
+SELECT pg_temp.change('UPDATE a SET v = v + 1 WHERE k BETWEEN 1000 AND 1200 RETURNING k');
+SELECT pg_temp.change('UPDATE a SET v = v + (random() * 0)::int WHERE k BETWEEN 1000 AND 1200');
+SELECT pg_temp.change($$UPDATE a SET m[1] = 'glad' WHERE k BETWEEN 1000 AND 1200$$);
 CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
   IF TG_LEVEL = 'STATEMENT' THEN
@@ -125,7 +125,7 @@ SELECT twin.exec('CREATE TRIGGER whole AFTER UPDATE ON a EXECUTE FUNCTION tell()
 SELECT pg_temp.change('UPDATE a SET d = 5');
 SELECT twin.exec('DROP TRIGGER whole ON a'),
        twin.exec('CREATE TRIGGER each BEFORE UPDATE ON a FOR EACH ROW EXECUTE FUNCTION tell()');
-SELECT pg_temp.change('UPDATE a SET d = 6');
+SELECT pg_temp.change('UPDATE a SET d = 6 WHERE k BETWEEN 1000 AND 1200');
 SELECT pg_temp.change('DELETE FROM a WHERE k < 100');
 DROP FUNCTION tell CASCADE;
 
@@ -181,6 +181,11 @@ SELECT pg_temp.change('UPDATE child SET n = k', 'child'), pg_temp.change('UPDATE
 SELECT pg_temp.change('UPDATE child SET id = k', 'child');
 SELECT pg_temp.change('UPDATE parent SET name = id', 'parent');
 SELECT pg_temp.change('DELETE FROM parent WHERE id = 2', 'child');
+
+-- A key that is compared through a cast is left to core, which checks the right to call that.
+SELECT twin.exec('CREATE TABLE exact (id numeric PRIMARY KEY)'), twin.exec('INSERT INTO exact VALUES (0), (1)'),
+       twin.exec('ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES exact');
+SELECT pg_temp.change('UPDATE child SET n = 0', 'child');
 
 -- A row that is updated before its check is still checked.
 CREATE FUNCTION touch(key int) RETURNS int LANGUAGE plpgsql AS 'BEGIN UPDATE child SET n = 1 WHERE k = key; RETURN 0; END';

@@ -9,7 +9,10 @@
 #include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_relation.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -30,23 +33,33 @@ struct TdReferences
 	HTAB *images;
 };
 
+/* NULL if core compares the key's values through a cast, which the user may have no right to. */
 static Bitmapset *
-key_columns(const Trigger *trigger)
+key_columns(Relation rel, const Trigger *trigger)
 {
 	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(trigger->tgconstraint));
 	AttrNumber referencing[INDEX_MAX_KEYS];
 	AttrNumber referenced[INDEX_MAX_KEYS];
+	Oid equalities[INDEX_MAX_KEYS];
 	bool references = RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_FK;
 	Bitmapset *columns = NULL;
 	int count;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for constraint %u", trigger->tgconstraint);
-	DeconstructFkConstraintRow(tuple, &count, referencing, referenced, NULL, NULL, NULL, NULL,
+	DeconstructFkConstraintRow(tuple, &count, referencing, referenced, NULL, NULL, equalities, NULL,
 							   NULL);
 	ReleaseSysCache(tuple);
 	for (int i = 0; i < count; i++)
+	{
+		Oid left;
+		Oid right;
+
+		op_input_types(equalities[i], &left, &right);
+		if (references && !IsBinaryCoercible(attnumTypeId(rel, referencing[i]), left))
+			return NULL;
 		columns = bms_add_member(columns, references ? referencing[i] : referenced[i]);
+	}
 	return columns;
 }
 
@@ -64,7 +77,9 @@ td_reference_keys(Relation rel, int event, List **keys)
 		if (side == RI_TRIGGER_NONE || !trigger->tgisinternal ||
 			(side == RI_TRIGGER_FK && trigger->tgdeferrable))
 			return false;
-		*keys = lappend(*keys, key_columns(trigger));
+		*keys = lappend(*keys, key_columns(rel, trigger));
+		if (llast(*keys) == NULL)
+			return false;
 	}
 	return true;
 }

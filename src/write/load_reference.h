@@ -12,8 +12,8 @@
 
 /*
  * Whether all row triggers for the event, a TRIGGER_TYPE_*, enforce foreign keys, and none of them
- * checks the table's own rows later than the end of the statement.  If so, sets *keys to a list
- * with the attribute numbers of each, as a Bitmapset.
+ * checks the table's own rows later than the end of the statement or through a cast.  If so, sets
+ * *keys to a list with the attribute numbers of each, as a Bitmapset.
  */
 extern bool td_reference_keys(Relation rel, int event, List **keys);
 

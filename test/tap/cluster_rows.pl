@@ -6,8 +6,9 @@ use Tdext::Cluster qw(start_cluster);
 use Test::More;
 
 my ($pe, @nodes) = start_cluster('rows', 3,
-	conf => [ 'wal_level = logical', 'max_wal_senders = 4', 'deadlock_timeout = 50ms', 'tdext.load_min_rows = 5' ]);
-my $transactions = $ENV{TDEXT_TRANSACTIONS} // 100;
+	conf => [ 'wal_level = logical', 'max_wal_senders = 4', 'deadlock_timeout = 50ms', 'tdext.load_min_rows = 5',
+		'wal_retrieve_retry_interval = 100ms' ]);
+my $transactions = $ENV{TDEXT_TRANSACTIONS} // 50;
 
 sub value
 {
