@@ -11,8 +11,8 @@
 extern void td_journal_commands_init(void);
 
 /*
- * Adds the database's defaults to tdext's options of a table that is about to be created.  The
- * access method may be NULL, and `elements` are those of a CREATE TABLE.
+ * Adds the database's journals and map to tdext's options of a table that is about to be created.
+ * The access method may be NULL, and `elements` are those of a CREATE TABLE.
  */
 extern List *td_journal_inherit(List *options, const RangeVar *table, const char *access_method,
 								const List *elements);

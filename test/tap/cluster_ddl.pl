@@ -221,6 +221,7 @@ for my $case (
 	my ($change, $map, $holders) = @{$case};
 
 	sql("ALTER TABLE t $change");
+	$pe->poll_query_until('postgres', 'SELECT NOT EXISTS (SELECT FROM tdext.retired_registry)');
 	is_deeply(
 		[
 			sql($digest),
