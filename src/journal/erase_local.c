@@ -227,7 +227,12 @@ read_images(Erasure *erasure, TdChangesReader *reader)
 		td_bits_set(sieve->bits, ((const uint32 *) sieve_hashes.data)[i] & sieve->mask);
 }
 
-/* Deletes the row if its image is wanted.  Call it in the row's context. */
+/*
+ * Deletes the row if its image is wanted.  Call it in the row's context.
+ *
+ * The deletion may be half of an update, with nothing that leads to the new version.  So the row
+ * counts as moved away: a writer whose snapshot still sees it fails, and does not pass it over.
+ */
 static void
 offer_row(Erasure *erasure, TdValues row, ItemPointerData tid)
 {
@@ -238,7 +243,7 @@ offer_row(Erasure *erasure, TdValues row, ItemPointerData tid)
 		return;
 
 	TM_Result result = table_tuple_delete(erasure->rel, &tid, erasure->cid, erasure->snapshot,
-										  InvalidSnapshot, erasure->waits, &failure, false);
+										  InvalidSnapshot, erasure->waits, &failure, true);
 
 	if (result == TM_Ok)
 	{

@@ -117,5 +117,6 @@ done
 
 await_protection
 [ "$(lines moves)" -gt 0 ] || die "no table has moved: see $results"
+is_true 0 'count(*) > 0 FROM stock' || die "no lot was loaded: see $results"
 echo "$(lines moves) moves"
-close_bank 'node "node[0-9]+"|deadlock detected|snapshot too old|still in doubt'
+close_bank 'node "node[0-9]+"|deadlock detected|snapshot too old|still in doubt|due to concurrent update|a node has failed or come back'

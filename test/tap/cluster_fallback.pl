@@ -214,8 +214,20 @@ is($reader->query_safe('SELECT sum(v) FROM t.keyed'), $sum, 'an old snapshot is 
 $reader->quit;
 agree('the copies are equal');
 
-# A spare takes the place of a node that has lost its disk.
-$nodes[2]->stop('immediate');
+# A node takes no new connections, and then dies.  Two statements wait for it, and meanwhile an older
+# session changes their rows: a packed one, and one in the delta.
+my @keys = ($on_third, $pe->safe_psql('postgres', "$key_on 'node3' AND k > $on_third"));
+my $bump = 'UPDATE kinds SET c.a = (c).a + 1 WHERE k';
+my @late = map { Tdext::Client->new($pe) } @keys;
+$writer->ask("$bump = $keys[1]");
+kill 'STOP', slurp_file($nodes[2]->data_dir . '/postmaster.pid') =~ /^(\d+)/;
+$late[$_]->send_bytes(Tdext::Client::query("$bump = $keys[$_]")) for 0, 1;
+Tdext::Client::await($pe, q{count(*) = 2 FROM pg_stat_activity WHERE query LIKE 'UPDATE kinds%' AND state = 'active' AND wait_event IS NOT NULL});
+$writer->ask("$bump = $_") for @keys;
+$nodes[2]->kill9;
+like($_->until_ready, qr/40001|UPDATE 1/, 'no update is lost in a failover') for @late;
+
+# A spare takes the place of that node.
 change_much();
 $nodes[2] = start_node('spare');
 is(outcome(q{SELECT FROM tdext.rebuild_node('node3', } . conninfo($nodes[2]) . ')'), q{}, 'rebuild_node');

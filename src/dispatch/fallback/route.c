@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/portal.h"
 #include "utils/resowner.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "src/compat/lock.h"
@@ -269,6 +270,8 @@ td_route_for(const TdPlacement *placement, int slice, Snapshot snapshot)
 		route->writer = GetCurrentSubTransactionId();
 		MemoryContextSwitchTo(caller);
 	}
+	if (begins_writing && snapshot == NULL && IsolationUsesXactSnapshot() && FirstSnapshotSet)
+		snapshot = GetTransactionSnapshot();
 	if (route->writes && snapshot != NULL && !is_current(route->shard, route->server, snapshot))
 		report_change(route, route->server);
 	return route;
