@@ -6,6 +6,7 @@
 #include "libpq/pqformat.h"
 #include "utils/lsyscache.h"
 
+#include "src/catalog/map.h"
 #include "src/bynet/service.h"
 #include "src/txn/commit.h"
 #include "src/journal/watch.h"
@@ -135,6 +136,8 @@ td_fallback_drop_table(const TdPlacement *placement)
 {
 	List *calls = NIL;
 
+	/* tdext.rebuild_node() changes the states of the same copies. */
+	td_map_lock_for_use();
 	td_route_end(placement->storage, true);
 	for (int i = 0; i < placement->layout->nslices; i++)
 	{
