@@ -119,6 +119,7 @@ td_capture_consumers(Relation rel)
 static void
 refresh(Capture *capture, Relation rel, const TdTable *table)
 {
+	bool was_fallback_only = capture->consumers == TD_CAPTURE_FALLBACK;
 	TdShardId shard;
 
 	capture->consumers = 0;
@@ -129,7 +130,7 @@ refresh(Capture *capture, Relation rel, const TdTable *table)
 	}
 	else if (!td_placement_is_shell(rel))
 		capture->consumers = td_capture_consumers(rel);
-	if (capture->table != table)
+	if (capture->table != table || was_fallback_only != (capture->consumers == TD_CAPTURE_FALLBACK))
 		capture->shape = NULL;
 	capture->table = table;
 	capture->generation = td_watch_generation;
@@ -310,6 +311,7 @@ begin_change(Relation rel)
 
 	if (likely(capture->shape != NULL))
 		return capture;
+	td_capture_catch_up();
 
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	const TdShape *shape = td_shape_make(CreateTupleDescCopy(RelationGetDescr(rel)));
@@ -321,6 +323,9 @@ begin_change(Relation rel)
 		transaction.logged = lappend(transaction.logged, &capture->public);
 		capture->public.log = log;
 	}
+
+	/* A journal or publication that comes later, as after a rewrite, must not get these. */
+	td_log_set_fallback_only(capture->public.log, capture->consumers == TD_CAPTURE_FALLBACK);
 	capture->before = td_shape_values(shape);
 	capture->shape = shape;
 	MemoryContextSwitchTo(caller);

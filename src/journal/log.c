@@ -21,6 +21,7 @@ typedef struct Chunk
 	const char *data; /* NULL if it is in the file */
 	off_t offset;
 	int size;
+	bool fallback_only;
 } Chunk;
 
 /* The state of a log when a subtransaction first used it. */
@@ -38,6 +39,7 @@ struct TdChangeLog
 	List *chunks;
 	StringInfoData open;
 	const TdShape *shape; /* of the open chunk */
+	bool fallback_only;	  /* likewise */
 	uint32 step;		  /* of its last entry, or UNKNOWN_STEP */
 	int taken[TD_LOG_READERS];
 	Savepoint *savepoint;
@@ -117,7 +119,8 @@ seal(TdChangeLog *log)
 	MemoryContext caller = MemoryContextSwitchTo(all.context);
 	Chunk *chunk = palloc(sizeof(Chunk));
 
-	*chunk = (Chunk){.shape = log->shape, .size = log->open.len};
+	*chunk =
+		(Chunk){.shape = log->shape, .size = log->open.len, .fallback_only = log->fallback_only};
 	if (all.resident + chunk->size > MEMORY_LIMIT)
 		spill(chunk, log->open.data);
 	else
@@ -166,10 +169,31 @@ td_log_add_container(TdChangeLog *log, const TdShape *shape, const TdRowChange *
 	seal(log);
 }
 
+void
+td_log_set_fallback_only(TdChangeLog *log, bool fallback_only)
+{
+	if (fallback_only != log->fallback_only)
+		seal(log);
+	log->fallback_only = fallback_only;
+}
+
+/* The place of the reader's next sealed chunk, or the number of them. */
+static int
+next_chunk(const TdChangeLog *log, TdLogReader reader)
+{
+	int place = log->taken[reader];
+
+	while (reader == TD_LOG_FLUSH && place < list_length(log->chunks) &&
+		   ((const Chunk *) list_nth(log->chunks, place))->fallback_only)
+		place++;
+	return place;
+}
+
 bool
 td_log_has_more(const TdChangeLog *log, TdLogReader reader)
 {
-	return log->open.len > 0 || log->taken[reader] < list_length(log->chunks);
+	return (log->open.len > 0 && !(reader == TD_LOG_FLUSH && log->fallback_only)) ||
+		   next_chunk(log, reader) < list_length(log->chunks);
 }
 
 bytea *
@@ -180,6 +204,7 @@ td_log_take(TdChangeLog *log, TdLogReader reader)
 	if (!td_log_has_more(log, reader))
 		return NULL;
 	note_savepoint(log, GetCurrentTransactionNestLevel());
+	log->taken[reader] = next_chunk(log, reader);
 	if (log->taken[reader] == list_length(log->chunks))
 		seal(log);
 

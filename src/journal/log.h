@@ -32,6 +32,9 @@ extern void td_log_add_row(TdChangeLog *log, const TdShape *shape, const TdRowCh
 extern void td_log_add_container(TdChangeLog *log, const TdShape *shape, const TdRowChange *change,
 								 const TdPackedRows *packed, int level);
 
+/* Whether TD_LOG_FLUSH is to pass over the entries that are added from now on.  At first not. */
+extern void td_log_set_fallback_only(TdChangeLog *log, bool fallback_only);
+
 extern bool td_log_has_more(const TdChangeLog *log, TdLogReader reader);
 
 /* The reader's next raw batch, in the current context; NULL if there is none. */
