@@ -33,6 +33,7 @@
 #include "src/catalog/map.h"
 #include "src/catalog/registry.h"
 #include "src/txn/resolver.h"
+#include "src/commands/map.h"
 #include "src/commands/move.h"
 #include "src/commands/move_job.h"
 
@@ -207,6 +208,16 @@ check_owner(Oid relid)
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
 }
 
+/* The worker cannot do this: its session belongs to a superuser, whose rights would count. */
+static void
+check_map(Oid relid, const char *map)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+
+	td_map_check_use(rel, map);
+	table_close(rel, AccessShareLock);
+}
+
 void
 td_mover_queue(Oid relid, const char *map, const char *colocation, int workers)
 {
@@ -243,8 +254,11 @@ td_sql_queue_move(PG_FUNCTION_ARGS)
 		get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("only a tdext table that is not temporary can be moved")));
-	td_mover_queue(relid, text_to_cstring(PG_GETARG_TEXT_PP(1)),
-				   PG_ARGISNULL(2) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(2)),
+
+	const char *map = text_to_cstring(PG_GETARG_TEXT_PP(1));
+
+	check_map(relid, map);
+	td_mover_queue(relid, map, PG_ARGISNULL(2) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(2)),
 				   PG_GETARG_INT32(3));
 	PG_RETURN_VOID();
 }

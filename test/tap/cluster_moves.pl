@@ -180,12 +180,47 @@ $nodes[3]->start;
 sql('UPDATE account SET balance = balance WHERE id <= 100');
 await($pe, q{EXISTS (SELECT FROM tdext.moves WHERE failures > 0 AND error LIKE '%node4%')});
 $pe->stop('immediate');
+$pe->append_conf('postgresql.conf', 'wal_level = logical');
 $pe->start;
 sql('CALL tdext.await_moves()');
 is(map_of('account'), 'td_map2', 'the mover resumes');
 await($pe, q{(SELECT bool_and(state = 'up') FROM tdext.nodes) AND NOT EXISTS (SELECT FROM tdext.stale_copies)});
 is_sound('after kills of its worker, a node and the PE');
 leaves_nothing('nothing is left of the moves that failed');
+
+# Journals and subscribers get a transaction's own changes, and nothing of a move or a rewrite.
+sql(q{
+	CREATE SCHEMA bank;
+	SELECT tdext.create_journal('bank', 'jnl');
+	CREATE TABLE bank.loan (id int PRIMARY KEY, owed int) USING tdext WITH (primary_index = 'id', fallback, before_journal);
+	INSERT INTO bank.loan SELECT i, i FROM generate_series(1, 300) i;
+	CREATE PUBLICATION loans FOR TABLE bank.loan;
+	SELECT tdext.checkpoint('bank.jnl', 'lent');
+	SELECT pg_create_logical_replication_slot('loans', 'pgoutput')});
+my $pay = 'UPDATE bank.loan SET owed = owed - 1 WHERE id = 1';
+my @changes = (
+	(map { move('bank.loan', $_) . "; $pay" } qw(pair td_localmap td_map1)),
+	"$pay; " . move('bank.loan', 'td_map2'),
+	"ALTER TABLE bank.loan SET (primary_index = 'id, owed'); SAVEPOINT s; DELETE FROM bank.loan; ROLLBACK TO s;"
+	  . "ALTER TABLE bank.loan SET (primary_index = 'id'); $pay");
+sql("BEGIN; $_; COMMIT") for @changes;
+is( sql(q{SELECT kind, count(*) FROM pg_logical_slot_get_binary_changes('loans', NULL, NULL, 'proto_version', '1',
+		  'publication_names', 'loans'), chr(get_byte(data, 0)) kind WHERE kind IN ('I', 'U', 'D', 'T') GROUP BY 1}),
+	'U|' . @changes,
+	'no moved row is published');
+is(sql('SELECT count(*) FROM tdext.history(NULL::bank.loan)'), 300 + 2 * @changes, 'nor journaled');
+sql(move('bank.jnl', 'td_map1') . q{; SELECT tdext.rollback('bank.loan', 'lent')});
+is(sql('SELECT count(*) FROM bank.loan WHERE owed = id'), 300, 'a table rolls back across its moves and that of its journal');
+is_sound('with equal copies');
+
+# The mover lends nobody its rights.
+like(
+	( $pe->psql(
+			'postgres', q{BEGIN; CREATE ROLE clerk; ALTER TABLE entry OWNER TO clerk; SET ROLE clerk;
+			SELECT tdext.queue_move('entry', 'pair')}))[2],
+	qr/permission denied for map "pair"/,
+	'a queued move needs a grant of its map');
+sql(q{SELECT pg_drop_replication_slot('loans'); DROP PUBLICATION loans; DROP TABLE bank.loan; SELECT tdext.drop_journal('bank.jnl')});
 
 # A dump brings a sparse map, its grants and its tables to another system.
 sql(q{CREATE ROLE reader; SELECT tdext.grant_map('pair', 'reader'); ALTER TABLE entry SET (map = pair, colocate = 'books')});

@@ -102,6 +102,11 @@ is(cluster('start'), '0 ', 'start');
 await_all_up();
 is(psql_on(0, 'SELECT count(*) FROM t'), 1000, 'the rows are there');
 
+psql_on(0, q{SELECT tdext.create_map('gone', 1), tdext.queue_move('t', 'gone'), tdext.drop_map('gone')});
+await(sub { psql_on(0, 'SELECT state FROM tdext.moves') eq 'failed' });
+like(cluster('status'), qr/Moves [(]1;.*\bt +failed, to gone, .*"gone"/s, 'status shows a move that has failed, and why');
+psql_on(0, q{SELECT tdext.unqueue_move('t')});
+
 # A lost disk.
 psql_on(0, q{CREATE TABLE kept USING tdext WITH (primary_index = 'k', fallback) AS TABLE t});
 like(cluster('rebuild-node', 'node3'), qr/^8 .*is not empty/, 'a node that has its data is not rebuilt');
