@@ -38,7 +38,8 @@ decode_batch(TdRowGroup *group, TdRows batch)
 	group->batch.count = 0;
 	MemoryContextReset(group->context);
 	group->records = palloc(sizeof(Datum) * batch.count);
-	td_strings_decode(&group->strings, batch, (TdStringPlacement){sizeof(int32), 0}, group->records);
+	td_strings_decode(&group->strings, batch, (TdStringPlacement){sizeof(int32), 0},
+					  group->records);
 	group->batch = batch;
 	MemoryContextSwitchTo(caller);
 }
