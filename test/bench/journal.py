@@ -22,6 +22,9 @@ TRANSACTIONS = {
 TOTALS = "SELECT count(*), sum(l_quantity), sum(hashtext(l_comment)) FROM lineitem"
 RUNS = 3
 
+# A short run's rate depends on which cores the client and the server land on.
+TRANSACTION_RUNS = 15
+
 
 def prepare(side: str) -> Session:
     session = Session(side)
@@ -51,7 +54,7 @@ def costs(sessions: list[Session]) -> dict[str, list[float]]:
     for label, script in TRANSACTIONS.items():
         runs = [
             [10000 / pgbench(side, PICK_ACCOUNT + script, "-t10000") for side in SIDES]
-            for _ in range(RUNS)
+            for _ in range(TRANSACTION_RUNS)
         ]
         times[label] = [statistics.median(side) for side in zip(*runs, strict=True)]
     return times
@@ -72,6 +75,10 @@ def run() -> Report:
     sessions = [prepare(side) for side in SIDES]
     times = costs(sessions)
     reload = times["COPY of 6M rows"][0]
+    rolled = rollbacks(sessions[1])
+    for place, label in enumerate(["UPDATE", "DELETE"]):
+        text = CHANGES[f"{label} of 1%"].format(f"l_partkey % 4 = {place}")
+        times[f"{label} of 25%"] = [session.seconds(text) for session in sessions]
     report = Report()
     report.table(
         ["Change", "Unjournaled, ms", "Journaled, ms", "Ratio"],
@@ -79,7 +86,7 @@ def run() -> Report:
     )
     report.table(
         ["Rollback of", "Time, ms", "Unjournaled COPY / rollback"],
-        [[label, s * 1000, reload / s] for label, s in rollbacks(sessions[1]).items()],
+        [[label, s * 1000, reload / s] for label, s in rolled.items()],
     )
     sessions[0].run("DROP SCHEMA unjournaled, journaled CASCADE")
     return report

@@ -1,6 +1,6 @@
 """FastLoad and MultiLoad beside COPY, and beside MERGE on heap."""
 
-import os
+import re
 import subprocess
 import tempfile
 import time
@@ -25,16 +25,27 @@ class Usage(NamedTuple):
     megabytes: float
 
 
+def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """Waits for it.  The peak from wait4() would include this process, from before the exec."""
+    status = Path(f"/proc/{process.pid}/status")
+    peak = 0.0
+    while process.poll() is None:
+        if found := re.search(r"VmHWM:\s*(\d+)", status.read_text()):
+            peak = int(found[1]) / 1024
+        time.sleep(0.02)
+    return peak
+
+
 def utility(name: str, script: str) -> Usage:
     with tempfile.TemporaryFile("w+") as file:
         file.write(f".LOGON localhost/;\nDATABASE {SCHEMA};\n{script}")
         file.seek(0)
         start = time.perf_counter()
         process = subprocess.Popen(["tdext", name], stdin=file, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+        megabytes = peak_megabytes(process)
+    if process.returncode != 0:
         raise SystemExit(f"tdext {name} failed")
-    return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Usage(time.perf_counter() - start, megabytes)
 
 
 def empty_lineitem(definition: str) -> None:
