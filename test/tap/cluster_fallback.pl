@@ -200,6 +200,15 @@ is(outcome('BEGIN; LOCK t.bag IN ROW EXCLUSIVE MODE NOWAIT; COMMIT'), q{}, 'with
 $writer->ask('ROLLBACK');
 await_states('up,up,up');
 
+# A writer whose node is fenced, though alive, loses to one that changes the row on the buddy.
+my $contended = $pe->safe_psql('postgres', q{SELECT min(k) FROM t.keyed, tdext.amps
+	WHERE amp = tdext.hashamp(tdext.hashbucket(tdext.hashrow(k))) AND node = 'node1'});
+$writer->ask("BEGIN; UPDATE t.keyed SET v = -1 WHERE k = $contended");
+$pe->safe_psql('postgres', q{SELECT tdext.rebuild_node('node1')});
+both("UPDATE keyed SET v = v + 1 WHERE k = $contended");
+like($writer->ask('COMMIT'), qr/40001/, 'the writer on the fenced node is told to try again');
+await_states('up,up,up');
+
 # A frozen node is fenced.  An old snapshot is still served when it is back.
 my $reader = $pe->background_psql('postgres');
 my $sum = $reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT sum(v) FROM t.keyed');

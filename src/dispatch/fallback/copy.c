@@ -19,6 +19,34 @@
 
 #define ALL_TABLES 0
 
+/*
+ * If a server has been fenced meanwhile, others may have changed the same rows on the other copy.
+ * The changes then do not fit there, but the cause to report is the fence.
+ */
+static void
+run_transfers(const List *transfers)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		(void) td_transfer_run(transfers, NULL);
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_DATA_CORRUPTED && geterrcode() != ERRCODE_UNIQUE_VIOLATION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+
+		ErrorData *error = CopyErrorData();
+
+		FlushErrorState();
+		td_route_verify();
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+}
+
 static void
 empty_logs(int64 storage, bool discard)
 {
@@ -40,7 +68,7 @@ empty_logs(int64 storage, bool discard)
 								 discard ? TD_TO_NOWHERE : td_route_copy(route)};
 		transfers = lappend(transfers, transfer);
 	}
-	(void) td_transfer_run(transfers, NULL);
+	run_transfers(transfers);
 }
 
 static void
