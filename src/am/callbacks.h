@@ -59,7 +59,8 @@ extern void td_scan_list(TdScan *scan);
 /* The next container going forward that no other process of a parallel scan has taken, or NULL. */
 extern TdEntry *td_scan_next_container(TdScan *scan);
 
-/* sample.c */
+/* sample.c.  The first chooses the next of so many blocks, and returns false at the end. */
+extern bool td_sample_advance(struct SampleScanState *state, BlockNumber *block, BlockNumber count);
 extern bool td_sample_next_block(TableScanDesc base, struct SampleScanState *state);
 extern bool td_sample_next_tuple(TableScanDesc base, struct SampleScanState *state,
 								 TupleTableSlot *slot);

@@ -74,6 +74,18 @@ enter_packed_block(TdScan *scan)
 }
 
 bool
+td_sample_advance(SampleScanState *state, BlockNumber *block, BlockNumber count)
+{
+	if (count == 0)
+		return false;
+	if (state->tsmroutine->NextSampleBlock)
+		*block = state->tsmroutine->NextSampleBlock(state, count);
+	else
+		*block = *block == InvalidBlockNumber ? 0 : *block + 1;
+	return *block < count;
+}
+
+bool
 td_sample_next_block(TableScanDesc base, SampleScanState *state)
 {
 	TdScan *scan = (TdScan *) base;
@@ -83,13 +95,7 @@ td_sample_next_block(TableScanDesc base, SampleScanState *state)
 
 	TdSampler *sampler = scan->sampler;
 
-	if (sampler->block_count == 0)
-		return false;
-	if (state->tsmroutine->NextSampleBlock)
-		sampler->block = state->tsmroutine->NextSampleBlock(state, sampler->block_count);
-	else
-		sampler->block = sampler->block == InvalidBlockNumber ? 0 : sampler->block + 1;
-	if (sampler->block >= sampler->block_count)
+	if (!td_sample_advance(state, &sampler->block, sampler->block_count))
 		return false;
 	if (sampler->block < ((HeapScanDesc) scan->delta)->rs_nblocks)
 		enter_delta_block(scan);

@@ -6,7 +6,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -67,19 +66,10 @@ static void
 write_copy(TdShardId shard, int node, const TdCopyState *state)
 {
 	Relation registry = td_registry_open(REGISTRY, RowExclusiveLock);
-	SysScanDesc scan = find(registry, shard, node);
-	HeapTuple old = systable_getnext(scan);
+	Datum values[] = {Int64GetDatum(shard.storage), Int32GetDatum(shard.slice), Int32GetDatum(node),
+					  Int32GetDatum(state ? *state : 0)};
 
-	if (state != NULL)
-	{
-		Datum values[] = {Int64GetDatum(shard.storage), Int32GetDatum(shard.slice),
-						  Int32GetDatum(node), Int32GetDatum(*state)};
-
-		td_registry_put(registry, old ? &old->t_self : NULL, values, NULL);
-	}
-	else if (old != NULL)
-		CatalogTupleDelete(registry, &old->t_self);
-	systable_endscan(scan);
+	td_registry_replace(find(registry, shard, node), state ? values : NULL, NULL);
 	table_close(registry, NoLock);
 	CommandCounterIncrement();
 }

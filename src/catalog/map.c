@@ -5,7 +5,6 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/indexing.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -133,15 +132,7 @@ write_map(int number, const TdLayout *layout, bool remove)
 	ScanKeyData key;
 
 	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT4EQ, values[0]);
-
-	SysScanDesc scan = td_registry_scan(rel, NULL, 1, &key);
-	HeapTuple old = systable_getnext(scan);
-
-	if (!remove)
-		td_registry_put(rel, old ? &old->t_self : NULL, values, nulls);
-	else if (old != NULL)
-		CatalogTupleDelete(rel, &old->t_self);
-	systable_endscan(scan);
+	td_registry_replace(td_registry_scan(rel, NULL, 1, &key), remove ? NULL : values, nulls);
 	td_registry_changed(rel);
 	table_close(rel, NoLock);
 }

@@ -5,7 +5,6 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/indexing.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -96,31 +95,15 @@ td_member_named(const char *name)
 					errhint("The view tdext.nodes lists the nodes.")));
 }
 
-/* Replaces the row of that id by the member, or deletes it if that is NULL. */
+/* Replaces the row of that id, or with NULL deletes it. */
 static void
-write_member(int id, const TdMember *member)
+write_member(int id, Datum *values, bool *nulls)
 {
 	Relation rel = td_registry_open(members.name, RowExclusiveLock);
 	ScanKeyData key;
 
 	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(id));
-
-	SysScanDesc scan = td_registry_scan(rel, NULL, 1, &key);
-	HeapTuple old = systable_getnext(scan);
-
-	if (member != NULL)
-	{
-		Datum values[] = {Int32GetDatum(id), CStringGetTextDatum(member->name),
-						  CStringGetTextDatum(member->conninfo),
-						  member->clique ? CStringGetTextDatum(member->clique) : 0,
-						  Int32GetDatum(member->state)};
-		bool nulls[] = {false, false, false, member->clique == NULL, false};
-
-		td_registry_put(rel, old ? &old->t_self : NULL, values, nulls);
-	}
-	else if (old != NULL)
-		CatalogTupleDelete(rel, &old->t_self);
-	systable_endscan(scan);
+	td_registry_replace(td_registry_scan(rel, NULL, 1, &key), values, nulls);
 	td_registry_changed(rel);
 	table_close(rel, NoLock);
 }
@@ -128,13 +111,19 @@ write_member(int id, const TdMember *member)
 void
 td_member_store(const TdMember *member)
 {
-	write_member(member->id, member);
+	Datum values[] = {Int32GetDatum(member->id), CStringGetTextDatum(member->name),
+					  CStringGetTextDatum(member->conninfo),
+					  member->clique ? CStringGetTextDatum(member->clique) : 0,
+					  Int32GetDatum(member->state)};
+	bool nulls[] = {false, false, false, member->clique == NULL, false};
+
+	write_member(member->id, values, nulls);
 }
 
 void
 td_member_remove(int id)
 {
-	write_member(id, NULL);
+	write_member(id, NULL, NULL);
 }
 
 static const Identity *

@@ -65,15 +65,8 @@ td_mirrored_set(Oid class, Oid object, uint64 fingerprint)
 
 	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_OIDEQ, values[0]);
 	ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_OIDEQ, values[1]);
-
-	SysScanDesc scan = td_registry_scan(registry, NULL, 2, keys);
-	HeapTuple old = systable_getnext(scan);
-
-	if (fingerprint != 0)
-		td_registry_put(registry, old ? &old->t_self : NULL, values, NULL);
-	else if (old != NULL)
-		CatalogTupleDelete(registry, &old->t_self);
-	systable_endscan(scan);
+	td_registry_replace(td_registry_scan(registry, NULL, 2, keys), fingerprint != 0 ? values : NULL,
+						NULL);
 	td_registry_changed(registry);
 	table_close(registry, NoLock);
 }

@@ -5,6 +5,7 @@
 
 #include "access/heapam.h"
 #include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
@@ -89,6 +90,18 @@ td_registry_put_dead(Relation rel, Datum *values)
 		elog(ERROR, "could not delete a new row of tdext.%s", RelationGetRelationName(rel));
 	heap_freetuple(tuple);
 	pfree(nulls);
+}
+
+void
+td_registry_replace(SysScanDesc scan, Datum *values, bool *nulls)
+{
+	HeapTuple old = systable_getnext(scan);
+
+	if (values != NULL)
+		td_registry_put(scan->heap_rel, old ? &old->t_self : NULL, values, nulls);
+	else if (old != NULL)
+		CatalogTupleDelete(scan->heap_rel, &old->t_self);
+	systable_endscan(scan);
 }
 
 static void

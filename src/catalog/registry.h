@@ -30,6 +30,9 @@ extern void td_registry_put(Relation rel, ItemPointer old, Datum *values, bool *
  */
 extern void td_registry_put_dead(Relation rel, Datum *values);
 
+/* Ends the scan, and puts a row in place of the first that it finds.  NULL values only delete. */
+extern void td_registry_replace(SysScanDesc scan, Datum *values, bool *nulls);
+
 /* A list that each backend builds from a registry. */
 typedef struct TdRegistryCache
 {

@@ -6,7 +6,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_class.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
@@ -116,16 +115,10 @@ void
 td_twin_set(TdTwinKey key, Oid object)
 {
 	Relation registry = td_registry_open(REGISTRY, RowExclusiveLock);
-	SysScanDesc scan = begin_scan(registry, key, 3);
-	HeapTuple old = systable_getnext(scan);
 	Datum values[] = {ObjectIdGetDatum(key.class), ObjectIdGetDatum(key.scope),
 					  Int64GetDatum(key.origin), ObjectIdGetDatum(object)};
 
-	if (OidIsValid(object))
-		td_registry_put(registry, old ? &old->t_self : NULL, values, NULL);
-	else if (old != NULL)
-		CatalogTupleDelete(registry, &old->t_self);
-	systable_endscan(scan);
+	td_registry_replace(begin_scan(registry, key, 3), OidIsValid(object) ? values : NULL, NULL);
 	table_close(registry, NoLock);
 	forget(0, InvalidOid);
 	CommandCounterIncrement();

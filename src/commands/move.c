@@ -8,7 +8,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "commands/cluster.h"
 #include "commands/tablecmds.h"
@@ -47,15 +46,7 @@ write_log(Oid relid, Datum *values)
 	ScanKeyData key;
 
 	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-
-	SysScanDesc scan = td_registry_scan(registry, NULL, 1, &key);
-	HeapTuple old = systable_getnext(scan);
-
-	if (values != NULL)
-		td_registry_put(registry, old ? &old->t_self : NULL, values, NULL);
-	else if (old != NULL)
-		CatalogTupleDelete(registry, &old->t_self);
-	systable_endscan(scan);
+	td_registry_replace(td_registry_scan(registry, NULL, 1, &key), values, NULL);
 	table_close(registry, NoLock);
 }
 

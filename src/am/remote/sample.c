@@ -12,6 +12,7 @@
 
 #include "src/store/tid.h"
 #include "src/txn/serial.h"
+#include "src/am/callbacks.h"
 #include "src/am/remote/forward.h"
 
 /* The delta or a container of one shard. */
@@ -140,13 +141,7 @@ next_block(TableScanDesc base, SampleScanState *state)
 
 	TdRemoteSampler *sampler = scan->sampler;
 
-	if (sampler->block_count == 0)
-		return false;
-	if (state->tsmroutine->NextSampleBlock)
-		sampler->block = state->tsmroutine->NextSampleBlock(state, sampler->block_count);
-	else
-		sampler->block = sampler->block == InvalidBlockNumber ? 0 : sampler->block + 1;
-	if (sampler->block >= sampler->block_count)
+	if (!td_sample_advance(state, &sampler->block, sampler->block_count))
 		return false;
 	fetch_block(scan);
 	return true;
