@@ -228,10 +228,11 @@ is_new_container(const BulkCheck *check, uint32 id)
 static bool
 is_later_row(const BulkCheck *check)
 {
-	uint32 id = td_search_container(&check->search)->id;
+	const TdEntry *entry = td_search_container(&check->search);
 
-	return is_new_container(check, id) || (TransactionIdIsValid(check->search.dirty.xmin) &&
-										   !list_member_oid(check->earlier_containers, id));
+	return entry == NULL || is_new_container(check, entry->id) ||
+		   (TransactionIdIsValid(check->search.dirty.xmin) &&
+			!list_member_oid(check->earlier_containers, entry->id));
 }
 
 /* Searches the table for a duplicate of check->row that was there before it. */

@@ -209,8 +209,12 @@ td_search_container(const TdSearch *search)
 static bool
 is_left_to_loader(const TdSearch *search)
 {
-	return TransactionIdIsValid(search->dirty.xmin) &&
-		   td_unique_run_is_unchecked(search->rel, td_search_container(search)->run);
+	if (!TransactionIdIsValid(search->dirty.xmin))
+		return false;
+
+	const TdEntry *entry = td_search_container(search);
+
+	return entry == NULL || td_unique_run_is_unchecked(search->rel, entry->run);
 }
 
 TdVerdict

@@ -68,7 +68,8 @@ extern void td_search_start(TdSearch *search, TupleTableSlot *row);
 extern TdVerdict td_search_delta(TdSearch *search);
 extern TdVerdict td_search_packed(TdSearch *search);
 
-/* The container of the row in search->found, which is packed. */
+/* The container of the row in search->found, which is packed; NULL if its writer has just aborted.
+ */
 extern const TdEntry *td_search_container(const TdSearch *search);
 
 /* Judges the row in search->found, which the dirty snapshot has just seen. */
